@@ -1,0 +1,24 @@
+"""Etesian links large-scale weather patterns to extreme events."""
+
+from importlib import import_module
+from typing import Any
+
+# Loaded on first use: every job and every graph build imports this package.
+_PUBLIC = {
+    "EOF": "estimators",
+    "KMeans": "estimators",
+    "SOM": "estimators",
+    "elbow": "estimators",
+    "percentile": "percentiles",
+}
+__all__ = list(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'etesian' has no attribute {name!r}")
+    return getattr(import_module(f"etesian.{_PUBLIC[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,23 @@
+"""Failures that the user can mend."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class StudyError(ValueError):
+    """Names the key, file or value at fault and the way out. Shown as one line, without a traceback."""
+
+
+def suggest(wrong: object, valid: Iterable[object]) -> str:
+    """The nearest valid name as a question, or else a list of them."""
+    names = sorted(map(str, valid))
+    by_lower = {name.lower(): name for name in names}
+    if close := get_close_matches(str(wrong).lower(), by_lower, n=1):
+        return f"did you mean '{by_lower[close[0]]}'?"
+    if not names:
+        return "there are none"
+    return "choose from " + ", ".join(names[:30]) + (", …" if len(names) > 30 else "")
+
+
+def error_line(message: object) -> str:
+    return "error: " + " ".join(str(message).split())

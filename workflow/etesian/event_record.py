@@ -1,0 +1,70 @@
+"""The events' times, values and missing masks, kept so that no later stage reads the field again."""
+
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import fields
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from etesian.methods.parallel import ordered_map
+from etesian.methods.tails import Exceedances
+from etesian.sites import Sites
+from etesian.times import Times
+
+FILE = "record.npz"
+T = TypeVar("T")
+
+
+def write_record(folder: Path, times: Times, sites: Sites, units: str, blocks: Iterable[Exceedances]) -> None:
+    """An .npz archive, written block by block."""
+    with zipfile.ZipFile(folder / FILE, "w", compresslevel=1) as archive:
+
+        def put(name: str, values: np.ndarray) -> None:
+            archive.compression = zipfile.ZIP_DEFLATED if name.startswith("missing") else zipfile.ZIP_STORED
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, values, allow_pickle=False)
+
+        counts = []
+        for number, block in enumerate(blocks):
+            counts.append(np.diff(block.offsets))
+            for key in fields(block):
+                put(f"{key.name}_{number}", getattr(block, key.name))
+        index = {
+            "time": times.seconds,
+            "calendar": np.array(times.calendar),
+            "units": np.array(units),
+            "counts": np.concatenate(counts),
+            "edges": np.cumsum([0, *map(len, counts)]),
+        }
+        for name, values in (index | sites.arrays()).items():
+            put(name, values)
+
+
+class EventRecord:
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / FILE
+        with np.load(self.path) as archive:
+            self.times, self.sites = (
+                Times(archive["time"], str(archive["calendar"])),
+                Sites.from_arrays(archive),
+            )
+            self.units, self.counts, self.edges = str(archive["units"]), archive["counts"], archive["edges"]
+
+    def block(self, number: int) -> Exceedances:
+        with np.load(self.path) as archive:
+            return Exceedances(*(archive[f"{key.name}_{number}"] for key in fields(Exceedances)))
+
+    def map(self, function: Callable[[slice, Exceedances], T], max_width: int | None = None) -> Iterator[T]:
+        """Apply a function to each range of sites and its events, in threads."""
+
+        def apply(number: int) -> list[T]:
+            start, block, results = int(self.edges[number]), self.block(number), []
+            for part in block.split(max_width) if max_width else [block]:
+                results.append(function(slice(start, start + part.width), part))
+                start += part.width
+            return results
+
+        for results in ordered_map(apply, range(len(self.edges) - 1)):
+            yield from results

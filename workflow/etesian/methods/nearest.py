@@ -1,0 +1,87 @@
+"""The nearest centre of each sample, without holding all distances."""
+
+import numpy as np
+from numba import njit
+
+from etesian.methods.parallel import ordered_map, slices
+
+FAST = {"cache": True, "nogil": True, "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
+"""Sums may be reordered for SIMD; NaN and infinity keep their meaning."""
+
+
+@njit(forceinline=True, **FAST)
+def squared_distance(a: np.ndarray, i: int, b: np.ndarray, j: int) -> float:
+    total = a.dtype.type(0)
+    for feature in range(a.shape[1]):
+        gap = a[i, feature] - b[j, feature]
+        total += gap * gap
+    return total
+
+
+@njit(forceinline=True, **FAST)
+def two_nearest(samples: np.ndarray, i: int, centres: np.ndarray) -> tuple[int, int, float, float]:
+    best, second, least, next_least = 0, 0, np.inf, np.inf
+    for j in range(len(centres)):
+        distance = squared_distance(samples, i, centres, j)
+        if distance < least:
+            second, next_least, best, least = best, least, j, distance
+        elif distance < next_least:
+            second, next_least = j, distance
+    return best, second, least, next_least
+
+
+@njit(**FAST)
+def _assign(samples: np.ndarray, centres: np.ndarray, ranks: np.ndarray, distance: np.ndarray) -> None:
+    for i in range(len(samples)):
+        ranks[i, 0], ranks[i, 1], least, _ = two_nearest(samples, i, centres)
+        distance[i] = np.sqrt(least)
+
+
+def nearest_two(samples: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Samples × 2 indices of the nearest and second nearest centres, and the distance to the nearest."""
+    ranks, distance = np.empty((len(samples), 2), np.int64), np.empty(len(samples))
+    origin = centres.mean(axis=0)
+    centred = np.ascontiguousarray(centres - origin, np.float32)
+
+    def assign(rows: slice) -> None:
+        _assign(
+            np.ascontiguousarray(samples[rows] - origin, np.float32), centred, ranks[rows], distance[rows]
+        )
+
+    list(ordered_map(assign, slices(len(samples), 2**20 // samples.shape[1])))
+    return ranks, distance
+
+
+def nearest(samples: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    ranks, distance = nearest_two(samples, centres)
+    return ranks[:, 0], distance
+
+
+@njit(**FAST)
+def _add_rows(values: np.ndarray, groups: np.ndarray, sums: np.ndarray) -> None:
+    for i in range(len(values)):
+        if groups[i] >= 0:
+            row, total = values[i], sums[groups[i]]
+            for column in range(len(row)):
+                total[column] += row[column]
+
+
+def group_sums(values: np.ndarray, groups: np.ndarray, count: int, dtype: type = np.float64) -> np.ndarray:
+    """The sum of the rows in each group; group -1 is left out."""
+    sums: np.ndarray = np.zeros((count, values.shape[1]), dtype)
+    _add_rows(np.ascontiguousarray(values), np.ascontiguousarray(groups, np.int64), sums)
+    return sums
+
+
+def group_means(values: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
+    sizes = np.bincount(groups[groups >= 0], minlength=count)
+    return group_sums(values, groups, count) / np.where(sizes, sizes, np.nan)[:, None]
+
+
+def explained_variation(samples: np.ndarray, labels: np.ndarray) -> float:
+    """The share of the samples' variance that lies between classes."""
+    sizes, total = np.bincount(labels), samples.var(axis=0, dtype=np.float64).sum() * len(samples)
+    between = ((group_means(samples, labels, len(sizes)) - samples.mean(axis=0, dtype=np.float64)) ** 2).sum(
+        axis=1
+    )
+    return float(np.nansum(sizes * between) / total) if total else float("nan")

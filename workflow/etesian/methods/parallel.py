@@ -1,0 +1,63 @@
+"""Threads that do not change results.
+
+Work is cut into pieces that do not depend on the number of cores, each piece uses one BLAS thread, and
+results are combined in order. So rounding, and with it every label, is the same on any core count.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import TypeVar
+
+import numpy  # noqa: F401  (loads the BLAS that the controller must find)
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+R = TypeVar("R")
+_THREAD_NAME = "etesian-worker"
+
+
+def cores() -> int:
+    """OMP_NUM_THREADS, which Snakemake sets to the job's share, or else all that we may use."""
+    if (limit := os.environ.get("OMP_NUM_THREADS", "")).isdigit() and int(limit):
+        return int(limit)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def one_blas_thread() -> AbstractContextManager:
+    return _controller().limit(limits=1, user_api="blas")
+
+
+def ordered_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Like `map`, in threads, with at most one result waiting beyond those in work."""
+    items = list(items)
+    workers = min(cores(), len(items))
+    if threading.current_thread().name.startswith(_THREAD_NAME):
+        yield from map(function, items)
+        return
+    with one_blas_thread():
+        if workers < 2:
+            yield from map(function, items)
+            return
+        with ThreadPoolExecutor(workers, _THREAD_NAME) as pool:
+            waiting: deque[Future[R]] = deque()
+            for item in items:
+                waiting.append(pool.submit(function, item))
+                if len(waiting) > workers:
+                    yield waiting.popleft().result()
+            while waiting:
+                yield waiting.popleft().result()
+
+
+def slices(total: int, size: int) -> list[slice]:
+    size = max(1, size)
+    return [slice(start, min(start + size, total)) for start in range(0, total, size)]

@@ -1,0 +1,240 @@
+"""Self-organising maps, trained online or in batch."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numba import njit
+
+from etesian.methods import UnfitInput
+from etesian.methods.eof import array_loaders, blocks_of, leading_modes
+from etesian.methods.kmeans import centred_single
+from etesian.methods.nearest import FAST, group_sums, nearest, nearest_two, squared_distance
+from etesian.methods.parallel import one_blas_thread, ordered_map, slices
+
+STAGES = 1000
+"""Online training holds its rate and radius through each of this many stages."""
+LAST_SIGMA, LAST_RATE = 0.35, 0.002
+
+
+def _one_of(key: str, value: str, *choices: str) -> None:
+    if value not in choices:
+        raise UnfitInput(f"{key} is {value!r}; choose {' or '.join(choices)}")
+
+
+@dataclass(frozen=True)
+class Lattice:
+    shape: tuple[int, int]
+    topology: str = "rectangular"
+
+    def __post_init__(self) -> None:
+        _one_of("topology", self.topology, "rectangular", "hexagonal")
+
+    @cached_property
+    def positions(self) -> np.ndarray:
+        """Row and column of each node, row by row, with neighbours one apart."""
+        row, column = np.indices(self.shape).reshape(2, -1).astype(float)
+        if self.topology == "hexagonal":
+            row, column = row * np.sqrt(0.75), column + row % 2 / 2
+        return np.column_stack([row, column])
+
+    @cached_property
+    def distances(self) -> np.ndarray:
+        return np.linalg.norm(self.positions[:, None] - self.positions, axis=-1).round(9)
+
+
+@dataclass(frozen=True)
+class Training:
+    mode: str = "batch"
+    steps: int | None = None
+    """Passes in batch training, samples in online training."""
+    sigma: float | None = None
+    sigma_end: float | None = None
+    learning_rate: float = 0.5
+    decay: str = "geometric"
+
+    def __post_init__(self) -> None:
+        _one_of("training", self.mode, "batch", "online")
+        _one_of("decay", self.decay, "geometric", "asymptotic")
+        if not 0 < self.learning_rate <= 1 or any(
+            s is not None and s <= 0 for s in (self.sigma, self.sigma_end)
+        ):
+            raise UnfitInput("sigma must be above 0, and learning_rate between 0 and 1")
+
+    def resolved(self, lattice: Lattice) -> "Training":
+        sigma = self.sigma or (1.0 if self.decay == "asymptotic" else max(lattice.shape) / 2)
+        steps = self.steps or (100 if self.mode == "batch" else 100_000)
+        return replace(self, steps=steps, sigma=sigma, sigma_end=self.sigma_end or min(LAST_SIGMA, sigma))
+
+    def schedule(self, stages: int) -> tuple[np.ndarray, np.ndarray]:
+        """The learning rate and the radius in each stage."""
+        assert self.sigma and self.sigma_end
+        if self.decay == "asymptotic":
+            shrink = 1 / (1 + 2 * np.arange(stages) / stages)
+            return self.learning_rate * shrink, self.sigma * shrink
+        last_rate = min(LAST_RATE, self.learning_rate)
+        # The last fifth settles at the final radius.
+        progress = np.minimum(1, np.arange(1, stages + 1) / (0.8 * stages))
+        return np.geomspace(self.learning_rate, last_rate, stages), self.sigma * (
+            self.sigma_end / self.sigma
+        ) ** progress
+
+
+@dataclass(frozen=True)
+class Map:
+    centres: np.ndarray
+    labels: np.ndarray
+    distance: np.ndarray
+    topographic_error: float
+    """The share of samples whose two nearest nodes are not neighbours."""
+
+    @classmethod
+    def of(cls, samples: np.ndarray, centres: np.ndarray, lattice: Lattice) -> "Map":
+        ranks, distance = nearest_two(samples, centres)
+        apart = lattice.distances[ranks[:, 0], ranks[:, 1]] > 1.42
+        return cls(centres, ranks[:, 0], distance, float(apart.mean()))
+
+    @property
+    def quantization_error(self) -> float:
+        return float(self.distance.mean())
+
+
+def _neighbourhoods(lattice: Lattice, sigma: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Weights for each stage and distinct distance, and which distance each pair of nodes has."""
+    distinct, which = np.unique(lattice.distances, return_inverse=True)
+    return np.exp(-0.5 * (distinct / sigma[:, None]) ** 2), which.reshape(lattice.distances.shape)
+
+
+@njit(**FAST)
+def _present(
+    samples: np.ndarray,
+    order: np.ndarray,
+    first: int,
+    steps: int,
+    pull: np.ndarray,
+    which: np.ndarray,
+    centres: np.ndarray,
+) -> None:
+    for step in range(len(order)):
+        i, winner, least = order[step], 0, np.float32(np.inf)
+        for node in range(len(centres)):
+            distance = squared_distance(samples, i, centres, node)
+            winner = node if distance < least else winner
+            least = min(least, distance)
+        stage = (first + step) * len(pull) // steps
+        for node in range(len(centres)):
+            rate = pull[stage, which[winner, node]]
+            if rate > 1e-7:
+                for feature in range(samples.shape[1]):
+                    centres[node, feature] += rate * (samples[i, feature] - centres[node, feature])
+
+
+def presentation_order(count: int, steps: int, rng: np.random.Generator) -> np.ndarray:
+    """Shuffled passes over the samples, so that each is used equally often."""
+    return rng.permuted(np.tile(np.arange(count), (-(-steps // count), 1)), axis=1).ravel()[:steps]
+
+
+def train_online(
+    samples: np.ndarray, centres: np.ndarray, lattice: Lattice, training: Training, rng: np.random.Generator
+) -> np.ndarray:
+    assert training.steps
+    rate, sigma = training.schedule(min(STAGES, training.steps))
+    weights, which = _neighbourhoods(lattice, sigma)
+    pull = (weights * rate[:, None]).astype(np.float32)
+    # Zeros fill the last SIMD register, which spares the kernel its scalar remainder.
+    padding = ((0, 0), (0, -samples.shape[1] % 8))
+    padded, centres = np.pad(samples, padding), np.pad(centres.astype(np.float32), padding)
+    for part in slices(training.steps, len(samples) * max(1, 2**20 // len(samples))):
+        order = presentation_order(len(samples), part.stop - part.start, rng)
+        _present(padded, order, part.start, training.steps, pull, which, centres)
+    return centres[:, : samples.shape[1]]
+
+
+def train_batch(samples: np.ndarray, centres: np.ndarray, lattice: Lattice, training: Training) -> np.ndarray:
+    assert training.steps
+    weights, which = _neighbourhoods(lattice, training.schedule(training.steps)[1])
+    # With a column of ones, one product ranks the nodes, and one sum also counts each node's samples.
+    extended = np.column_stack([samples, np.ones(len(samples), np.float32)])
+    nodes, sums, settled = len(centres), np.zeros(0), False
+
+    def totals(rows: slice) -> np.ndarray:
+        block = extended[rows]
+        winners = [(block[part] @ ranking).argmax(axis=1) for part in slices(len(block), 2**16 // nodes)]
+        return group_sums(block, np.concatenate(winners), nodes)
+
+    pieces = slices(len(samples), max(1024, 2**25 // (nodes * extended.shape[1])))
+    for stage, own in enumerate(weights):
+        if settled and (own == weights[stage - 1]).all():
+            continue
+        ranking = np.vstack([centres.T, -0.5 * (centres**2).sum(axis=1)]).astype(np.float32)
+        before, sums = sums, np.sum(list(ordered_map(totals, pieces)), axis=0)
+        settled = np.array_equal(before, sums)
+        smoothed = own[which] @ sums
+        centres = np.divide(
+            smoothed[:, :-1], smoothed[:, -1:], out=centres.astype(float), where=smoothed[:, -1:] > 0
+        )
+    return centres
+
+
+def _on_leading_plane(samples: np.ndarray, lattice: Lattice) -> np.ndarray:
+    """Nodes spread over the two leading EOFs, the first along the map's longer side."""
+    blocks, _ = blocks_of(array_loaders(samples), len(samples))
+    if not blocks.squares:
+        return np.zeros((len(lattice.positions), samples.shape[1]))
+    modes = leading_modes(blocks, min(2, *samples.shape), max_passes=3)
+    plane = lattice.positions - lattice.positions.mean(axis=0)
+    plane = (plane / np.maximum(np.abs(plane).max(axis=0), 1e-9))[
+        :, :: -1 if lattice.shape[1] >= lattice.shape[0] else 1
+    ]
+    return plane[:, : len(modes.variance)] * np.sqrt(modes.variance) @ modes.components
+
+
+def _check(samples: np.ndarray, lattice: Lattice) -> None:
+    if len(lattice.positions) > len(samples):
+        raise UnfitInput(
+            f"a map of {len(lattice.positions)} nodes is larger than the {len(samples)} samples; shrink its shape"
+        )
+    if not np.isfinite(samples).all():
+        raise UnfitInput("the samples hold missing values; fill or drop them")
+
+
+def fit_som(samples: np.ndarray, lattice: Lattice, training: Training, starts: int, seed: int) -> Map:
+    """The start with the least quantization error. Batch training first starts from the leading EOFs."""
+    _check(samples, lattice)
+    training, centred = training.resolved(lattice), centred_single(samples)
+
+    def run(start: int) -> np.ndarray:
+        rng = np.random.default_rng([seed, start])
+        centres = centred[rng.choice(len(samples), len(lattice.positions), replace=False)]
+        if training.mode == "online":
+            return train_online(centred, centres, lattice, training, rng)
+        return train_batch(
+            centred, centres if start else _on_leading_plane(centred, lattice), lattice, training
+        )
+
+    with one_blas_thread():
+        found = list(ordered_map(run, range(starts)))
+    best = min(found, key=lambda centres: nearest(centred, centres)[1].mean()) if starts > 1 else found[0]
+    return Map.of(samples, best + samples.mean(axis=0, dtype=np.float64), lattice)
+
+
+def fit_by_minisom(samples: np.ndarray, lattice: Lattice, training: Training, starts: int, seed: int) -> Map:
+    """Through MiniSom, as the extreme-winds paper does."""
+    from minisom import MiniSom
+
+    _check(samples, lattice)
+    training = training.resolved(lattice)
+
+    def run(start: int) -> Map:
+        som = MiniSom(
+            *lattice.shape,
+            samples.shape[1],
+            training.sigma,
+            training.learning_rate,
+            random_seed=(seed + start) % 2**32,
+        )
+        som.random_weights_init(samples)
+        som.train(samples, training.steps, random_order=True)
+        return Map.of(samples, som.get_weights().reshape(-1, samples.shape[1]), lattice)
+
+    return min(map(run, range(starts)), key=lambda found: found.quantization_error)

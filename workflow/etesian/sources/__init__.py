@@ -1,0 +1,1 @@
+"""One module for each source: bytes from outside become a canonical field."""

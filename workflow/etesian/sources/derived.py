@@ -1,0 +1,204 @@
+"""Fields computed from other fields."""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from etesian.errors import StudyError, suggest
+from etesian.sites import Sites, select_sites, unit_vectors
+from etesian.sources.cells import parse_degrees, parse_numbers
+from etesian.sources.interpolation import interpolation, nearest
+from etesian.sources.layout import find_sites, find_variable, opened
+from etesian.sources.shapes import by_property, joined, read_shapes, share_inside
+from etesian.sources.sheet import Sheet
+from etesian.sources.table import LAT_NAMES, LON_NAMES
+from etesian.sources.temporal import Wrapper
+from etesian.store import Source
+from etesian.study.fields import BaseField, MeanField, WindField
+from etesian.times import common_steps
+from etesian.units import conversion
+
+log = logging.getLogger(__name__)
+
+
+class Mapped(Wrapper):
+    """Each new site is a weighted mean of old ones, and missing where under `coverage` of the weight is seen."""
+
+    def __init__(self, inner: Source, sites: Sites, matrix: sparse.csr_array, coverage: float = 0.5) -> None:
+        super().__init__(inner)
+        self.sites, self.matrix, self.coverage = sites, matrix, coverage
+
+    def _mean(self, values: np.ndarray) -> np.ndarray:
+        seen = ~np.isnan(values)
+        weight = self.matrix @ seen.astype(np.float64)
+        enough = (weight > 0) & (weight >= (self.coverage - 1e-9) * self.matrix.sum(axis=1)[:, None])
+        return self.matrix @ np.where(seen, values, 0) / np.where(enough, weight, np.nan)
+
+    def read(self, steps: np.ndarray) -> np.ndarray:
+        out = np.empty((len(steps), self.width), np.float32)
+        larger = self if self.width > self.inner.width else self.inner
+        for rows in larger.batches(len(steps)):
+            values = self.inner.read(steps[rows]).reshape(-1, len(self.inner.sites)).T
+            if self.meta.circular:
+                mean = np.degrees(np.angle(self._mean(np.exp(1j * np.radians(values))))) % 360
+            else:
+                mean = self._mean(values)
+            out[rows] = mean.T.reshape(-1, self.width)
+        return out
+
+
+def regridded(source: Source, onto: Sites, method: str = "linear") -> Source:
+    if source.sites.digest == onto.digest:
+        return source
+    matrix = interpolation(source.sites, onto, method)
+    if outside := int((matrix.sum(axis=1) == 0).sum()):
+        log.warning(f"{outside} of {len(onto)} sites lie outside the regridded field and are missing")
+    return Mapped(source, onto, matrix)
+
+
+def within_area(source: Source, field: BaseField) -> Source:
+    if not field.area and field.stride == 1:
+        return source
+    old = source.sites
+    if old.grid_lat is None or old.grid_lon is None:
+        selection = select_sites(old.lat, old.lon, old.names, field.area, field.stride)
+        columns = selection.indices[0].astype(float)
+    else:
+        selection = select_sites(*(old.axes or (old.grid_lat, old.grid_lon)), None, field.area, field.stride)
+        columns = old.on_grid(np.arange(len(old), dtype=float))[np.ix_(*selection.indices)].ravel()
+        columns = columns[selection.sites.cells]
+    rows = np.flatnonzero(~np.isnan(columns))
+    matrix = sparse.csr_array(
+        (np.ones(len(rows)), (rows, columns[rows].astype(int))), (len(columns), len(old))
+    )
+    return Mapped(source, selection.sites, matrix)
+
+
+def area_mean(source: Source, weights: np.ndarray, coverage: float = 0.5) -> Source:
+    # Sites that never have a value, such as the sea in a land data set, do not count against coverage.
+    alive = np.zeros(len(source.sites), bool)
+    for rows in source.batches(len(source.times)):
+        values = source.read(np.arange(rows.start, rows.stop))
+        alive |= ~np.isnan(values).reshape(-1, len(alive)).all(axis=0)
+        if alive[weights > 0].all():
+            break
+    if not (weights * alive).any():
+        raise StudyError(f"no site with data has any weight; the field covers {source.sites.describe()}")
+    return Mapped(source, Sites.series(), sparse.csr_array((weights * alive)[None]), coverage)
+
+
+def _read_weights(path: str, variable: str | None) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
+    """Latitudes, longitudes and weights, and whether they form a map rather than a list of places."""
+    if ".csv" in path.lower():
+        sheet = Sheet(path, LAT_NAMES)
+        sheet.keep(sheet.text(sheet.column(*LAT_NAMES)) != "")
+        lat, lon = sheet.parse([sheet.column(*LAT_NAMES), sheet.column(*LON_NAMES)], parse_degrees).T
+        column = sheet.column(variable or "weight")
+        return (
+            lat,
+            lon,
+            sheet.parse([column], lambda c: parse_numbers(c, [], None, sheet.delimiter))[:, 0],
+            False,
+        )
+    with opened(path) as datasets:
+        try:
+            dataset, name = find_variable(datasets, variable)
+        except StudyError as error:
+            raise StudyError(f"{path}: {error} Set weights_variable") from None
+        dims, lat, lon, names = find_sites(dataset, name, "time")
+        weights = (
+            dataset.variables[name].squeeze([d for d in dataset[name].dims if d not in dims]).set_dims(dims)
+        )
+        if names is None and lat.ndim == 1:
+            lat, lon = np.meshgrid(lat, lon, indexing="ij")
+        return (
+            lat.ravel().astype(float),
+            lon.ravel().astype(float),
+            weights.values.ravel().astype(float),
+            True,
+        )
+
+
+def _mask_weights(path: str, variable: str | None, sites: Sites) -> np.ndarray:
+    lat, lon, weights, is_map = _read_weights(path, variable)
+    used = np.isfinite(lat + lon + weights)
+    if (weights[used] < 0).any() or not weights[used].any():
+        raise StudyError(f"{path}: weights must not be negative, and some must be above zero")
+    fractions = is_map and weights[used].max() <= 1
+    if fractions and len(lat) <= len(sites):
+        # A mask no finer than the field: look it up at each site.
+        return nearest(Sites(lat, lon), sites.lat, sites.lon) @ np.nan_to_num(weights) * sites.area
+    matrix = nearest(sites, lat[used], lon[used])
+    if fractions:
+        return (matrix.T @ weights[used]) / np.maximum(matrix.sum(axis=0), 1) * sites.area
+    # Amounts, such as installed capacity, go whole to the nearest site.
+    if (lost := 1 - (matrix.T @ weights[used]).sum() / weights[used].sum()) > 1e-6:
+        log.warning(f"{lost:.0%} of the weight in {path} lies outside the field and is left out")
+    return matrix.T @ weights[used]
+
+
+def weighted_mean(source: Source, field: MeanField, files: dict[str, list[str]]) -> Source:
+    sites = source.sites
+    if files and np.isnan(sites.lat).any():
+        raise StudyError("a shape or weights need coordinates; give the table its sites")
+    weights = (
+        _mask_weights(files["weights"][0], field.weights_variable, sites) if field.weights else sites.area
+    )
+    if field.shape:
+        path = files["shape"][0]
+        shapes = read_shapes(path)
+        for key, value in field.where.items():
+            groups = by_property(path, shapes, key)
+            if value not in groups:
+                raise StudyError(f"{path} has no shape whose {key} is '{value}'; {suggest(value, groups)}")
+            shapes = groups[value]
+        weights = weights * share_inside(joined(shapes), sites)
+    return area_mean(source, weights, field.coverage)
+
+
+def _grid_rotation(sites: Sites) -> np.ndarray:
+    """The angle from east to the grid's x axis, anticlockwise."""
+    assert sites.grid_lat is not None and sites.grid_lon is not None
+    points = unit_vectors(sites.grid_lat, sites.grid_lon)
+    along_x = np.gradient(points, axis=1, edge_order=min(2, points.shape[1] - 1)).reshape(-1, 3)[sites.cells]
+    east, north = unit_vectors(0 * sites.lat, sites.lon + 90), unit_vectors(sites.lat + 90, sites.lon)
+    return np.arctan2((along_x * north).sum(axis=1), (along_x * east).sum(axis=1))
+
+
+class Wind(Source):
+    """Speed, or the direction that the wind blows from, clockwise from north."""
+
+    def __init__(self, u: Source, v: Source, field: WindField) -> None:
+        if u.sites.digest != v.sites.digest or u.width != v.width:
+            raise StudyError(f"'{field.u}' and '{field.v}' lie on different sites; regrid one onto the other")
+        self.u, self.v, self.sites, self.is_speed = u, v, u.sites, field.source == "speed"
+        self.times, index = common_steps({"u": u.times, "v": v.times})
+        self._u_steps, self._v_steps = index["u"], index["v"]
+        self._v_factor = conversion(v.meta.units, u.meta.units)[0]
+        units = u.meta.units if self.is_speed else "degree"
+        self.meta = replace(u.meta, units=units, circular=not self.is_speed, components=None)
+        self._rotation = np.zeros(1)
+        if not self.is_speed and self.sites.names is None and not self.sites.axes:
+            components = field.components or u.meta.components
+            if components is None:
+                raise StudyError(
+                    "on this grid, u may follow the grid or point east; set components to grid or earth"
+                )
+            if components == "grid":
+                self._rotation = np.resize(_grid_rotation(self.sites), self.width)
+
+    def origin(self, steps: np.ndarray) -> Any:
+        return [self.u.origin(self._u_steps[steps]), self.v.origin(self._v_steps[steps])]
+
+    def read(self, steps: np.ndarray) -> np.ndarray:
+        u, v = self.u.read(self._u_steps[steps]), self.v.read(self._v_steps[steps])
+        v *= self._v_factor
+        if self.is_speed:
+            return np.hypot(u, v, out=u)
+        for rows in self.batches(len(steps)):
+            direction = (270 - np.degrees(np.arctan2(v[rows], u[rows]) + self._rotation)) % 360
+            u[rows] = np.where((u[rows] == 0) & (v[rows] == 0), np.nan, direction)  # a calm has no direction
+        return u

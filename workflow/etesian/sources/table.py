@@ -1,0 +1,179 @@
+"""Station or single series in CSV tables, long or wide."""
+
+import logging
+from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
+
+import numpy as np
+import pandas as pd
+
+from etesian.errors import StudyError, suggest
+from etesian.sites import select_sites
+from etesian.sources.cells import BLANKS, BadCell, obvious_codes, parse_degrees, parse_numbers, parse_times
+from etesian.sources.sheet import Sheet
+from etesian.store import Meta, Source
+from etesian.study.fields import TableField
+from etesian.study.fingerprints import file_state
+from etesian.times import Times
+
+log = logging.getLogger(__name__)
+TIME_NAMES = ("time", "date", "datetime", "date time", "timestamp", "valid time")
+STATION_NAMES = ("station", "station id", "site")
+LAT_NAMES, LON_NAMES = ("lat", "latitude"), ("lon", "longitude", "long")
+
+
+def time_columns(sheet: Sheet, names: list[str]) -> list[int]:
+    if names != ["time"]:
+        return [sheet.column(name) for name in names]
+    date, clock = sheet.find("date"), sheet.find("time")
+    if date is not None and clock is not None and not sheet.text(clock).str.contains(r"\d[-/]\d").any():
+        return [date, clock]
+    return [sheet.column(*TIME_NAMES)]
+
+
+def _time_text(sheet: Sheet, columns: list[int]) -> pd.Series:
+    """One column of text from a date and a clock, or from year, month, day, hour and minute."""
+    text = sheet.text(columns[0])
+    for column, joint in zip(columns[1:], " " if len(columns) == 2 else "-- :", strict=False):
+        more = sheet.text(column).astype(str)
+        text = text.astype(str) + joint + (more.str.zfill(2) if joint == ":" else more)
+    return text.astype("category")
+
+
+def _to_utc(local: pd.Series, offset: pd.Series, station: pd.Series, zone: str) -> pd.Series:
+    if (local == local.dt.normalize()).all():
+        return local  # dates name days, whatever the zone
+    if zone == "UTC":
+        return local - offset.fillna(pd.Timedelta(0))
+    if zone not in available_timezones():
+        raise StudyError(f"timezone '{zone}' is unknown; {suggest(zone, available_timezones())}")
+    # When clocks go back, an hour comes twice: first in summer time.
+    summer = local.groupby([station, local], observed=True).cumcount(local.iloc[0] <= local.iloc[-1]) == 0
+    zoned = local.dt.tz_localize(ZoneInfo(zone), ambiguous=summer.to_numpy(), nonexistent="NaT")
+    return (local - offset).fillna(zoned.dt.tz_convert(None))
+
+
+def _read_rows(path: str, field: TableField) -> tuple[pd.DataFrame, Sheet]:
+    """A row for each value: its time, station, value and line."""
+    sheet = Sheet(path, TIME_NAMES if field.time == ["time"] else field.time[:1], field.encoding)
+    when = time_columns(sheet, field.time)
+    where = (
+        sheet.column(field.station) if field.station else None if field.wide else sheet.find(*STATION_NAMES)
+    )
+    columns = [i for i, name in enumerate(sheet.header) if name and i not in (*when, where)]
+    if not field.wide and field.variable is None and len(columns) != 1:
+        names = ", ".join(sheet.header[i] for i in columns)
+        raise StudyError(f"{path}: set variable to one of {names}, or wide: true if these are stations")
+    if not field.wide and field.variable is not None:
+        columns = [sheet.column(field.variable)]
+    text = _time_text(sheet, when)
+    distinct = pd.Series(text.cat.categories, dtype=str)
+    with sheet.blaming(text, sheet.header[when[0]]):
+        local, offset = (
+            pd.Series(values.to_numpy()[text.cat.codes], text.index)
+            for values in parse_times(distinct, field.date_order, field.time_format)
+        )
+        # Empty rows, notes, units and repeated headers have neither a time nor a number.
+        for column in columns if local.isna().any() else ():
+            cell = sheet.text(column)[local.isna()].astype(str)
+            stray = cell.str.fullmatch(r"[+-]?[\d.,]+") & ~cell.isin([*BLANKS, sheet.header[column]])
+            for line in cell.index[stray][:1]:
+                raise BadCell(text[line], "is not a date; correct it, or set date_order or time_format")
+    dated = local.notna()
+    if not dated.any():
+        raise StudyError(
+            f"{path} has no row with a date in '{sheet.header[when[0]]}'; set time or time_format"
+        )
+    sheet.keep(dated)
+    values = sheet.parse(
+        columns, lambda cells: parse_numbers(cells, field.missing, field.decimal, sheet.delimiter)
+    )
+    station = sheet.text(where) if where is not None else pd.Series("series", sheet.cells.index, "category")
+    for line in station.index[station == ""][:1]:
+        raise StudyError(f"{path}, line {line}: the station is empty; fill it in")
+    time = _to_utc(local[dated], offset[dated], station, field.timezone)
+    for line in time.index[time.isna() & ~np.isnan(values).all(axis=1)][:1]:
+        raise StudyError(
+            f"{path}, line {line}: clocks in {field.timezone} skipped {text[line]}; check timezone"
+        )
+    rows = {"time": time.to_numpy("datetime64[s]"), "line": time.index.to_numpy()}
+    rows = {key: np.repeat(column, len(columns)) for key, column in rows.items()}
+    names = np.tile([sheet.header[i] for i in columns], len(time)) if field.wide else station.to_numpy()
+    return pd.DataFrame({**rows, "station": names, "value": values.ravel(), "path": path}).dropna(
+        subset="time"
+    ), sheet
+
+
+def _positions(sheet: Sheet, names: dict) -> pd.DataFrame:
+    station, lat, lon = (
+        sheet.column(*([names[key]] if names.get(key) else usual))
+        for key, usual in (("station", (*STATION_NAMES, "id")), ("lat", LAT_NAMES), ("lon", LON_NAMES))
+    )
+    sheet.keep((sheet.text(station) != "") & sheet.text(lat).str.contains(r"\d"))
+    table = pd.DataFrame(
+        sheet.parse([lat, lon], parse_degrees), sheet.text(station).astype(str), ["lat", "lon"]
+    )
+    table = table[~table.reset_index().duplicated().to_numpy()]
+    for name in table.index[table.index.duplicated()][:1]:
+        raise StudyError(f"{sheet.path} gives station '{name}' two positions; keep one")
+    for name in table.index[(table.lat.abs() > 90) | (table.lon.abs() > 360)][:1]:
+        raise StudyError(f"{sheet.path} puts station '{name}' off the globe; give lat and lon in degrees")
+    return table
+
+
+def _refuse_conflicts(rows: pd.DataFrame) -> None:
+    repeated = rows[rows.duplicated(["time", "station"], keep=False)].drop_duplicates(
+        ["time", "station", "value"]
+    )
+    for _, clash in repeated.groupby(["time", "station"]):
+        if len(clash) > 1:
+            one, other = clash.iloc[0], clash.iloc[1]
+            raise StudyError(
+                f"{one.path}, line {one.line} and {other.path}, line {other.line} give different values for "
+                f"{one.time}; set station if they are different stations, timezone if the times are local, "
+                "or else remove one"
+            )
+
+
+class TableSource(Source):
+    def __init__(self, paths: list[str], sites_path: str | None, field: TableField) -> None:
+        read = [_read_rows(path, field) for path in dict.fromkeys(paths)]
+        rows = pd.concat([rows for rows, _ in read], ignore_index=True)
+        for code in obvious_codes(rows.value.unique()):
+            log.warning(f"{paths[0]}: {code:g} lies far outside all other values, and is read as missing")
+            rows.loc[rows.value == code, "value"] = np.nan
+        station, names = pd.factorize(rows.station)
+        positions = pd.DataFrame({"lat": np.nan, "lon": np.nan}, names)
+        if sites_path:
+            anchors = [field.site_columns["lat"]] if "lat" in field.site_columns else LAT_NAMES
+            positions = _positions(Sheet(sites_path, anchors, field.encoding), field.site_columns)
+        elif all(sheet.find(*LAT_NAMES) is not None for _, sheet in read) and list(names) != ["series"]:
+            positions = pd.concat([_positions(sheet, {"station": field.station}) for _, sheet in read])
+            positions = positions[~positions.index.duplicated()]
+        for name in names.difference(positions.index)[:1]:
+            raise StudyError(
+                f"{sites_path or paths[0]} gives no position for station '{name}'; add its lat and lon"
+            )
+        positions = positions.loc[names]
+        selection = select_sites(positions.lat, positions.lon, names.to_numpy(str), field.area, field.stride)
+        self.sites, self.meta = selection.sites, Meta()
+        self._state = [file_state(path) for path in (*paths, *filter(None, [sites_path]))]
+        column = np.full(len(names), -1)
+        column[selection.indices[0]] = np.arange(len(self.sites))
+        rows = rows.assign(column=column[station]).query("column >= 0")
+        seconds, step = np.unique(rows.time.to_numpy("datetime64[s]").astype(np.int64), return_inverse=True)
+        rows = rows.assign(step=step).dropna(subset="value").sort_values("step", kind="stable")
+        _refuse_conflicts(rows)
+        self.times, self._step, self._column = Times(seconds), rows.step.to_numpy(), rows.column.to_numpy()
+        self._value = (rows.value.to_numpy() * field.factor).astype(np.float32)
+
+    def origin(self, steps: np.ndarray) -> Any:
+        return self._state
+
+    def read(self, steps: np.ndarray) -> np.ndarray:
+        out = np.full((len(steps), self.width), np.nan, np.float32)
+        held = np.arange(*np.searchsorted(self._step, [steps[0], steps[-1] + 1]))
+        rows = np.searchsorted(steps, self._step[held])
+        wanted = steps[rows] == self._step[held]
+        out[rows[wanted], self._column[held[wanted]]] = self._value[held[wanted]]
+        return out

@@ -1,0 +1,195 @@
+"""Downloads that need no account: whole files, and subsets of Zarr stores."""
+
+import logging
+import re
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from urllib.parse import urlsplit
+
+import netCDF4
+import numpy as np
+import requests
+import xarray as xr
+
+from etesian.atomic import atomically
+from etesian.errors import StudyError
+from etesian.sites import Selection, select_sites
+from etesian.sources.files import read_steps
+from etesian.sources.layout import RAW, Layout, find_layout, opened, unpacked
+from etesian.sources.retry import Transient, with_retries
+from etesian.study.base import Area
+
+log = logging.getLogger(__name__)
+PARALLEL_READS = 4
+
+
+def shown(url: str) -> str:
+    """A URL without the password or query that might be a secret."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rsplit('@', 1)[-1]}{parts.path}"
+
+
+def download_file(url: str, target: Path) -> None:
+    with atomically(target) as scratch:
+        with_retries(lambda: _get(url, scratch))
+        _check_opens(scratch, url)
+    log.info(f"received {target.stat().st_size / 1e6:.1f} MB from {shown(url)}")
+
+
+def _get(url: str, path: Path) -> None:
+    try:
+        with requests.get(_over_https(url), stream=True, timeout=(30, 600)) as reply, path.open("wb") as file:
+            if reply.status_code >= 500 or reply.status_code in (408, 429):
+                raise Transient(f"{shown(url)} answers HTTP {reply.status_code}")
+            if not reply.ok:
+                reason = re.sub(r"<[^>]*>", " ", reply.text)[:200]
+                raise StudyError(
+                    f"{shown(url)} answers {reply.status_code} ({reason}); check path, start and end"
+                )
+            for block in reply.iter_content(2**20):
+                file.write(block)
+    except requests.RequestException as error:
+        raise Transient(f"{shown(url)} is out of reach or broke off ({type(error).__name__})") from None
+
+
+def _check_opens(path: Path, url: str) -> None:
+    try:
+        with TemporaryDirectory(dir=path.parent) as folder:
+            for member in unpacked(str(path), Path(folder)):
+                with opened(member):
+                    pass
+    except StudyError:
+        with path.open("rb") as file:
+            start = file.read(150)
+        raise StudyError(
+            f"{shown(url)} sent no whole NetCDF or GRIB file, but {start!r}…; check the address"
+        ) from None
+
+
+def _over_https(url: str) -> str:
+    """Public Google buckets answer plain HTTPS, which needs no further library or account."""
+    return re.sub("^gs://", "https://storage.googleapis.com/", url)
+
+
+@dataclass
+class ZarrSubset:
+    dataset: xr.Dataset
+    layout: Layout
+    selection: Selection
+
+    def steps(self, piece: dict[str, Any]) -> np.ndarray:
+        times, attrs = self.layout.times, self.dataset.attrs
+        keep = (
+            (times.year == piece["year"])
+            & np.isin(times.month, piece["months"])
+            & (times.day <= (piece["days"] or 31))
+        )
+        if piece["hours"]:
+            keep &= np.isin(times.hour, piece["hours"])
+        # ARCO's time axis reaches far beyond its data.
+        first, last = (
+            attrs.get(f"valid_time_{key}", default) for key, default in (("start", "0"), ("stop", "99999999"))
+        )
+        keep &= (times.date >= int(first[:10].replace("-", ""))) & (
+            times.date <= int(last[:10].replace("-", ""))
+        )
+        return np.flatnonzero(keep)
+
+    def transfer(self, steps: np.ndarray) -> int:
+        """Bytes in the chunks that these steps touch, once decoded."""
+        encoding, layout = self.layout.encoding, self.layout
+        touched = {layout.time_dim: steps}
+        touched |= {
+            dim: np.arange(i.min(), i.max() + 1)
+            for dim, i in zip(layout.space_dims, self.selection.indices, strict=True)
+        }
+        size = np.dtype(encoding["dtype"]).itemsize
+        for dim, chunk in encoding["preferred_chunks"].items():
+            size *= chunk * (len(np.unique(touched[dim] // chunk)) if dim in touched else 1)
+        return int(size)
+
+
+@contextmanager
+def open_subset(piece: dict[str, Any]) -> Iterator[ZarrSubset]:
+    url = piece["url"]
+    try:
+        with xr.open_dataset(_over_https(url), engine="zarr", consolidated=True, **RAW) as dataset:  # type: ignore[arg-type]
+            layout = find_layout([dataset], piece["variable"], piece["level"], piece["select"])
+            area = Area(**piece["area"]) if piece["area"] else None
+            yield ZarrSubset(dataset, layout, select_sites(layout.lat, layout.lon, layout.names, area))
+    except StudyError as error:
+        raise StudyError(f"{shown(url)}: {error}") from None
+    except Exception as error:  # aiohttp, fsspec, Zarr and the codecs each have their own
+        raise StudyError(
+            f"{shown(url)} cannot be read as a consolidated Zarr store ({type(error).__name__}); "
+            "check the address and the connection, then run again: finished years are kept"
+        ) from None
+
+
+def download_zarr(piece: dict[str, Any], target: Path) -> None:
+    with open_subset(piece) as subset, atomically(target) as scratch, netCDF4.Dataset(scratch, "w") as file:
+        steps, layout, sites = subset.steps(piece), subset.layout, subset.selection.sites
+        if sites.grid_lat is None or layout.members:
+            raise StudyError(
+                "only grids without ensemble members can be read remotely; copy the store, or use select"
+            )
+        # The hour after a record's end may be asked for, to close an accumulation.
+        needed = set(piece["months"]) if piece["days"] != 1 else set()
+        if absent := needed - set(layout.times.month[steps].tolist()):
+            raise StudyError(
+                f"it has no data for {piece['year']}-{min(absent):02}; change start, end or hours"
+            )
+        values = _create(file, subset, steps)
+        chunk = layout.encoding["preferred_chunks"][layout.time_dim]
+        batches = (
+            np.split(np.arange(len(steps)), np.flatnonzero(np.diff(steps // chunk)) + 1) if len(steps) else []
+        )
+        log.info(f"reading {subset.transfer(steps) / 1e9:.2f} GB of chunks for {piece['year']}")
+
+        def fetch(rows: np.ndarray) -> np.ndarray:
+            return with_retries(lambda: _read(subset, steps[rows]))
+
+        with ThreadPoolExecutor(PARALLEL_READS) as pool:
+            for start in range(0, len(batches), 4 * PARALLEL_READS):
+                group = batches[start : start + 4 * PARALLEL_READS]
+                for rows, block in zip(group, pool.map(fetch, group), strict=True):
+                    values[rows[0] : rows[-1] + 1] = sites.on_grid(block)
+
+
+def _read(subset: ZarrSubset, steps: np.ndarray) -> np.ndarray:
+    block = np.empty((len(steps), len(subset.selection.sites)), np.float32)
+    try:
+        read_steps(subset.dataset, subset.layout, subset.selection, steps, block)
+    except Exception as error:  # as in `open_subset`
+        raise Transient(f"a chunk could not be read ({type(error).__name__})") from None
+    return block
+
+
+def _create(file: netCDF4.Dataset, subset: ZarrSubset, steps: np.ndarray) -> Any:
+    sites, layout = subset.selection.sites, subset.layout
+    assert sites.grid_lat is not None
+    for dim, size in zip(("time", "y", "x"), (len(steps), *sites.grid_lat.shape), strict=True):
+        file.createDimension(dim, size)
+    _, seconds, attrs = layout.times[steps].coordinate()
+    file.createVariable("time", "i8", ("time",))[:] = seconds
+    file["time"].setncatts(attrs)
+    for name, dim, grid, axis in zip(
+        ("lat", "lon"), "yx", (sites.grid_lat, sites.grid_lon), sites.axes or (None, None), strict=True
+    ):
+        file.createVariable(name, "f8", ("y", "x") if axis is None else (dim,))[:] = (
+            grid if axis is None else axis
+        )
+    values = file.createVariable(layout.variable, "f4", ("time", "y", "x"), fill_value=np.nan)
+    values.setncatts(
+        {
+            key: str(layout.attrs[key])
+            for key in ("units", "long_name", "standard_name")
+            if key in layout.attrs
+        }
+    )
+    return values

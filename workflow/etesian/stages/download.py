@@ -1,0 +1,19 @@
+"""Fetch one piece from outside."""
+
+from pathlib import Path
+
+from etesian.study.jobs import Job
+
+
+def run(job: Job, target: Path) -> None:
+    if job.settings["service"] == "cds":
+        from etesian.sources.cds import download
+
+        download(job.settings, target)
+        return
+    from etesian.sources.web import download_file, download_zarr
+
+    if job.settings["service"] == "zarr":
+        download_zarr(job.settings, target)
+    else:
+        download_file(job.settings["url"], target)

@@ -1,0 +1,2 @@
+def run(job, out):
+    (out / "figures.json").write_text("[]")

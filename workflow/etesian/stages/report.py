@@ -1,0 +1,2 @@
+def run(job, out):
+    (out / "report.html").write_text("")

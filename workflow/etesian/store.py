@@ -1,0 +1,295 @@
+"""The canonical field, float32 over time × site, and its home in yearly Zarr pieces.
+
+Zarr writes the metadata. Chunks pass through this module as bytes, so that each is checked against its
+checksum and a missing one is never read as fill values.
+"""
+
+import json
+import math
+import zlib
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numcodecs
+import numpy as np
+
+from etesian.atomic import atomically, remove
+from etesian.errors import StudyError
+from etesian.sites import Sites
+from etesian.times import DAY, Times
+
+FORMAT = 1
+CHUNK_VALUES = 4 * 2**20
+SLAB_VALUES = 48 * 2**20
+"""The most that conversion holds at once: all sites over one chunk's time steps."""
+_CODEC = numcodecs.Blosc("lz4", 5, numcodecs.Blosc.SHUFFLE)
+numcodecs.blosc.use_threads = False  # its pool is global, and would serialise our threads
+
+
+@dataclass(frozen=True)
+class Meta:
+    units: str = ""
+    circular: bool = False
+    accumulated: int | None = None
+    """Each value covers this many seconds..."""
+    stamped_at_end: bool = False
+    """...which end at its stamp, or else start there."""
+    components: str | None = None
+    """Which axes a wind component follows, where the source says."""
+    members: list[str] = field(default_factory=list)
+    """An ensemble's members. Their sites lie side by side in each row."""
+    synthetic: bool = False
+
+
+class Source:
+    """Anything that yields rows of a canonical field."""
+
+    sites: Sites
+    times: Times
+    meta: Meta
+
+    @property
+    def width(self) -> int:
+        return len(self.sites) * max(1, len(self.meta.members))
+
+    def read(self, steps: np.ndarray) -> np.ndarray:
+        """A new float32 array with a row for each of the ascending `steps`."""
+        raise NotImplementedError
+
+    def origin(self, steps: np.ndarray) -> Any:
+        """What these rows come from. While it stays the same, so do they."""
+        raise NotImplementedError
+
+    def in_place(self) -> dict | None:
+        """Where to read this source directly, if a store would not improve on it."""
+        return None
+
+    def batches(self, count: int, rows_each: int = 1) -> Iterator[slice]:
+        """Slices of `count` items, each small enough to read at once."""
+        size = max(1, 2 * CHUNK_VALUES // (self.width * rows_each))
+        return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
+class Field(Source):
+    """A field in chunks, which can be read along either axis."""
+
+    row_edges: np.ndarray
+    column_edges: np.ndarray
+
+    def chunk(self, row: int, column: int) -> np.ndarray:
+        raise NotImplementedError
+
+    def column_blocks(self, max_width: int | None = None) -> list[slice]:
+        """Ranges of sites that each lie within one column of chunks."""
+        blocks = []
+        for start, stop in pairwise(self.column_edges.tolist()):
+            parts = math.ceil((stop - start) / max(1, max_width or stop))
+            edges = np.linspace(start, stop, parts + 1).round().astype(int).tolist()
+            blocks += [slice(*pair) for pair in pairwise(edges)]
+        return blocks
+
+    def stream(self, steps: np.ndarray, columns: slice) -> Iterator[tuple[slice, np.ndarray]]:
+        """Chunk by chunk, which of `steps` it holds and their values in one of the column blocks."""
+        column = int(np.searchsorted(self.column_edges, columns.start, side="right")) - 1
+        left = self.column_edges[column]
+        for row, (first, last) in enumerate(pairwise(np.searchsorted(steps, self.row_edges).tolist())):
+            if first < last:
+                values = self.chunk(row, column)[:, columns.start - left : columns.stop - left]
+                yield slice(first, last), values[as_slice(steps[first:last] - self.row_edges[row])]
+
+    def read(self, steps: np.ndarray, columns: slice | None = None) -> np.ndarray:
+        left = columns.start if columns else 0
+        out = np.empty((len(steps), columns.stop - left if columns else self.width), np.float32)
+        for block in [columns] if columns else self.column_blocks():
+            for rows, values in self.stream(steps, block):
+                out[rows, block.start - left : block.stop - left] = values
+        return out
+
+
+def as_slice(index: np.ndarray) -> Any:
+    """A slice where the index is evenly spaced, which spares a copy."""
+    gap = int(index[1] - index[0]) if len(index) > 1 else 1
+    if gap == 0 or (np.diff(index) != gap).any():
+        return index
+    stop = int(index[-1]) + (1 if gap > 0 else -1)
+    return slice(int(index[0]), stop if stop >= 0 else None, gap)
+
+
+class MemoryField(Field):
+    def __init__(self, values: np.ndarray, times: Times, sites: Sites, meta: Meta) -> None:
+        self.values, self.times, self.sites, self.meta = values.astype(np.float32), times, sites, meta
+        self.row_edges, self.column_edges = np.array([0, len(times)]), np.array([0, self.width])
+
+    def chunk(self, row: int, column: int) -> np.ndarray:
+        return self.values
+
+
+class _Manifested(Field):
+    def __init__(self, path: Path, manifest: dict) -> None:
+        self.path, self.manifest, self.meta = path, manifest, Meta(**manifest["meta"])
+        index = path.parent / manifest["index"]
+        try:
+            with np.load(index) as arrays:
+                self.arrays = dict(arrays)
+        except Exception:  # zipfile, zlib and NumPy each have their own
+            self.discard(index)
+        self.sites, self.times = (
+            Sites.from_arrays(self.arrays),
+            Times(self.arrays["time"], manifest["calendar"]),
+        )
+
+    def discard(self, damaged: Path) -> NoReturn:
+        remove(damaged)
+        remove(self.path)
+        raise StudyError(f"the field store {damaged} was damaged or incomplete; run again to rebuild it")
+
+
+class StoredField(_Manifested):
+    def __init__(self, path: Path, manifest: dict) -> None:
+        super().__init__(path, manifest)
+        self._rows = [
+            (piece, row, min(piece["chunks"][0], piece["steps"] - start))
+            for piece in manifest["pieces"]
+            for row, start in enumerate(range(0, piece["steps"], piece["chunks"][0]))
+        ]
+        self.row_edges = np.cumsum([0] + [length for _, _, length in self._rows])
+        self.column_edges = np.append(np.arange(0, self.width, self._rows[0][0]["chunks"][1]), self.width)
+
+    def chunk(self, row: int, column: int) -> np.ndarray:
+        piece, row, length = self._rows[row]
+        folder = self.path.parent / piece["path"]
+        try:
+            packed = (folder / "values" / f"{row}.{column}").read_bytes()
+        except FileNotFoundError:
+            self.discard(folder)
+        if zlib.crc32(packed) != piece["checksums"][row][column]:
+            self.discard(folder)
+        values = np.empty(piece["chunks"], np.float32)
+        _CODEC.decode(packed, values)
+        return values[:length, : self.column_edges[column + 1] - self.column_edges[column]]
+
+    def origin(self, steps: np.ndarray) -> Any:
+        rows = np.unique(np.searchsorted(self.row_edges, steps, side="right") - 1)
+        return sorted({self._rows[row][0]["path"] for row in rows})
+
+
+class InPlaceField(_Manifested):
+    """A user's own Zarr array that is already in canonical order."""
+
+    def __init__(self, path: Path, manifest: dict) -> None:
+        import zarr
+
+        super().__init__(path, manifest)
+        place = manifest["in_place"]
+        self.array = zarr.open_array(place["path"], path=place["variable"], mode="r")
+        self.steps = self.arrays["steps"]
+        boundaries = np.flatnonzero(np.diff(self.steps // self.array.chunks[0])) + 1
+        self.row_edges = np.concatenate([[0], boundaries, [len(self.steps)]])
+        band = self.array.chunks[1] * math.prod(self.array.shape[2:])
+        self.column_edges = np.append(np.arange(0, self.width, band), self.width)
+
+    def chunk(self, row: int, column: int) -> np.ndarray:
+        steps, band = self.steps[self.row_edges[row] : self.row_edges[row + 1]], self.array.chunks[1]
+        values = np.asarray(self.array[steps[0] : steps[-1] + 1, column * band : (column + 1) * band])
+        return finite_or_nan(values[as_slice(steps - steps[0])].reshape(len(steps), -1))
+
+    def origin(self, steps: np.ndarray) -> Any:
+        return self.manifest["in_place"]
+
+
+def finite_or_nan(values: np.ndarray) -> np.ndarray:
+    """Blank infinities and the huge fill values that files often forget to declare."""
+    if np.fmax.reduce(values, axis=None) > 1e19 or np.fmin.reduce(values, axis=None) < -1e19:
+        return np.where(np.abs(values) > 1e19, np.float32(np.nan), values)
+    return values
+
+
+def open_field(path: Path, ensemble: bool = False) -> Field:
+    manifest = json.loads(path.read_text())
+    if manifest["format"] > FORMAT:
+        raise StudyError(f"{path} has format {manifest['format']}, from a later release; upgrade Etesian")
+    if (members := manifest["meta"]["members"]) and not ensemble:
+        raise StudyError(f"a field has {len(members)} ensemble members; pick one with its select key")
+    return (InPlaceField if "in_place" in manifest else StoredField)(path, manifest)
+
+
+def write_manifest(path: Path, source: Source, entries: dict, **arrays: np.ndarray) -> None:
+    index = path.with_suffix(".npz")
+    with atomically(index) as scratch, scratch.open("wb") as file:
+        np.savez(file, allow_pickle=False, time=source.times.seconds, **source.sites.arrays(), **arrays)
+    manifest = {
+        "format": FORMAT,
+        "calendar": source.times.calendar,
+        "meta": asdict(source.meta),
+        "index": index.name,
+    }
+    with atomically(path) as scratch:
+        scratch.write_text(json.dumps(manifest | entries))
+
+
+def _even(total: int, limit: int) -> int:
+    """The part size that splits `total` evenly into parts of at most `limit`."""
+    return math.ceil(total / math.ceil(total / max(1, limit)))
+
+
+def chunk_shape(source: Source, steps: int) -> tuple[int, int]:
+    """Chunks for a piece. The width does not depend on `steps`, so that columns line up across years."""
+    full_year = 366 * DAY // min(source.times.step, DAY)
+    length = _even(full_year, min(SLAB_VALUES // source.width, 8784))
+    return _even(steps, length), _even(source.width, CHUNK_VALUES // length)
+
+
+def write_slab(folder: Path, row: int, values: np.ndarray, chunks: tuple[int, int]) -> list[int]:
+    """Write one row of chunks, and return their checksums."""
+    (folder / "values").mkdir(parents=True, exist_ok=True)
+    checksums, chunk = [], np.empty(chunks, np.float32)
+    for column, start in enumerate(range(0, values.shape[1], chunks[1])):
+        part = values[:, start : start + chunks[1]]
+        chunk[len(part) :] = chunk[:, part.shape[1] :] = np.nan
+        chunk[: len(part), : part.shape[1]] = part
+        packed = _CODEC.encode(chunk)
+        (folder / "values" / f"{row}.{column}").write_bytes(packed)
+        checksums.append(zlib.crc32(packed))
+    return checksums
+
+
+def seal_piece(folder: Path, source: Source, times: Times, chunks: tuple[int, int], checksums: list) -> None:
+    """Add the metadata that makes written chunks a Zarr group, which xarray can open too."""
+    import zarr
+
+    record = {"steps": len(times), "chunks": chunks, "checksums": checksums}
+    group = zarr.open_group(folder, mode="a", zarr_format=2, attributes={"format": FORMAT, "piece": record})
+    attributes = {"_ARRAY_DIMENSIONS": ["time", "site"], "units": source.meta.units, "coordinates": "lat lon"}
+    shape = (len(times), source.width)
+    group.create_array(
+        "values",
+        shape=shape,
+        chunks=chunks,
+        dtype="<f4",
+        compressors=_CODEC,
+        fill_value=np.nan,
+        attributes=attributes,
+    )
+    coordinates = {
+        "time": times.coordinate(),
+        "lat": ("site", np.resize(source.sites.lat, source.width), {"units": "degrees_north"}),
+        "lon": ("site", np.resize(source.sites.lon, source.width), {"units": "degrees_east"}),
+    }
+    for name, (dim, values, more) in coordinates.items():
+        labelled: dict[str, Any] = {"_ARRAY_DIMENSIONS": [dim], **more}
+        group.create_array(
+            name, data=values, fill_value=None, attributes=labelled, config={"write_empty_chunks": True}
+        )
+
+
+def piece_record(folder: Path) -> dict | None:
+    """A finished piece's entry for the manifest; None if it is absent or has lost files."""
+    try:
+        record = json.loads((folder / ".zattrs").read_text())["piece"]
+    except (OSError, ValueError):
+        return None
+    whole = len(list((folder / "values").glob("[0-9]*"))) == np.size(record["checksums"])
+    return record if whole else None

@@ -1,0 +1,143 @@
+"""What every node's settings share."""
+
+import calendar
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+Reference = tuple[str, str, str]
+"""The key that holds a name, the kind of node that it names, and the name."""
+
+
+def _safe_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,79}", name):
+        raise ValueError(f"{name!r} becomes a folder name: use up to 80 letters, digits, '_', '-' and '.'")
+    return name
+
+
+def listed(value: Any) -> Any:
+    return value if value is None or isinstance(value, list | tuple) else [value]
+
+
+def _day(value: Any, last: bool) -> str:
+    """ISO text rather than a date, since 30 February exists in some calendars."""
+    match = re.fullmatch(r"(\d{4})(?:-(\d\d?)(?:-(\d\d?))?)?", str(value))
+    if not match:
+        raise ValueError(f"write {value} as a day such as 1989-01-31, a month (1989-01) or a year")
+    year, month, day = int(match[1]), int(match[2] or (12 if last else 1)), match[3]
+    if not 1 <= month <= 12 or not 1 <= int(day or 1) <= max(30, calendar.monthrange(year, month)[1]):
+        raise ValueError(f"{value} is not a date; write year-month-day")
+    return f"{year:04}-{month:02}-{int(day or (31 if last else 1)):02}"
+
+
+_SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86400}
+
+
+def seconds(duration: str) -> int:
+    match = re.fullmatch(r"([+-]?\d+(?:\.\d+)?) *(s|min|h|d)(?:ours?|ays?|utes?)?", duration.lower())
+    if not match:
+        raise ValueError(f"write {duration!r} as a duration with its unit, such as 30min, 24h or 3d")
+    return round(float(match[1]) * _SECONDS[match[2]])
+
+
+def _positive_duration(duration: str) -> str:
+    if seconds(duration) <= 0:
+        raise ValueError(f"{duration} must be longer than zero")
+    return duration
+
+
+def _sorted_set(values: list[int]) -> list[int]:
+    return sorted(set(values))
+
+
+Name = Annotated[str, AfterValidator(_safe_name)]
+Names = Annotated[list[Name], BeforeValidator(listed), Field(min_length=1)]
+FirstDay = Annotated[str, BeforeValidator(lambda value: _day(value, last=False))]
+LastDay = Annotated[str, BeforeValidator(lambda value: _day(value, last=True))]
+Duration = Annotated[str, AfterValidator(_positive_duration)]
+Count = Annotated[int, Field(ge=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Latitude = Annotated[float, Field(ge=-90, le=90)]
+Longitude = Annotated[float, Field(ge=-360, le=360)]
+Month = Annotated[int, Field(ge=1, le=12)]
+Hour = Annotated[int, Field(ge=0, le=23)]
+Months = Annotated[list[Month], Field(min_length=1), BeforeValidator(listed), AfterValidator(_sorted_set)]
+Hours = Annotated[list[Hour], Field(min_length=1), BeforeValidator(listed), AfterValidator(_sorted_set)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        defer_build=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+    )
+
+
+class Period(Settings):
+    start: FirstDay | None = Field(None, description="First day, month or year.")
+    end: LastDay | None = Field(None, description="Last day, month or year, all of it.")
+    months: Months | None = Field(None, description="Calendar months to keep, 1 to 12.")
+
+    @model_validator(mode="after")
+    def _runs_forward(self) -> Self:
+        if self.start and self.end and self.start > self.end:
+            raise ValueError(f"start {self.start} lies after end {self.end}")
+        return self
+
+    @property
+    def years(self) -> range | None:
+        return range(int(self.start[:4]), int(self.end[:4]) + 1) if self.start and self.end else None
+
+    def calendar_months(self) -> list[tuple[int, int]]:
+        """Each year and month of a period that has both ends."""
+        assert self.start and self.end
+        every = ((year, month) for year in self.years or [] for month in self.months or range(1, 13))
+        return [
+            (year, month)
+            for year, month in every
+            if self.start[:7] <= f"{year:04}-{month:02}" <= self.end[:7]
+        ]
+
+
+class Area(Settings):
+    north: Latitude
+    south: Latitude
+    west: Longitude
+    east: Longitude
+
+    @model_validator(mode="after")
+    def _upright(self) -> Self:
+        if self.south > self.north:
+            raise ValueError(f"south {self.south:g} lies north of north {self.north:g}; swap them")
+        return self
+
+    @property
+    def unbroken_east(self) -> float:
+        """The eastern edge, counted onward from the western one across any seam."""
+        return self.east + 360 if self.east < self.west else self.east
+
+
+class Node(Settings):
+    refers: ClassVar[dict[str, str]] = {}
+    """The keys that name other nodes, each with the kind that it names."""
+
+    reads: ClassVar[tuple[str, ...]] = ()
+    """The keys that name the user's files."""
+
+    def references(self) -> Iterator[Reference]:
+        for key, kind in self.refers.items():
+            for name in listed(getattr(self, key)) or []:
+                yield key, kind, name
+
+    def file_patterns(self) -> Iterator[tuple[str, str]]:
+        for key in self.reads:
+            for pattern in listed(getattr(self, key)) or []:
+                yield key, pattern
+
+
+class SeededNode(Node):
+    seed: Seed | None = Field(None, description="Random seed; the study's by default.")

@@ -1,0 +1,67 @@
+"""Settings of features: a few numbers that describe each time step."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from etesian.errors import suggest
+from etesian.study.base import Count, Names, Node, Period
+
+Fraction = Annotated[float, Field(gt=0, le=1)]
+Scaling = Literal["none", "standard", "minmax"]
+
+
+class BaseFeatures(Node, Period):
+    refers = {"fields": "fields"}
+    method: str
+    fields: Names = Field(description="Fields to describe, over the times that all of them cover.")
+    anomaly: bool = Field(False, description="Remove the smoothed seasonal and daily cycles.")
+    detrend: Literal["none", "linear", "area-mean"] = Field(
+        "none", description="Remove each site's linear trend, or each step's area mean."
+    )
+    scale: Scaling = Field("none", description="Scaling of each site.")
+    weights: Literal["coslat", "none"] = Field("coslat", description="Weigh sites by the root of their area.")
+    gaps: Literal["drop", "mean"] = Field("drop", description="Drop sites with gaps, or fill in their mean.")
+    balance: bool = Field(True, description="Give each of several fields the same total variance.")
+    rescale: Scaling = Field("none", description="Scaling of each score.")
+
+    @model_validator(mode="after")
+    def _fields_are_distinct(self) -> Self:
+        if len(set(self.fields)) < len(self.fields):
+            raise ValueError(f"fields {self.fields} names a field twice")
+        return self
+
+
+class EofFeatures(BaseFeatures):
+    method: Literal["eof"]
+    variance: Fraction | dict[str, Fraction] | None = Field(
+        None, description="Fraction of variance to keep, for all fields or for each; 0.9 by default."
+    )
+    modes: Count | dict[str, Count] | None = Field(None, description="Modes to keep, in place of `variance`.")
+    engine: Literal["etesian", "eofs"] = Field("etesian", description="`eofs` runs that library, in memory.")
+
+    @model_validator(mode="after")
+    def _one_size_for_each_field(self) -> Self:
+        for key, value in (("variance", self.variance), ("modes", self.modes)):
+            for name in value if isinstance(value, dict) else ():
+                if name not in self.fields:
+                    raise ValueError(
+                        f"{key} names '{name}', which is not in fields; {suggest(name, self.fields)}"
+                    )
+        for name in self.fields:
+            modes, variance = self.size(name)
+            if (modes is None) == (variance is None):
+                raise ValueError(f"give exactly one of variance and modes for field '{name}'")
+        return self
+
+    def size(self, field: str) -> tuple[int | None, float | None]:
+        """The modes or the variance to keep of one field."""
+        if self.modes is None and self.variance is None:
+            return None, 0.9
+        return (
+            self.modes.get(field) if isinstance(self.modes, dict) else self.modes,
+            self.variance.get(field) if isinstance(self.variance, dict) else self.variance,
+        )
+
+
+FeaturesNode = Annotated[EofFeatures, Field(discriminator="method")]

@@ -1,0 +1,155 @@
+"""From a study to its jobs. Looks at the names, sizes and times of files, and opens none."""
+
+from collections.abc import Iterable
+from datetime import date
+from typing import Any
+
+from etesian.errors import StudyError
+from etesian.study.base import Node, SeededNode
+from etesian.study.downloads import Download, downloads_for
+from etesian.study.fields import BaseField, Era5Field, FilesField, SyntheticField, is_zarr_url
+from etesian.study.fingerprints import code_digest, digest, file_state, user_files
+from etesian.study.jobs import Job
+from etesian.study.schema import Key, Study
+from etesian.study.sizes import estimated_bytes
+
+
+class Plan:
+    def __init__(self, study: Study, today: date | None = None) -> None:
+        self.study = study
+        self.today = today or date.today()
+        self.folder = f"results/{study.name}"
+        self.nodes: dict[Key, Job] = {}
+        self.downloads: dict[str, list[Download]] = {}
+        self._jobs: dict[str, Job] = {}
+        for kind, name in study.in_order():
+            try:
+                self.nodes[kind, name] = (
+                    self._field_job(name) if kind == "fields" else self._node_job(kind, name)
+                )
+            except StudyError as error:
+                raise StudyError(f"{kind}.{name}: {error}") from None
+        self.composites = {name: self._composites_job(name) for name in study.patterns}
+        self.report = self._report_job([self._figures_job(*key) for key in self.nodes if key[0] != "fields"])
+
+    def jobs(self, stage: str) -> list[Job]:
+        return [job for job in self._jobs.values() if job.stage == stage]
+
+    def _add(self, job: Job) -> Job:
+        job.log = f"{self.folder}/logs/{job.rule}.log"
+        # Two names for one field share a store, and so a job.
+        return self._jobs.setdefault(job.stamp, job)
+
+    def _job(
+        self, stage: str, label: str, target: str, settings: dict[str, Any], after: Iterable[Key]
+    ) -> Job:
+        job = Job(stage, label, target, settings, depends={"code": code_digest(f"etesian.stages.{stage}")})
+        for kind, name in sorted(set(after)):
+            job.inputs.setdefault(kind, {})[name] = self.nodes[kind, name].target
+            _follow(job, self.nodes[kind, name])
+        return job
+
+    def _job_of(self, kind: str, name: str, node: Node) -> Job:
+        settings = node.model_dump(mode="json", exclude={"composites"})
+        if isinstance(node, SeededNode) and node.seed is None:
+            settings["seed"] = self.study.seed
+        after = [(other_kind, other) for _, other_kind, other in node.references()]
+        job = self._job(kind, f"{kind}.{name}", f"{self.folder}/{kind}/{name}", settings, after)
+        # A digest, because thousands of paths would not fit on a command line.
+        states = [file_state(path) for paths in user_files(node).values() for path in paths]
+        job.depends["files"] = digest(states)
+        job.size += sum(size for _, size, _ in states)
+        return job
+
+    def _node_job(self, kind: str, name: str) -> Job:
+        return self._add(self._job_of(kind, name, self.study.node(kind, name)))
+
+    def _field_job(self, name: str) -> Job:
+        node: BaseField = self.study.fields[name]
+        is_remote = isinstance(node, Era5Field) or (
+            isinstance(node, FilesField) and is_zarr_url(node.path[0])
+        )
+        if is_remote and node.months is None:
+            node = node.model_copy(update={"months": self._months_used(name)})
+        job = self._job_of("fields", name, node)
+        self.downloads[name] = downloads_for(node, self.today)
+        job.size += estimated_bytes(node) or 0
+        for piece in self.downloads[name]:
+            job.inputs.setdefault("downloads", {})[piece.path.name] = str(piece.path)
+            job.needs.append(str(piece.path))
+            if not piece.path.exists():
+                label = f"fields.{name}.{piece.path.stem}"
+                self._add(
+                    Job("download", label, str(piece.path), {"service": piece.service, **piece.request})
+                )
+        job.target = f"resources/fields/{digest([job.settings, job.inputs, job.depends])}.json"
+        return self._add(job)
+
+    def _months_used(self, field: str) -> list[int] | None:
+        """The months that the study reads of a field; None for all."""
+        users = [(kind, name, node) for kind, name, node in self.study.nodes() if _uses(node, field)]
+        months: set[int] = set()
+        for kind, name, node in users:
+            used = getattr(node, "months", None)
+            if kind == "fields" and used is None:
+                used = self._months_used(name)
+            if kind == "events" and used and self.study.events[name].percentile is not None:
+                base = self.study.events[name].base
+                used = used + base.months if base and base.months else None
+            months.update(used or range(1, 13))
+        # Every classification draws its composites from this field too.
+        for name, patterns in self.study.patterns.items():
+            if patterns.composites is None or field in patterns.composites:
+                months.update(self._months_classified(name) or range(1, 13))
+        return sorted(months) if 0 < len(months) < 12 else None
+
+    def _months_classified(self, name: str) -> list[int] | None:
+        node = self.study.patterns[name]
+        features = getattr(node, "features", None)
+        return getattr(node, "months", None) or (self.study.features[features].months if features else None)
+
+    def _composites_job(self, name: str) -> Job:
+        chosen = self.study.patterns[name].composites
+        fields = sorted(self.study.fields if chosen is None else chosen)
+        after = [("patterns", name), *(("fields", field) for field in fields)]
+        settings = {"patterns": name, "fields": fields, "required": chosen is not None}
+        target = self.nodes["patterns", name].target
+        return self._add(self._job("composites", f"patterns.{name}", target, settings, after))
+
+    def is_synthetic(self, kind: str, name: str) -> bool:
+        node = self.study.node(kind, name)
+        return isinstance(node, SyntheticField) or any(
+            self.is_synthetic(*ref[1:]) for ref in node.references()
+        )
+
+    def _figures_job(self, kind: str, name: str) -> Job:
+        settings = {"kind": kind, "name": name, "synthetic": self.is_synthetic(kind, name)}
+        job = self._job(
+            "figures", f"{kind}.{name}", f"{self.folder}/figures/{kind}/{name}", settings, [(kind, name)]
+        )
+        if kind == "patterns":
+            _follow(job, self.composites[name])
+            settings["synthetic"] |= any(
+                self.is_synthetic("fields", field) for field in self.composites[name].settings["fields"]
+            )
+        return self._add(job)
+
+    def _report_job(self, figures: list[Job]) -> Job:
+        settings = {
+            "title": self.study.title or self.study.name,
+            "synthetic": [name for name in sorted(self.study.fields) if self.is_synthetic("fields", name)],
+        }
+        job = self._job("report", "report", self.folder, settings, self.nodes)
+        for drawing in sorted(figures, key=lambda drawing: drawing.label):
+            _follow(job, drawing)
+        return self._add(job)
+
+
+def _uses(node: Node, field: str) -> bool:
+    return any((kind, name) == ("fields", field) for _, kind, name in node.references())
+
+
+def _follow(job: Job, earlier: Job) -> None:
+    job.needs.append(earlier.stamp)
+    job.size = max(job.size, earlier.size)
+    job.depends["jobs"] = digest([job.depends.get("jobs"), earlier.stamp])

@@ -1,0 +1,28 @@
+"""What the Snakefile asks of the package."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from etesian.errors import StudyError, error_line
+from etesian.study.loading import load_study, read_config
+from etesian.study.plan import Plan
+
+
+def load_plan(config: Mapping, config_files: Sequence[str | Path]) -> Plan:
+    """The study's plan; or one line on the terminal, and no traceback."""
+    try:
+        names = {str(read_config(Path(path)).get("name") or "") for path in config_files} - {""}
+        if len(names) > 1:
+            raise StudyError(f"the config files hold several studies, {sorted(names)}; run one at a time")
+        return Plan(load_study(config))
+    except StudyError as error:
+        print(error_line(error), file=sys.stderr)
+        raise SystemExit(1) from None
+
+
+def causes(plan: Plan, since: float) -> list[str]:
+    """Why jobs have failed in this run, from their logs."""
+    logs = [path for path in sorted(Path(plan.folder, "logs").glob("*.log")) if path.stat().st_mtime >= since]
+    lines = (line for path in logs for line in path.read_text(encoding="utf-8").splitlines())
+    return [line.removeprefix("error: ") for line in lines if line.startswith("error: ")]
