@@ -40,9 +40,7 @@ def eof_rows(steps=2707, sites=24_321, modes=20, slope=1.5, targets=("40×", "3�
 def elbow_row(samples, target):
     ks = range(1, 11)
     seconds, curve = best_time(lambda: etesian.elbow(samples, ks, n_init=3))
-    theirs, inertia = best_time(
-        lambda: [KMeans(k, n_init=3, random_state=0).fit(samples).inertia_ for k in ks], 1
-    )
+    theirs, inertia = best_time(lambda: [KMeans(k, n_init=3, random_state=0).fit(samples).inertia_ for k in ks], 1)
     gap = curve.values / inertia - 1
     job = f"elbow, k = 1…10, {samples.shape[0]:,} × {samples.shape[1]:,}"
     return Row(job, "scikit-learn", seconds, theirs, target, f"inertia {gap.min():+.2%} to {gap.max():+.2%}")
@@ -69,9 +67,7 @@ def online_row(seeds=20):
     results = []
     for train in (ours, theirs):
         runs = [best_time(lambda train=train, seed=seed: train(seed), 1) for seed in range(seeds)]
-        results.append(
-            (np.median([t for t, _ in runs]), np.mean([quantization_error(samples, w) for _, w in runs]))
-        )
+        results.append((np.median([t for t, _ in runs]), np.mean([quantization_error(samples, w) for _, w in runs])))
     (seconds, error), (peer, peer_error) = results
     quality = f"quantization error {error:.4f} against {peer_error:.4f}, over {seeds} seeds"
     return Row("online SOM 3 × 3, 25 features, 1e5 steps", "MiniSom", seconds, peer, "50×", quality)

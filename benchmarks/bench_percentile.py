@@ -25,16 +25,17 @@ def only_read(path):
 
 
 def run(folder):
-    path, job = str(folder / "wind.zarr"), "98th percentile, 525,888 × 1,000"
-    wind_store(path, STEPS, 1000, CHUNKS)
-    seconds, memory, result = isolated(ours, path)
-    peer, peer_memory, _ = min(isolated(with_xarray, path, width, repeats=2) for width in (125, 250, 500))
-    exact = np.percentile(xr.open_zarr(path).wind[:, :250].values.astype(float), 98, axis=0)
-    quality = (
-        f"largest error {np.abs(result[:250] - exact).max():g}; {memory:.2f} GB against {peer_memory:.1f} GB"
-    )
-    yield Row(job, "xarray + dask, best chunking", seconds, peer, "2×", quality)
-    read = isolated(only_read, path)[0]
+    path = str(folder / "wind.zarr")
+    for codec, zarr_format in (("Zarr's default codec", 3), ("LZ4", 2)):
+        job = f"98th percentile, 525,888 × 1,000, {codec}"
+        wind_store(path, STEPS, 1000, CHUNKS, zarr_format)
+        seconds, memory, result = isolated(ours, path)
+        peer, peer_memory, _ = min(isolated(with_xarray, path, width, repeats=2) for width in (125, 250, 500))
+        exact = np.percentile(xr.open_zarr(path, consolidated=False).wind[:, :250].values.astype(float), 98, axis=0)
+        quality = f"largest error {np.abs(result[:250] - exact).max():g}; {memory:.2f} GB against {peer_memory:.1f} GB"
+        yield Row(job, "xarray + dask, best chunking", seconds, peer, "2×", quality)
+        yield Row(job, "only reading it", seconds, isolated(only_read, path)[0], "0.77×", "")
     wind_store(path, STEPS, 4000, CHUNKS)
-    memory = isolated(ours, path, repeats=1)[1]
-    yield Row(job, "only reading the store", seconds, read, "0.77×", f"{memory:.2f} GB at 4,000 sites")
+    seconds, memory, _ = isolated(ours, path, repeats=1)
+    job = "98th percentile, 525,888 × 4,000, Zarr's default codec"
+    yield Row(job, "only reading it", seconds, isolated(only_read, path, repeats=1)[0], "0.77×", f"{memory:.2f} GB")

@@ -33,9 +33,7 @@ def best_time(function, repeats=3):
 def watched(command, cwd=None):
     """Run a command. Returns its seconds, the peak memory of all its processes in GB, and its output."""
     start, peak = time.perf_counter(), 0
-    with subprocess.Popen(
-        command, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-    ) as child:
+    with subprocess.Popen(command, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as child:
         while True:
             try:
                 output, _ = child.communicate(timeout=0.05)

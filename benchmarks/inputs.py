@@ -34,7 +34,7 @@ def tails(sites, length, seed=0):
     return (values - values.min(axis=0)) / np.ptp(values, axis=0)
 
 
-def wind_store(path, steps, sites, chunks):
+def wind_store(path, steps, sites, chunks, zarr_format=3):
     """Half-hourly, persistent, seasonal wind speeds in Zarr, written in blocks of sites."""
     import dask.array
 
@@ -51,4 +51,4 @@ def wind_store(path, steps, sites, chunks):
         "lon": ("site", np.linspace(25, 45, sites)),
     }
     dataset = xr.Dataset({"wind": (("time", "site"), values.rechunk(chunks), {"units": "m/s"})}, coords)
-    dataset.to_zarr(path, mode="w", zarr_format=2)
+    dataset.to_zarr(path, mode="w", zarr_format=zarr_format, consolidated=False)

@@ -30,15 +30,11 @@ def _flat(data: Any, like: xr.DataArray | None = None) -> Any:
         return data
     dim = _sample_dim(data)
     if like is not None and set(like.dims) == set(data.dims) - {dim}:
-        reordered = {
-            name: own for name, own in like.indexes.items() if not own.equals(data.indexes.get(name, own))
-        }
+        reordered = {name: own for name, own in like.indexes.items() if not own.equals(data.indexes.get(name, own))}
         try:
             data = data.transpose(dim, *like.dims).sel(reordered)
         except KeyError:
-            raise ValueError(
-                "the data's coordinates differ from those of the training data; regrid them"
-            ) from None
+            raise ValueError("the data's coordinates differ from those of the training data; regrid them") from None
     data = data.transpose(dim, ...)
     return data.data.reshape(len(data), -1)
 
@@ -56,11 +52,7 @@ def _like_samples(values: np.ndarray, data: Any, *dims: str) -> Any:
 
 
 def _seed(random_state: Any) -> int:
-    return (
-        int(random_state)
-        if isinstance(random_state, Integral)
-        else check_random_state(random_state).randint(2**31)
-    )
+    return int(random_state) if isinstance(random_state, Integral) else check_random_state(random_state).randint(2**31)
 
 
 def _positive(**values: Any) -> None:
@@ -93,16 +85,11 @@ class EOF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):
     """Empirical orthogonal functions, with centred, unwhitened scores.
 
     `n_components` is a number of modes, or a fraction of the variance. Dask arrays are read block by block.
-    Features with missing values are left out, and have NaN loadings.
+    Features that are always missing, as under a land mask, are left out and have NaN loadings.
     """
 
     def __init__(self, n_components: int | float = 0.9) -> None:
         self.n_components = n_components
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
     def _loaders(self, data: Any, fitting: bool) -> tuple[list[eof.Loader], int]:
         values = self._checked(data, fitting, True, ensure_all_finite=False, ensure_min_samples=1 + fitting)
@@ -127,7 +114,13 @@ class EOF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):
         is_fraction = isinstance(size, float) and 0 < size <= 1
         if not is_fraction:
             _positive(n_components=size)
-        blocks, self.mean_ = eof.blocks_of(*self._loaders(X, fitting=True))
+        loaders, rows = self._loaders(X, fitting=True)
+        with np.errstate(invalid="ignore"):
+            blocks, self.mean_ = eof.blocks_of(loaders, rows)
+        if np.isnan(self.mean_).any():
+            masked = np.concatenate(list(ordered_map(lambda load: np.isnan(load()).all(axis=0), loaders)))
+            for feature in np.flatnonzero(np.isnan(self.mean_) & ~masked)[:1]:
+                raise ValueError(f"feature {feature} holds NaN or inf among its values; fill them, or mask all of it")
         modes = eof.leading_modes(blocks, *((None, size) if is_fraction else (size, None)))
         self.n_components_ = self._n_features_out = len(modes.variance)
         self.components_ = np.full((self.n_components_, len(self.mean_)), np.nan)
@@ -142,6 +135,8 @@ class EOF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):
             own = np.flatnonzero(~np.isnan(self.mean_[start : start + block.shape[1]]))
             scores += (block[:, own] - self.mean_[start + own]) @ self.components_[:, start + own].T
             start += block.shape[1]
+        if not np.isfinite(scores).all():
+            raise ValueError("the data hold NaN or inf where the training data had values; fill them")
         return _like_samples(scores, X, "mode")
 
     def inverse_transform(self, X: Any) -> Any:
@@ -221,16 +216,10 @@ class SOM(_Clusterer):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         rows, columns = self.shape
-        _positive(
-            rows=rows, columns=columns, n_init=self.n_init, steps=1 if self.steps is None else self.steps
-        )
-        training = som.Training(
-            self.training, self.steps, self.sigma, self.sigma_end, self.learning_rate, self.decay
-        )
+        _positive(rows=rows, columns=columns, n_init=self.n_init, steps=1 if self.steps is None else self.steps)
+        training = som.Training(self.training, self.steps, self.sigma, self.sigma_end, self.learning_rate, self.decay)
         lattice = som.Lattice((rows, columns), self.topology)
-        found = som.fit_som(
-            self._checked(X, fitting=True), lattice, training, self.n_init, _seed(self.random_state)
-        )
+        found = som.fit_som(self._checked(X, fitting=True), lattice, training, self.n_init, _seed(self.random_state))
         self.cluster_centers_, self.labels_ = found.centres, found.labels
         self.quantization_error_, self.topographic_error_ = found.quantization_error, found.topographic_error
         return self

@@ -43,9 +43,7 @@ def _results_folder(job: Job) -> Iterator[Path]:
 
 
 def _provenance(job: Job) -> str:
-    versions = {
-        name: metadata.version(name) for name in ("etesian", *(n for n in _LIBRARIES if n in sys.modules))
-    }
+    versions = {name: metadata.version(name) for name in ("etesian", *(n for n in _LIBRARIES if n in sys.modules))}
     record = {
         "settings": job.settings,
         "inputs": job.inputs,

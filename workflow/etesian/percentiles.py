@@ -1,43 +1,60 @@
 """Exact percentiles of labelled arrays, lazy or in memory."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise, product
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from etesian.methods.parallel import cores, ordered_map, slices
-from etesian.methods.tails import Scan, block_width, tail_length
+from etesian.methods.parallel import cores, ordered_map, read_ahead, slices
+from etesian.methods.tails import Rows, Scan, block_width, tail_length
 
-_READ_VALUES = 2**21
-
-
-def _chunk_edges(variable: xr.Variable, dim: str) -> list[int]:
-    if variable.chunks:
-        return np.cumsum([0, *variable.chunksizes[dim]]).tolist()
-    size = variable.sizes[dim]
-    chunk = variable.encoding.get("preferred_chunks", {}).get(dim)
-    return [*range(0, size, chunk if isinstance(chunk, int) else size), size]
+Percentiles = Callable[[int, Rows], np.ndarray]
 
 
-def _boxes(edges: list[list[int]], max_sites: int) -> list[tuple[slice, ...]]:
-    """The chunks of space, halved until each has at most `max_sites`."""
-    waiting = [tuple(slice(*side) for side in box) for box in product(*map(pairwise, edges))]
-    boxes = []
-    while waiting:
-        box = waiting.pop()
-        if _sites_in(box) <= max_sites:
-            boxes.append(box)
-            continue
-        axis = next(axis for axis, side in enumerate(box) if side.stop - side.start > 1)
-        start, stop = box[axis].start, box[axis].stop
-        for half in pairwise((start, (start + stop) // 2, stop)):
-            waiting.append((*box[:axis], slice(*half), *box[axis + 1 :]))
-    return boxes
+def _in_memory(values: np.ndarray, width: int, percentiles: Percentiles) -> np.ndarray:
+    table = values.reshape(len(values), -1)
+
+    def block(columns: slice) -> np.ndarray:
+        return percentiles(columns.stop - columns.start, iter([(slice(0, len(table)), table[:, columns])]))
+
+    found = list(ordered_map(block, slices(table.shape[1], min(width, 512))))
+    return np.concatenate([np.empty(0), *found]).reshape(values.shape[1:])
 
 
-def _sites_in(box: tuple[slice, ...]) -> int:
-    return math.prod(side.stop - side.start for side in box)
+def _chunk_by_chunk(array: Any, width: int, percentiles: Percentiles) -> np.ndarray:
+    """Each column of chunks is folded along time, which no dask reduction can do in bounded memory."""
+    import dask
+    from dask.optimization import cull
+
+    (array,) = dask.optimize(array)
+    graph = dict(array.dask)
+    sides = [[slice(*pair) for pair in pairwise(np.cumsum([0, *sizes]).tolist())] for sizes in array.chunks]
+    # Wide or few columns are decoded in parallel for one large scan, rather than again for each small one.
+    shared = math.prod(array.chunksize[1:]) > width or math.prod(array.numblocks[1:]) < cores()
+    readers = cores() if shared else 1
+
+    def read(index: tuple[int, ...], columns: slice, row: int) -> tuple[slice, np.ndarray]:
+        key = (array.name, row, *index)
+        values = np.asarray(dask.get(cull(graph, [key])[0], key))
+        return sides[0][row], values.reshape(len(values), math.prod(values.shape[1:]))[:, columns]
+
+    def column(index: tuple[int, ...]) -> tuple[tuple[slice, ...], np.ndarray]:
+        box = tuple(side[i] for side, i in zip(sides[1:], index, strict=True))
+        shape = [side.stop - side.start for side in box]
+        found = [
+            percentiles(part.stop - part.start, read_ahead(partial(read, index, part), range(len(sides[0])), readers))
+            for part in slices(math.prod(shape), 2 * width)
+        ]
+        return box, np.concatenate([np.empty(0), *found]).reshape(shape)
+
+    out, indices = np.empty(array.shape[1:]), product(*map(range, array.numblocks[1:]))
+    for box, values in map(column, indices) if shared else ordered_map(column, indices):
+        out[box] = values
+    return out
 
 
 def percentile(data: xr.DataArray | np.ndarray, q: float, dim: str = "time") -> xr.DataArray | np.ndarray:
@@ -51,38 +68,16 @@ def percentile(data: xr.DataArray | np.ndarray, q: float, dim: str = "time") -> 
         raise ValueError(f"q is {q}, but a percentile lies between 0 and 100")
     if not data.sizes.get(dim):
         raise ValueError(f"the data have no steps along '{dim}'; set dim to one of {data.dims}")
-    variable, length, upper = data.variable, data.sizes[dim], q >= 50
-    space = [str(name) for name in data.dims if name != dim]
+    length, upper, variable = data.sizes[dim], q >= 50, data.variable
     keep, dtype = tail_length(length, q, upper), np.result_type(data.dtype, np.float32)
-    edges, width = [_chunk_edges(variable, name) for name in space], block_width(keep * dtype.itemsize // 8)
-    # Wide chunks are decoded in parallel for one large scan, rather than once for each of several small ones.
-    widest = math.prod(max(np.diff(own), default=0) for own in edges)
-    lazy = bool(variable.chunks) or not variable._in_memory
-    shared = lazy and (widest > width or math.prod(len(own) - 1 for own in edges) < cores())
-    boxes = _boxes(edges, 2 * width if shared else width if lazy else min(width, 512))
-    time_edges = _chunk_edges(variable, dim)
+    width = block_width(keep * dtype.itemsize // 8)
 
-    def scan(box: tuple[slice, ...]) -> np.ndarray:
-        sites = _sites_in(box)
+    def percentiles(sites: int, rows: Rows) -> np.ndarray:
+        return Scan(sites, length, upper, dtype, keep=keep, timed=False).feed(rows).percentile(q)
 
-        def read(rows: slice) -> tuple[slice, np.ndarray]:
-            block = variable.isel({dim: rows, **dict(zip(space, box, strict=True))}).compute(
-                scheduler="synchronous"
-            )
-            return rows, block.transpose(dim, *space).values.reshape(-1, sites).astype(dtype, copy=False)
-
-        rows = slices(length, _READ_VALUES // sites)
-        if len(time_edges) > 2:
-            joined = max(1, _READ_VALUES // (sites * time_edges[1]))
-            rows = [slice(*pair) for pair in pairwise([*time_edges[:-1:joined], length])]
-        return (
-            Scan(sites, length, upper, dtype, keep=keep, timed=False)
-            .feed(ordered_map(read, rows))
-            .percentile(q)
-        )
-
-    out = np.empty([data.sizes[name] for name in space])
-    for box, values in zip(boxes, map(scan, boxes) if shared else ordered_map(scan, boxes), strict=True):
-        out[box] = values.reshape(np.shape(out[box]))
+    if not variable.chunks and not variable._in_memory:
+        variable = variable.chunk(variable.encoding.get("preferred_chunks") or {dim: "auto"})
+    variable = variable.transpose(dim, ...)
+    out = (_chunk_by_chunk if variable.chunks else _in_memory)(variable.data, width, percentiles)
     coords = {name: coord for name, coord in data.coords.items() if dim not in coord.dims}
-    return xr.DataArray(out, dims=space, coords=coords, attrs=data.attrs, name=data.name)
+    return xr.DataArray(out, dims=variable.dims[1:], coords=coords, attrs=data.attrs, name=data.name)

@@ -47,11 +47,7 @@ def grid_suffixes(sites: dict[str, Sites]) -> dict[str, str]:
 def off_sites(array: xr.DataArray) -> tuple[np.ndarray, Sites]:
     """Undo `on_sites`. Cells that an area cut from a curvilinear grid come back as missing sites."""
     lat, lon = (
-        next(
-            c
-            for c in array.coords.values()
-            if c.attrs.get("standard_name") == name and array.dims[-1] in c.dims
-        )
+        next(c for c in array.coords.values() if c.attrs.get("standard_name") == name and array.dims[-1] in c.dims)
         if array.dims[-1].startswith(("site", "x"))  # type: ignore[attr-defined]
         else array.coords[array.dims[axis]]
         for name, axis in (("latitude", -2), ("longitude", -1))
@@ -63,9 +59,7 @@ def off_sites(array: xr.DataArray) -> tuple[np.ndarray, Sites]:
 
 def write_netcdf(dataset: xr.Dataset, path: Path) -> None:
     dataset = dataset.assign_attrs(Conventions="CF-1.11", etesian_format=FORMAT)
-    dataset.to_netcdf(
-        path, engine="netcdf4", encoding={name: {"_FillValue": None} for name in dataset.coords}
-    )
+    dataset.to_netcdf(path, engine="netcdf4", encoding={name: {"_FillValue": None} for name in dataset.coords})
 
 
 def read_netcdf(path: Path) -> xr.Dataset:

@@ -75,9 +75,7 @@ class Sites:
         """Unfold the last axis from sites to rows and columns."""
         assert self.grid_lat is not None
         if len(self) < self.grid_lat.size:
-            full = np.full(
-                (*values.shape[:-1], self.grid_lat.size), np.nan, np.result_type(values, np.float32)
-            )
+            full = np.full((*values.shape[:-1], self.grid_lat.size), np.nan, np.result_type(values, np.float32))
             full[..., self.cells] = values
             values = full
         return values.reshape(*values.shape[:-1], *self.grid_lat.shape)
@@ -92,9 +90,7 @@ class Sites:
     @cached_property
     def digest(self) -> str:
         names = "" if self.names is None else "\n".join(self.names)
-        return hashlib.sha256(
-            (self.lat + 0.0).tobytes() + (self.lon + 0.0).tobytes() + names.encode()
-        ).hexdigest()
+        return hashlib.sha256((self.lat + 0.0).tobytes() + (self.lon + 0.0).tobytes() + names.encode()).hexdigest()
 
     def describe(self) -> str:
         if self.grid_lat is not None:
@@ -154,9 +150,7 @@ def select_sites(
         in_lon = lon <= west + area.unbroken_east - area.west + _EDGE
     regular = names is None and lat.ndim == 1
     if not (in_lat.any() and in_lon.any() if regular else (in_lat & in_lon).any()):
-        raise StudyError(
-            f"area ({area}) holds none of the data, which cover {_extent(lat, raw_lon)}; move it"
-        )
+        raise StudyError(f"area ({area}) holds none of the data, which cover {_extent(lat, raw_lon)}; move it")
     if names is not None:
         kept = np.flatnonzero(in_lat & in_lon)
         kept = kept[np.argsort(names[kept], kind="stable")][::stride]
@@ -175,6 +169,4 @@ def select_sites(
         raise StudyError(f"stride {stride} leaves no point inside the area; lower it")
     # Corners of the box may lie west of the area, and must not wrap around to its east.
     centre = (lon[inside].min() + lon[inside].max()) / 2
-    return Selection(
-        Sites.grid(lat[box], east_of(lon[box], centre - 180), inside[box]), (rows, columns[::stride])
-    )
+    return Selection(Sites.grid(lat[box], east_of(lon[box], centre - 180), inside[box]), (rows, columns[::stride]))

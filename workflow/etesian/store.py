@@ -280,9 +280,7 @@ def seal_piece(folder: Path, source: Source, times: Times, chunks: tuple[int, in
     }
     for name, (dim, values, more) in coordinates.items():
         labelled: dict[str, Any] = {"_ARRAY_DIMENSIONS": [dim], **more}
-        group.create_array(
-            name, data=values, fill_value=None, attributes=labelled, config={"write_empty_chunks": True}
-        )
+        group.create_array(name, data=values, fill_value=None, attributes=labelled, config={"write_empty_chunks": True})
 
 
 def piece_record(folder: Path) -> dict | None:

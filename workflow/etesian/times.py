@@ -117,9 +117,7 @@ class Times:
         if self.step >= DAY:
             return dates
         clock = (self.seconds % DAY).tolist()
-        return [
-            f"{d}T{s // HOUR:02}:{s // 60 % 60:02}:{s % 60:02}" for d, s in zip(dates, clock, strict=True)
-        ]
+        return [f"{d}T{s // HOUR:02}:{s // 60 % 60:02}:{s % 60:02}" for d, s in zip(dates, clock, strict=True)]
 
     def span(self) -> str:
         return " to ".join(text[:10] for text in self[[0, -1]].text()) if len(self) else "no times"
@@ -152,9 +150,7 @@ def common_steps(records: dict[str, Times]) -> tuple[Times, dict[str, np.ndarray
     index = {}
     for name, times in records.items():
         if times.step < DAY <= reference.step:
-            raise StudyError(
-                f"'{name}' has several steps a day and another field has not; give it daily: mean"
-            )
+            raise StudyError(f"'{name}' has several steps a day and another field has not; give it daily: mean")
         index[name] = times.containing(reference)
         if times.step < DAY:
             index[name][times.seconds[index[name]] != reference.seconds] = -1
@@ -170,7 +166,5 @@ def meeting(one: Times, other: Times) -> tuple[np.ndarray, np.ndarray]:
     index = coarse.containing(fine)
     inside = np.flatnonzero(index >= 0)
     if not len(inside):
-        raise StudyError(
-            f"the records do not overlap: {one.span()} against {other.span()}. Choose ones that do"
-        )
+        raise StudyError(f"the records do not overlap: {one.span()} against {other.span()}. Choose ones that do")
     return (index[inside], inside) if coarse is one else (inside, index[inside])

@@ -59,9 +59,7 @@ def conversion(source: str, target: str, accumulated: int | None = None) -> tupl
     duration = quantity(accumulated or 1, "s")
     if (one / duration).is_compatible_with(goal):
         if not accumulated:
-            raise StudyError(
-                f"'{source}' becomes '{target}' only if its period is known; set accumulated: 1h"
-            )
+            raise StudyError(f"'{source}' becomes '{target}' only if its period is known; set accumulated: 1h")
         return (one / duration).to(goal.units).magnitude, 0.0
     for bridged in (one / quantity(GRAVITY, "m/s**2"), one / quantity(1000, "kg/m**3")):
         if bridged.is_compatible_with(goal):

@@ -45,9 +45,7 @@ def site_counts(event: np.ndarray, observed: np.ndarray, strata: np.ndarray) -> 
     return Counts(observed, event, climatology(event, observed, strata)[strata] * observed)
 
 
-def link_table(
-    regional: Counts, labels: np.ndarray, patterns: int, region_weight: np.ndarray
-) -> dict[str, np.ndarray]:
+def link_table(regional: Counts, labels: np.ndarray, patterns: int, region_weight: np.ndarray) -> dict[str, np.ndarray]:
     """Patterns × regions, from the counts of each step and region."""
     total = regional.by(labels, patterns)
     rate = ratio(total.events, total.observed)

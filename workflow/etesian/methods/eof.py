@@ -86,9 +86,7 @@ def oriented(components: np.ndarray, scores: np.ndarray, total: float) -> Modes:
     size = np.abs(components)
     largest = (size >= size.max(axis=1, keepdims=True) * (1 - 1e-5)).argmax(axis=1)
     sign = np.where(components[np.arange(len(components)), largest] < 0, -1, 1).astype(components.dtype)
-    return Modes(
-        components * sign[:, None], scores * sign, scores.var(axis=0, ddof=1, dtype=np.float64), total
-    )
+    return Modes(components * sign[:, None], scores * sign, scores.var(axis=0, ddof=1, dtype=np.float64), total)
 
 
 def leading_modes(
@@ -99,9 +97,7 @@ def leading_modes(
     if blocks.squares <= 0:
         raise UnfitInput("the data do not vary in time, or every site has gaps, so they have no EOFs")
     if modes and modes > min(rows, columns):
-        raise UnfitInput(
-            f"{modes} modes are more than {rows} samples of {columns} sites can give; ask for fewer"
-        )
+        raise UnfitInput(f"{modes} modes are more than {rows} samples of {columns} sites can give; ask for fewer")
     with one_blas_thread():
         found = None
         if rows * columns * min(rows, columns) > _DIRECT_WORK or rows * columns > _DIRECT_VALUES:
@@ -137,9 +133,7 @@ def _krylov(
     while True:
         if width > min(rows, columns) / 4 and rows * columns <= _DIRECT_VALUES:
             return None
-        probe = np.hstack([probe, rng.standard_normal((rows, width - probe.shape[1]))])[
-            :, : rows - basis.shape[1]
-        ]
+        probe = np.hstack([probe, rng.standard_normal((rows, width - probe.shape[1]))])[:, : rows - basis.shape[1]]
         probe = _orthonormal(probe, basis)
         basis = np.hstack([basis, probe])
         loadings, probe = _pass(blocks, probe)
@@ -153,9 +147,7 @@ def _krylov(
             change = np.max(np.abs(values[:count] - previous[:count]) / (values[:count] + 1e-7 * values[0]))
         # Errors shrink about geometrically, so the last two changes tell what is left.
         ratio = min(change / previous_change, 0.9) if np.isfinite(previous_change) else 0.9
-        settled = change * ratio / (1 - ratio) < TOLERANCE and (
-            needed == count or len(values) == len(previous)
-        )
+        settled = change * ratio / (1 - ratio) < TOLERANCE and (needed == count or len(values) == len(previous))
         if settled or passes == max_passes or basis.shape[1] >= min(rows, columns + width + 1):
             break
         previous, previous_change = values, max(change, 1e-30)
@@ -168,8 +160,11 @@ def _krylov(
 
 
 def _orthonormal(block: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """Twice through the Gram matrix, which is as exact as QR and several times faster."""
     for _ in range(2):
-        block = np.linalg.qr(block - basis @ (basis.T @ block))[0]
+        block = block - basis @ (basis.T @ block)
+        size, axes = np.linalg.eigh(block.T @ block)
+        block = block @ (axes / np.sqrt(np.maximum(size, 1e-14 * size[-1] + 1e-300)))
     return block
 
 

@@ -54,9 +54,7 @@ def _seed(samples: np.ndarray, draws: np.ndarray) -> np.ndarray:
 
 
 @njit(**FAST)
-def _move(
-    samples: np.ndarray, i: int, to: int, labels: np.ndarray, sums: np.ndarray, sizes: np.ndarray
-) -> None:
+def _move(samples: np.ndarray, i: int, to: int, labels: np.ndarray, sums: np.ndarray, sizes: np.ndarray) -> None:
     for cluster, sign in ((labels[i], -1), (to, 1)):
         if cluster >= 0:
             sizes[cluster] += sign
@@ -103,14 +101,10 @@ def lloyd(samples: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, float]:
 
 
 def centred_single(samples: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(
-        samples - samples.mean(axis=0, dtype=np.float64).astype(samples.dtype), np.float32
-    )
+    return np.ascontiguousarray(samples - samples.mean(axis=0, dtype=np.float64).astype(samples.dtype), np.float32)
 
 
-def _best_labels(
-    samples: np.ndarray, ks: Sequence[int], starts: int, seed: int
-) -> list[tuple[np.ndarray, float]]:
+def _best_labels(samples: np.ndarray, ks: Sequence[int], starts: int, seed: int) -> list[tuple[np.ndarray, float]]:
     def run(task: tuple[int, int]) -> tuple[np.ndarray, float]:
         draws = np.random.default_rng([seed, *task]).random((task[0], 2 + int(np.log(task[0]))))
         return lloyd(samples, _seed(samples, draws))
@@ -153,9 +147,7 @@ def _polish(
         for labels, own_sums in ordered_map(step, slices(len(samples), max(256, 2**21 // samples.shape[1]))):
             sums += own_sums
             pieces.append(labels)
-        for i, labels, own_sums in zip(
-            active.copy(), np.hstack(pieces), np.split(sums, edges[1:-1]), strict=True
-        ):
+        for i, labels, own_sums in zip(active.copy(), np.hstack(pieces), np.split(sums, edges[1:-1]), strict=True):
             sizes = np.bincount(labels, minlength=len(own_sums))[:, None]
             means = np.where(sizes, own_sums / np.maximum(sizes, 1), found[i].centres)
             inertia = max(0.0, squares - float((sizes * means**2).sum()))
@@ -187,9 +179,7 @@ def cluster(samples: np.ndarray, ks: Sequence[int], starts: int, seed: int) -> l
         raise UnfitInput("the samples hold missing values; fill or drop them")
     return [
         Clustering(labels, group_means(samples, labels, k), inertia)
-        for k, (labels, inertia) in zip(
-            ks, _best_labels(centred_single(samples), ks, starts, seed), strict=True
-        )
+        for k, (labels, inertia) in zip(ks, _best_labels(centred_single(samples), ks, starts, seed), strict=True)
     ]
 
 
@@ -200,9 +190,7 @@ def kmeans(samples: np.ndarray, k: int, starts: int, seed: int) -> Clustering:
 def filled(clustering: Clustering) -> Clustering:
     distinct = len(np.unique(clustering.centres[np.unique(clustering.labels)], axis=0))
     if distinct < len(clustering.centres):
-        raise UnfitInput(
-            f"k = {len(clustering.centres)} is more than the {distinct} distinct samples; lower k"
-        )
+        raise UnfitInput(f"k = {len(clustering.centres)} is more than the {distinct} distinct samples; lower k")
     return clustering
 
 

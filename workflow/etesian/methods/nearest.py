@@ -44,9 +44,7 @@ def nearest_two(samples: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, n
     centred = np.ascontiguousarray(centres - origin, np.float32)
 
     def assign(rows: slice) -> None:
-        _assign(
-            np.ascontiguousarray(samples[rows] - origin, np.float32), centred, ranks[rows], distance[rows]
-        )
+        _assign(np.ascontiguousarray(samples[rows] - origin, np.float32), centred, ranks[rows], distance[rows])
 
     list(ordered_map(assign, slices(len(samples), 2**20 // samples.shape[1])))
     return ranks, distance
@@ -81,7 +79,5 @@ def group_means(values: np.ndarray, groups: np.ndarray, count: int) -> np.ndarra
 def explained_variation(samples: np.ndarray, labels: np.ndarray) -> float:
     """The share of the samples' variance that lies between classes."""
     sizes, total = np.bincount(labels), samples.var(axis=0, dtype=np.float64).sum() * len(samples)
-    between = ((group_means(samples, labels, len(sizes)) - samples.mean(axis=0, dtype=np.float64)) ** 2).sum(
-        axis=1
-    )
+    between = ((group_means(samples, labels, len(sizes)) - samples.mean(axis=0, dtype=np.float64)) ** 2).sum(axis=1)
     return float(np.nansum(sizes * between) / total) if total else float("nan")

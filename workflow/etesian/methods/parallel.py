@@ -38,7 +38,7 @@ def one_blas_thread() -> AbstractContextManager:
 
 
 def ordered_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Like `map`, in threads, with at most one result waiting beyond those in work."""
+    """Like `map`, on all cores. Calls from within such a map run in turn."""
     items = list(items)
     workers = min(cores(), len(items))
     if threading.current_thread().name.startswith(_THREAD_NAME):
@@ -47,17 +47,37 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     with one_blas_thread():
         if workers < 2:
             yield from map(function, items)
-            return
-        with ThreadPoolExecutor(workers, _THREAD_NAME) as pool:
-            waiting: deque[Future[R]] = deque()
-            for item in items:
-                waiting.append(pool.submit(function, item))
-                if len(waiting) > workers:
-                    yield waiting.popleft().result()
-            while waiting:
-                yield waiting.popleft().result()
+        else:
+            yield from _ahead(_pool(cores()), function, items, workers)
+
+
+@cache
+def _pool(workers: int) -> ThreadPoolExecutor:
+    """Kept, since starting threads would cost as much as one pass of a small SOM."""
+    return ThreadPoolExecutor(workers, _THREAD_NAME)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def _ahead(pool: ThreadPoolExecutor, function: Callable[[T], R], items: Iterable[T], depth: int) -> Iterator[R]:
+    waiting: deque[Future[R]] = deque()
+    for item in items:
+        waiting.append(pool.submit(function, item))
+        if len(waiting) > depth:
+            yield waiting.popleft().result()
+    while waiting:
+        yield waiting.popleft().result()
+
+
+def read_ahead(function: Callable[[T], R], items: Iterable[T], readers: int) -> Iterator[R]:
+    """Like `map`, in threads of its own, for work that mostly waits."""
+    with ThreadPoolExecutor(readers) as pool:
+        yield from _ahead(pool, function, items, readers)
 
 
 def slices(total: int, size: int) -> list[slice]:
-    size = max(1, size)
+    """Nearly equal ranges of at most `size`."""
+    size = -(-total // -(-total // max(1, size))) if total else 1
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]

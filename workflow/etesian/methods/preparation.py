@@ -15,9 +15,7 @@ def _waves(phase: np.ndarray, harmonics: int) -> np.ndarray:
     return np.hstack([np.ones((len(phase), 1)), np.cos(angle), np.sin(angle)])
 
 
-def regressors(
-    count: int, season: np.ndarray | None, clock: np.ndarray | None, trend: np.ndarray | None
-) -> np.ndarray:
+def regressors(count: int, season: np.ndarray | None, clock: np.ndarray | None, trend: np.ndarray | None) -> np.ndarray:
     """Columns whose fit is removed: the mean, harmonics of the year and day (phases 0 to 1), a trend."""
     columns = np.ones((count, 1)) if season is None else _waves(season, ANNUAL_HARMONICS)
     if clock is not None:

@@ -9,7 +9,7 @@ from numba import njit
 from etesian.methods import UnfitInput
 from etesian.methods.eof import array_loaders, blocks_of, leading_modes
 from etesian.methods.kmeans import centred_single
-from etesian.methods.nearest import FAST, group_sums, nearest, nearest_two, squared_distance
+from etesian.methods.nearest import FAST, nearest, nearest_two, squared_distance
 from etesian.methods.parallel import one_blas_thread, ordered_map, slices
 
 STAGES = 1000
@@ -56,9 +56,7 @@ class Training:
     def __post_init__(self) -> None:
         _one_of("training", self.mode, "batch", "online")
         _one_of("decay", self.decay, "geometric", "asymptotic")
-        if not 0 < self.learning_rate <= 1 or any(
-            s is not None and s <= 0 for s in (self.sigma, self.sigma_end)
-        ):
+        if not 0 < self.learning_rate <= 1 or any(s is not None and s <= 0 for s in (self.sigma, self.sigma_end)):
             raise UnfitInput("sigma must be above 0, and learning_rate between 0 and 1")
 
     def resolved(self, lattice: Lattice) -> "Training":
@@ -144,10 +142,25 @@ def train_online(
     # Zeros fill the last SIMD register, which spares the kernel its scalar remainder.
     padding = ((0, 0), (0, -samples.shape[1] % 8))
     padded, centres = np.pad(samples, padding), np.pad(centres.astype(np.float32), padding)
-    for part in slices(training.steps, len(samples) * max(1, 2**20 // len(samples))):
-        order = presentation_order(len(samples), part.stop - part.start, rng)
-        _present(padded, order, part.start, training.steps, pull, which, centres)
+    whole_passes = len(samples) * max(1, 2**20 // len(samples))
+    for first in range(0, training.steps, whole_passes):
+        order = presentation_order(len(samples), min(whole_passes, training.steps - first), rng)
+        _present(padded, order, first, training.steps, pull, which, centres)
     return centres[:, : samples.shape[1]]
+
+
+@njit(**FAST)
+def _add_to_winners(samples: np.ndarray, scores: np.ndarray, sums: np.ndarray) -> None:
+    bits = scores.view(np.int32)
+    for i in range(len(samples)):
+        # As integers that sort like the scores, the maximum and its place are found in SIMD.
+        best = np.int64(-(2**63))
+        for node in range(bits.shape[1]):
+            key = np.int64(bits[i, node] ^ ((bits[i, node] >> 31) & 0x7FFFFFFF))
+            best = max(best, (key << 32) - node)
+        total = sums[-best & 0xFFFFFFFF]
+        for feature in range(samples.shape[1]):
+            total[feature] += samples[i, feature]
 
 
 def train_batch(samples: np.ndarray, centres: np.ndarray, lattice: Lattice, training: Training) -> np.ndarray:
@@ -158,9 +171,10 @@ def train_batch(samples: np.ndarray, centres: np.ndarray, lattice: Lattice, trai
     nodes, sums, settled = len(centres), np.zeros(0), False
 
     def totals(rows: slice) -> np.ndarray:
-        block = extended[rows]
-        winners = [(block[part] @ ranking).argmax(axis=1) for part in slices(len(block), 2**16 // nodes)]
-        return group_sums(block, np.concatenate(winners), nodes)
+        block, own = extended[rows], np.zeros((nodes, extended.shape[1]))
+        for part in slices(len(block), 2**16 // nodes):
+            _add_to_winners(block[part], block[part] @ ranking, own)
+        return own
 
     pieces = slices(len(samples), max(1024, 2**25 // (nodes * extended.shape[1])))
     for stage, own in enumerate(weights):
@@ -170,9 +184,7 @@ def train_batch(samples: np.ndarray, centres: np.ndarray, lattice: Lattice, trai
         before, sums = sums, np.sum(list(ordered_map(totals, pieces)), axis=0)
         settled = np.array_equal(before, sums)
         smoothed = own[which] @ sums
-        centres = np.divide(
-            smoothed[:, :-1], smoothed[:, -1:], out=centres.astype(float), where=smoothed[:, -1:] > 0
-        )
+        centres = np.divide(smoothed[:, :-1], smoothed[:, -1:], out=centres.astype(float), where=smoothed[:, -1:] > 0)
     return centres
 
 
@@ -208,9 +220,7 @@ def fit_som(samples: np.ndarray, lattice: Lattice, training: Training, starts: i
         centres = centred[rng.choice(len(samples), len(lattice.positions), replace=False)]
         if training.mode == "online":
             return train_online(centred, centres, lattice, training, rng)
-        return train_batch(
-            centred, centres if start else _on_leading_plane(centred, lattice), lattice, training
-        )
+        return train_batch(centred, centres if start else _on_leading_plane(centred, lattice), lattice, training)
 
     with one_blas_thread():
         found = list(ordered_map(run, range(starts)))

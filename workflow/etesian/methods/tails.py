@@ -1,115 +1,16 @@
 """Exact percentiles and exceedances in one pass, holding only each site's most extreme values."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 
 import numpy as np
 from numba import njit
 
-from etesian.methods.nearest import group_sums
-from etesian.methods.parallel import slices
+from etesian.methods.exceedances import Exceedances
 
 BUFFER_BYTES = 128 * 2**20
 """What one thread may hold for one block of sites."""
 _ROWS = 2048
-
-
-@dataclass(frozen=True)
-class Exceedances:
-    """The values beyond the threshold in a block of sites: site after site, each in time order."""
-
-    offsets: np.ndarray
-    steps: np.ndarray
-    values: np.ndarray
-    missing: np.ndarray
-    """Steps × sites, packed along sites; empty where nothing is missing."""
-
-    @property
-    def width(self) -> int:
-        return len(self.offsets) - 1
-
-    def split(self, width: int) -> list["Exceedances"]:
-        """Blocks of about `width` sites, cut at whole bytes of the mask."""
-        width = max(8, width // 8 * 8)
-        parts = []
-        for start in range(0, self.width, width):
-            offsets = self.offsets[start : start + width + 1]
-            held, bytes_ = slice(offsets[0], offsets[-1]), slice(start // 8, (start + width) // 8)
-            parts.append(
-                Exceedances(
-                    offsets - offsets[0], self.steps[held], self.values[held], self.missing[:, bytes_]
-                )
-            )
-        return parts
-
-    def on_steps(self, target: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Gather steps into `length` groups (-1 leaves one out): observed at all, count and sum of values."""
-        observed = np.zeros((length, self.width), np.bool_)
-        if self.missing.size:
-            _mark_observed(np.ascontiguousarray(self.missing), target, observed)
-        else:
-            observed[target[target >= 0]] = True
-        count, total = np.zeros((2, length, self.width), np.float32)
-        _gather(self.offsets, self.steps, self.values, target, count, total)
-        return observed, count, total
-
-    def totals(self, group: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Observed steps and events of each site, in each group of steps."""
-        observed = np.repeat(np.bincount(group, minlength=count)[:, None], self.width, axis=1).astype(float)
-        for rows in slices(len(self.missing), 2**14):
-            observed -= group_sums(
-                np.unpackbits(self.missing[rows], axis=1, count=self.width), group[rows], count
-            )
-        events, values = np.zeros((2, count, self.width), np.float32)
-        _gather(self.offsets, self.steps, self.values, group, events, values)
-        return observed, events
-
-    def without(self, sites: np.ndarray, length: int) -> "Exceedances":
-        """With all steps missing at these sites, which have no events."""
-        missing = self.missing if self.missing.size else np.zeros((length, self.missing.shape[1]), np.uint8)
-        return replace(self, missing=missing | np.packbits(sites))
-
-    def means(self) -> np.ndarray:
-        count = np.diff(self.offsets)
-        total = np.zeros(self.width)
-        total[count > 0] = np.add.reduceat(self.values, self.offsets[:-1][count > 0], dtype=np.float64)
-        return total / np.where(count, count, np.nan)
-
-    def quantiles(self, levels: int) -> np.ndarray:
-        """Each site's sorted values, read at evenly spaced quantile levels; NaN where it has none."""
-        out = np.full((self.width, levels), np.nan, np.float32)
-        for site in np.flatnonzero(np.diff(self.offsets)):
-            tail = np.sort(self.values[self.offsets[site] : self.offsets[site + 1]])
-            if len(tail) != levels:
-                tail = np.interp(np.linspace(0, len(tail) - 1, levels), np.arange(len(tail)), tail)
-            out[site] = tail
-        return out
-
-
-@njit(cache=True, nogil=True)
-def _mark_observed(missing: np.ndarray, target: np.ndarray, observed: np.ndarray) -> None:
-    for step in range(len(target)):
-        if target[step] >= 0:
-            row, bits = observed[target[step]], missing[step]
-            for site in range(len(row)):
-                row[site] |= not (bits[site >> 3] >> (7 - (site & 7))) & 1
-
-
-@njit(cache=True, nogil=True)
-def _gather(
-    offsets: np.ndarray,
-    steps: np.ndarray,
-    values: np.ndarray,
-    target: np.ndarray,
-    count: np.ndarray,
-    total: np.ndarray,
-) -> None:
-    for site in range(len(offsets) - 1):
-        for i in range(offsets[site], offsets[site + 1]):
-            row = target[steps[i]]
-            if row >= 0:
-                count[row, site] += 1
-                total[row, site] += values[i]
+Rows = Iterable[tuple[slice, np.ndarray]]
 
 
 @njit(cache=True, nogil=True)
@@ -118,31 +19,30 @@ def _push(
     count: np.ndarray, gaps: np.ndarray,
 ) -> int:  # fmt: skip
     """Append values beyond each site's cut. Stops after the row that fills a buffer; returns the rows done."""
-    width, capacity = values.shape
-    flags = np.zeros((width + 7) // 8 * 8, np.uint8)
+    flags = np.zeros((len(cut) + 7) // 8 * 8, np.uint8)
     words = flags.view(np.uint64)
     hits = np.empty(len(flags), np.uint32)
     for t in range(len(block)):
         row = block[t]
-        for site in range(width):
+        for site in range(len(cut)):
             flags[site] = sign * row[site] > cut[site]
             gaps[site] += row[site] != row[site]
         # Hits are rare and unpredictable, so they are listed without a branch for each site.
-        found = 0
+        found = np.uint64(0)
         for word in range(len(words)):
             if words[word]:
-                for site in range(8 * word, 8 * word + 8):
-                    hits[found] = site
-                    found += flags[site]
-        full = False
+                for bit in range(8):
+                    hits[found] = 8 * word + bit
+                    found += flags[np.uint64(8 * word + bit)]
+        fullest = 0
         for hit in hits[:found]:
-            place = count[hit]
+            place = np.uint32(count[hit])
             values[hit, place] = sign * row[hit]
             if steps.size:
                 steps[hit, place] = first + t
             count[hit] = place + 1
-            full |= place + 1 == capacity
-        if full:
+            fullest = max(fullest, place + 1)
+        if fullest == values.shape[1]:
             return t + 1
     return len(block)
 
@@ -150,15 +50,51 @@ def _push(
 @njit(cache=True, nogil=True)
 def _drop_up_to(cut: np.ndarray, values: np.ndarray, steps: np.ndarray, count: np.ndarray) -> None:
     for site in range(len(values)):
-        row, kept = values[site], 0
+        row, limit, kept = values[site], cut[site], np.uint64(0)
         for i in range(count[site]):
             value = row[i]
             row[kept] = value
             if steps.size:
                 steps[site, kept] = steps[site, i]
-            kept += value > cut[site]
-        row[kept : count[site]] = -np.inf
+            kept += np.uint64(value > limit)
         count[site] = kept
+
+
+@njit(cache=True, nogil=True)
+def _largest(row: np.ndarray, rank: int, slack: int, floor: float) -> float:
+    """The value with `rank` values above it, or up to `slack` more; `floor` if the row is too short.
+
+    Selects by counting, which runs in SIMD and leaves the row in time order.
+    """
+    if rank >= len(row):
+        return floor
+    low, high, state = row.dtype.type(-np.inf), row.dtype.type(np.inf), 0
+    while True:
+        state = (state * 1103515245 + 12345) % 2**31
+        place, tries = (state >> 8) % len(row), 0
+        while tries < len(row) and not low < row[place] < high:
+            place, tries = place + 1 if place + 1 < len(row) else 0, tries + 1
+        if tries == len(row):
+            return high
+        pivot, above = row[place], np.int32(0)
+        for i in range(len(row)):
+            above = np.int32(above + (row[i] > pivot))
+        if rank <= above <= rank + slack:
+            return pivot
+        if above > rank:
+            low = pivot
+        else:
+            high = pivot
+
+
+@njit(cache=True, nogil=True)
+def _largest_of_each(
+    values: np.ndarray, count: np.ndarray, rank: np.ndarray, slack: int, floor: np.ndarray
+) -> np.ndarray:
+    found = floor.copy()
+    for site in range(len(values)):
+        found[site] = _largest(values[site, : count[site]], rank[site], slack, floor[site])
+    return found
 
 
 def tail_length(steps: int, percent: float, upper: bool) -> int:
@@ -177,13 +113,13 @@ class Scan:
 
     def __init__(
         self, width: int, length: int, upper: bool, dtype: np.dtype, *,
-        keep: int | None = None, limit: np.ndarray | None = None, timed: bool = True,
+        keep: int = 0, limit: np.ndarray | None = None, timed: bool = True,
     ) -> None:  # fmt: skip
         self.length, self.keep, self.timed = length, keep, timed
         self.sign = dtype.type(1 if upper else -1)
         self.cut = np.full(width, -np.inf, dtype) if limit is None else self._as_cut(limit, dtype)
         capacity = 2 * keep + 64 if keep else length // 16 + 64
-        self.values = np.full((width, capacity), -np.inf, dtype)
+        self.values = np.empty((width, capacity), dtype)
         self.steps = np.empty((width, capacity if timed else 0), np.int32)
         self.count, self.gaps = np.zeros((2, width), np.int32)
         self.missing = np.zeros((0, (width + 7) // 8), np.uint8)
@@ -194,24 +130,17 @@ class Scan:
         cut = exact.astype(dtype)
         return np.where(cut > exact, np.nextafter(cut, -np.inf), cut)
 
-    def feed(self, blocks: Iterable[tuple[slice, np.ndarray]]) -> "Scan":
+    def feed(self, blocks: Rows) -> "Scan":
         for rows, whole in blocks:
             for start in range(0, len(whole), _ROWS):
-                self._feed_rows(rows.start + start, np.ascontiguousarray(whole[start : start + _ROWS]))
+                self._feed_rows(rows.start + start, np.ascontiguousarray(whole[start : start + _ROWS], self.cut.dtype))
         return self
 
     def _feed_rows(self, first: int, block: np.ndarray) -> None:
         gaps_before, done = self.gaps.sum(), 0
         while done < len(block):
             done += _push(
-                block[done:],
-                first + done,
-                self.sign,
-                self.cut,
-                self.values,
-                self.steps,
-                self.count,
-                self.gaps,
+                block[done:], first + done, self.sign, self.cut, self.values, self.steps, self.count, self.gaps
             )
             if self.count.max() == self.values.shape[1]:
                 self._compact() if self.keep else self._grow()
@@ -222,32 +151,25 @@ class Scan:
 
     def _grow(self) -> None:
         more = ((0, 0), (0, min(self.values.shape[1], self.length + 1 - self.values.shape[1])))
-        self.values, self.steps = np.pad(self.values, more, constant_values=-np.inf), np.pad(self.steps, more)
+        self.values, self.steps = np.pad(self.values, more), np.pad(self.steps, more)
 
     def _compact(self) -> None:
-        """Raise each cut to the `keep`-th largest value. Values equal to the cut need no place."""
-        assert self.keep
-        due = np.flatnonzero(self.count > self.keep)
-        for sites in np.array_split(due, 1 + len(due) * self.values.shape[1] // 2**18) if len(due) else ():
-            candidates = self.values[sites, : self.count[sites].max()]
-            candidates.partition(-self.keep, axis=1)
-            self.cut[sites] = candidates[:, -self.keep]
+        """Raise each cut to the `keep`-th largest value, or nearly. Values equal to the cut need no place."""
+        rank = np.full(len(self.cut), self.keep - 1)
+        self.cut = _largest_of_each(self.values, self.count, rank, self.keep // 8, self.cut)
         _drop_up_to(self.cut, self.values, self.steps, self.count)
 
     def percentile(self, percent: float) -> np.ndarray:
         """By NumPy's linear rule, in float64; NaN for a site without values."""
-        assert self.keep
         self._compact()
-        tail = np.sort(self.values[:, : self.keep], axis=1)[:, ::-1]
         last = self.length - self.gaps.astype(np.int64) - 1
         position = last * (percent / 100)
         below = np.floor(position).astype(np.int64)
-        ranks = np.stack([below, np.minimum(below + 1, last)], axis=1)
-        ranks = (last[:, None] - ranks if self.sign > 0 else ranks).clip(0, self.keep - 1)
+        ranks = np.array([below, np.minimum(below + 1, last)])
+        ranks = (last - ranks if self.sign > 0 else ranks).clip(0)
         low, high = (
-            (self.sign * np.maximum(np.take_along_axis(tail, ranks, 1), self.cut[:, None]))
-            .astype(np.float64)
-            .T
+            self.sign * _largest_of_each(self.values, self.count, rank, 0, self.cut).astype(np.float64)
+            for rank in ranks
         )
         share = position - below
         with np.errstate(invalid="ignore"):
@@ -259,6 +181,4 @@ class Scan:
         used = int(self.count.max())
         held = np.arange(used) < self.count[:, None]
         offsets = np.concatenate([[0], np.cumsum(self.count, dtype=np.int64)])
-        return Exceedances(
-            offsets, self.steps[:, :used][held], self.sign * self.values[:, :used][held], self.missing
-        )
+        return Exceedances(offsets, self.steps[:, :used][held], self.sign * self.values[:, :used][held], self.missing)

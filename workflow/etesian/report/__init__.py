@@ -1,0 +1,1 @@
+"""Figures and the HTML page. Reads results, and computes no science."""

@@ -166,9 +166,7 @@ class Retrieval:
             remove(ticket)
             raise Transient(self._redact(f"the CDS dropped the request ({error})")) from None
         except (requests.RequestException, DownloadError) as error:
-            raise Transient(
-                self._redact(f"the CDS at {self.url} is out of reach or broke off ({error})")
-            ) from None
+            raise Transient(self._redact(f"the CDS at {self.url} is out of reach or broke off ({error})")) from None
 
     def _wait(self, remote: Any) -> None:
         wait, shown = min(1, pause()), None
@@ -176,9 +174,7 @@ class Retrieval:
             if status != shown:
                 log.info(f"CDS request {remote.request_id} is {'queued' if status == 'accepted' else status}")
             if time.monotonic() > self.deadline:
-                raise StudyError(
-                    f"request {remote.request_id} still waits at the CDS; run again later to take it up"
-                )
+                raise StudyError(f"request {remote.request_id} still waits at the CDS; run again later to take it up")
             time.sleep(wait)
             wait, shown = min(1.5 * wait, pause()), status
 
@@ -203,13 +199,9 @@ class Retrieval:
         status = error.response.status_code if error.response is not None else 0
         text = self._redact(str(error).split("\n", 1)[-1])
         if status == 401:
-            return StudyError(
-                f"the CDS refused the key; copy the token from {WEBSITE}/profile to ~/.cdsapirc"
-            )
+            return StudyError(f"the CDS refused the key; copy the token from {WEBSITE}/profile to ~/.cdsapirc")
         if "licence" in text.lower():
-            return StudyError(
-                f"accept the licence at {WEBSITE}/datasets/{self.dataset}?tab=download, then run again"
-            )
+            return StudyError(f"accept the licence at {WEBSITE}/datasets/{self.dataset}?tab=download, then run again")
         if "cost limits" in text.lower() or "too large" in text.lower():
             remove(ticket)
             return TooLarge(text)
@@ -221,9 +213,7 @@ class Retrieval:
             return Transient("the CDS limits queued requests just now")
         if status in (403, 404) and known:
             return Transient("the request has expired at the CDS")
-        return StudyError(
-            f"the CDS refused the request ({text}); check variable and level against {self.dataset}"
-        )
+        return StudyError(f"the CDS refused the request ({text}); check variable and level against {self.dataset}")
 
 
 def credentials() -> tuple[str, str]:
@@ -269,7 +259,5 @@ def download(piece: dict[str, Any], target: Path) -> None:
             "coords": "minimal",
         }
         with atomically(target) as scratch, xr.open_mfdataset(parts, compat="override", **options) as whole:  # type: ignore[arg-type]
-            whole.drop_encoding().to_netcdf(
-                scratch, engine="netcdf4", encoding={layout.variable: {"zlib": True}}
-            )
+            whole.drop_encoding().to_netcdf(scratch, engine="netcdf4", encoding={layout.variable: {"zlib": True}})
     remove(folder)

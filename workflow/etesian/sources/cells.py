@@ -54,9 +54,7 @@ def _decimal_mark(text: pd.Series, delimiter: str) -> str:
     return "."
 
 
-def parse_numbers(
-    cells: pd.Series, missing: list[float | str], decimal: str | None, delimiter: str
-) -> np.ndarray:
+def parse_numbers(cells: pd.Series, missing: list[float | str], decimal: str | None, delimiter: str) -> np.ndarray:
     blank = cells.str.lower().isin(BLANKS | {str(code).lower() for code in missing if isinstance(code, str)})
     text = cells.mask(blank, "")
     mark = decimal or _decimal_mark(text, delimiter)
@@ -68,12 +66,8 @@ def parse_numbers(
         text = text.str.replace(".", "!").str.replace(",", ".")
     numbers = pd.to_numeric(text, errors="coerce").to_numpy(float, na_value=np.nan, copy=True)
     for cell in cells[np.isnan(numbers) & ~blank].head(1):
-        raise BadCell(
-            cell, f"is not a number with decimal mark '{mark}'; if it means no value, list it under missing"
-        )
-    numbers[np.isinf(numbers) | np.isin(numbers, [code for code in missing if not isinstance(code, str)])] = (
-        np.nan
-    )
+        raise BadCell(cell, f"is not a number with decimal mark '{mark}'; if it means no value, list it under missing")
+    numbers[np.isinf(numbers) | np.isin(numbers, [code for code in missing if not isinstance(code, str)])] = np.nan
     return numbers
 
 
@@ -110,9 +104,7 @@ def _dates_in_order(parts: pd.DataFrame, order: str) -> pd.Series:
     number = year.astype(int)
     # Tables hold the past, so a two-digit year is the latest one that has begun.
     number = number.where(year.str.len() > 2, date.today().year - (date.today().year - number) % 100)
-    dates = pd.to_datetime(
-        {"year": number, "month": month.astype(int), "day": day.astype(int)}, errors="coerce"
-    )
+    dates = pd.to_datetime({"year": number, "month": month.astype(int), "day": day.astype(int)}, errors="coerce")
     return dates.where((day.str.len() <= 2) & (month.str.len() <= 2))
 
 
@@ -126,13 +118,9 @@ def _numeric_dates(parts: pd.DataFrame, cells: pd.Series, order: str | None) -> 
     best, *others = (dates for dates in readings.values() if dates.isna().sum() == fewest)
     for other in others if not fewest else ():
         for cell in cells[best.index][best != other].head(1):
-            raise BadCell(
-                cell, "can be read with day and month in either order; set date_order to dmy, mdy or ymd"
-            )
+            raise BadCell(cell, "can be read with day and month in either order; set date_order to dmy, mdy or ymd")
     clock = (
-        parts["clock"]
-        .fillna("0")
-        .str.extract(r"(?i)^(\d\d?)(?:[:.h]?(\d\d))?(?:[:.]?(\d\d)(?:\.\d+)?)?\s*([ap]m)?$")
+        parts["clock"].fillna("0").str.extract(r"(?i)^(\d\d?)(?:[:.h]?(\d\d))?(?:[:.]?(\d\d)(?:\.\d+)?)?\s*([ap]m)?$")
     )
     hour, half = pd.to_numeric(clock[0]), clock[3].str.lower()
     hour = hour.where(half.isna(), hour % 12 + 12 * (half == "pm"))
@@ -161,9 +149,7 @@ def parse_times(cells: pd.Series, order: str | None, time_format: str | None) ->
     with warnings.catch_warnings(action="ignore"):
         dates = pd.to_datetime(worded, format="mixed", dayfirst=order != "mdy", errors="coerce")
     if dates.dtype.kind != "M" or dates.dt.tz is not None:
-        raise BadCell(
-            cells[worded.index[0]], "names a time zone; write an offset such as +01:00, or set timezone"
-        )
+        raise BadCell(cells[worded.index[0]], "names a time zone; write an offset such as +01:00, or set timezone")
     future = (dates.dt.year > date.today().year) & ~worded.str.contains(r"\d{4}")
     times[worded.index] = dates.mask(future, dates - pd.DateOffset(years=100)).astype("datetime64[s]")
     return times, offset

@@ -42,9 +42,7 @@ def _slab(folder: Path, row: int, steps: np.ndarray, chunks: tuple[int, int]) ->
     return write_slab(folder, row, _source.read(steps), chunks)
 
 
-def _finish(
-    scratch: Path, target: Path, steps: np.ndarray, chunks: tuple[int, int], *checksums: list[int]
-) -> None:
+def _finish(scratch: Path, target: Path, steps: np.ndarray, chunks: tuple[int, int], *checksums: list[int]) -> None:
     seal_piece(scratch, _source, _source.times[steps], chunks, list(checksums))
     publish(scratch, target)
 

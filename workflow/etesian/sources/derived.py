@@ -71,9 +71,7 @@ def within_area(source: Source, field: BaseField) -> Source:
         columns = old.on_grid(np.arange(len(old), dtype=float))[np.ix_(*selection.indices)].ravel()
         columns = columns[selection.sites.cells]
     rows = np.flatnonzero(~np.isnan(columns))
-    matrix = sparse.csr_array(
-        (np.ones(len(rows)), (rows, columns[rows].astype(int))), (len(columns), len(old))
-    )
+    matrix = sparse.csr_array((np.ones(len(rows)), (rows, columns[rows].astype(int))), (len(columns), len(old)))
     return Mapped(source, selection.sites, matrix)
 
 
@@ -109,9 +107,7 @@ def _read_weights(path: str, variable: str | None) -> tuple[np.ndarray, np.ndarr
         except StudyError as error:
             raise StudyError(f"{path}: {error} Set weights_variable") from None
         dims, lat, lon, names = find_sites(dataset, name, "time")
-        weights = (
-            dataset.variables[name].squeeze([d for d in dataset[name].dims if d not in dims]).set_dims(dims)
-        )
+        weights = dataset.variables[name].squeeze([d for d in dataset[name].dims if d not in dims]).set_dims(dims)
         if names is None and lat.ndim == 1:
             lat, lon = np.meshgrid(lat, lon, indexing="ij")
         return (
@@ -144,9 +140,7 @@ def weighted_mean(source: Source, field: MeanField, files: dict[str, list[str]])
     sites = source.sites
     if files and np.isnan(sites.lat).any():
         raise StudyError("a shape or weights need coordinates; give the table its sites")
-    weights = (
-        _mask_weights(files["weights"][0], field.weights_variable, sites) if field.weights else sites.area
-    )
+    weights = _mask_weights(files["weights"][0], field.weights_variable, sites) if field.weights else sites.area
     if field.shape:
         path = files["shape"][0]
         shapes = read_shapes(path)
@@ -184,9 +178,7 @@ class Wind(Source):
         if not self.is_speed and self.sites.names is None and not self.sites.axes:
             components = field.components or u.meta.components
             if components is None:
-                raise StudyError(
-                    "on this grid, u may follow the grid or point east; set components to grid or earth"
-                )
+                raise StudyError("on this grid, u may follow the grid or point east; set components to grid or earth")
             if components == "grid":
                 self._rotation = np.resize(_grid_rotation(self.sites), self.width)
 

@@ -36,9 +36,7 @@ class Part:
     convert: tuple[float, float]
 
 
-def read_steps(
-    dataset: xr.Dataset, layout: Layout, selection: Selection, steps: np.ndarray, out: np.ndarray
-) -> None:
+def read_steps(dataset: xr.Dataset, layout: Layout, selection: Selection, steps: np.ndarray, out: np.ndarray) -> None:
     """Fill `out` with the ascending `steps` of one file, in batches that follow its chunks."""
     box = tuple(slice(int(index.min()), int(index.max()) + 1) for index in selection.indices)
     box_size = math.prod(side.stop - side.start for side in box) * max(1, len(layout.members))
@@ -68,9 +66,7 @@ class FilesSource(Source):
                 with opened(member) as datasets:
                     try:
                         wanted = None if only_variable else field.variable
-                        self._add(
-                            member, file_state(path), find_layout(datasets, wanted, field.level, field.select)
-                        )
+                        self._add(member, file_state(path), find_layout(datasets, wanted, field.level, field.select))
                     except NotInFile as error:
                         absent.append(f"{path}: {error}")
                     except StudyError as error:
@@ -93,9 +89,7 @@ class FilesSource(Source):
             if (
                 len(sites) != len(own)
                 or layout.members != first.layout.members
-                or not np.allclose(
-                    [sites.lat, sites.lon], [own.lat, own.lon], rtol=0, atol=1e-3, equal_nan=True
-                )
+                or not np.allclose([sites.lat, sites.lon], [own.lat, own.lon], rtol=0, atol=1e-3, equal_nan=True)
                 or not np.array_equal(sites.labels, own.labels)
             ):
                 raise StudyError(
@@ -105,16 +99,12 @@ class FilesSource(Source):
             if layout.times.calendar != first.layout.times.calendar:
                 raise StudyError(f"its calendar differs from that of {first.path}; make them two fields")
             if not self.field.source_units:
-                convert = conversion(
-                    str(layout.attrs.get("units", "")), str(first.layout.attrs.get("units", ""))
-                )
+                convert = conversion(str(layout.attrs.get("units", "")), str(first.layout.attrs.get("units", "")))
         self.parts.append(Part(path, state, layout, selection.indices, convert))
 
     def _describe(self, layout: Layout) -> Meta:
         attrs = layout.attrs
-        from_ecmwf = (
-            "GRIB_paramId" in attrs or "**" in str(attrs.get("units")) or "scale_factor" in layout.encoding
-        )
+        from_ecmwf = "GRIB_paramId" in attrs or "**" in str(attrs.get("units")) or "scale_factor" in layout.encoding
         past_hour = from_ecmwf and layout.variable in _ERA5_PAST_HOUR and self.times.step < DAY
         return Meta(
             units=str(attrs.get("units", "")),
@@ -151,9 +141,7 @@ class FilesSource(Source):
                 values[...] = blanked
             if part.convert != (1.0, 0.0):
                 values[...] = values * np.float64(part.convert[0]) + part.convert[1]
-            for i, (row, early) in enumerate(
-                zip(rows.tolist(), part.layout.preliminary[local].tolist(), strict=True)
-            ):
+            for i, (row, early) in enumerate(zip(rows.tolist(), part.layout.preliminary[local].tolist(), strict=True)):
                 if row in owners:
                     out[row] = self._reconcile(steps[row], (out[row], *owners[row]), (values[i], part, early))
                     early &= owners[row][1]
@@ -166,9 +154,7 @@ class FilesSource(Source):
         """One row from two copies of a time step. Final beats preliminary; otherwise they must agree."""
         (old, old_part, old_early), (new, new_part, new_early) = copies
         if old_early == new_early and self.field.overlap == "refuse":
-            grain = sum(
-                abs(p.layout.encoding.get("scale_factor", 0) * p.convert[0]) for p in (old_part, new_part)
-            )
+            grain = sum(abs(p.layout.encoding.get("scale_factor", 0) * p.convert[0]) for p in (old_part, new_part))
             if (np.abs(old - new) > grain + 1e-5 * np.fmax.reduce(np.abs(old))).any():
                 raise StudyError(
                     f"{old_part.path} and {new_part.path} give different values for {self.times[[step]].text()[0]}; "
@@ -191,8 +177,7 @@ class FilesSource(Source):
             and not {"scale_factor", "add_offset", "missing_value"} & set(encoding)
             and np.isnan(encoding.get("_FillValue", np.nan))
             and not (field.area or field.stride > 1 or field.missing)
-            and len(self.sites)
-            == (layout.lat.size * (layout.lon.size if len(dims) > layout.lat.ndim + 1 else 1))
+            and len(self.sites) == (layout.lat.size * (layout.lon.size if len(dims) > layout.lat.ndim + 1 else 1))
             and all((np.diff(index) == 1).all() for index in part.indices)
             and (np.diff(layout.times.seconds) > 0).all()
             and CHUNK_VALUES // 16 <= chunks[0] * band <= 4 * CHUNK_VALUES

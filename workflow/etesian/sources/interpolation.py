@@ -36,9 +36,7 @@ def _bilinear(axes: tuple[np.ndarray, np.ndarray], lat: np.ndarray, lon: np.ndar
     lats, lons = axes
     wraps = len(lons) > 1 and lons[0] + 360 - lons[-1] < 1.01 * np.diff(lons).max()
     rows, row_weights = _bracket(lats, lat)
-    columns, column_weights = _bracket(
-        np.append(lons, lons[0] + 360) if wraps else lons, east_of(lon, lons[0])
-    )
+    columns, column_weights = _bracket(np.append(lons, lons[0] + 360) if wraps else lons, east_of(lon, lons[0]))
     cells = rows[:, :, None] * len(lons) + columns[:, None, :] % len(lons)
     weights = row_weights[:, :, None] * column_weights[:, None, :]
     return _matrix(cells.reshape(-1, 4), weights.reshape(-1, 4), len(lats) * len(lons))

@@ -39,6 +39,10 @@ def _magic(path: str) -> bytes:
         return file.read(4)
 
 
+def is_gridded(path: str) -> bool:
+    return os.path.isdir(path) or _magic(path).startswith((b"CDF", b"\x89HDF", b"GRIB", b"PK"))
+
+
 def unpacked(path: str, folder: Path) -> list[str]:
     """The file itself, or the members of a zip archive, which the CDS also sends under the name .nc."""
     if _magic(path) != b"PK\x03\x04":
@@ -50,9 +54,7 @@ def unpacked(path: str, folder: Path) -> list[str]:
                 archive.extractall(scratch)
         except zipfile.BadZipFile as error:
             raise StudyError(f"{path} is a damaged zip archive ({error}); download it again") from None
-    return sorted(
-        str(member) for member in target.rglob("[!.]*") if member.suffix in (".nc", ".grib", ".grb")
-    )
+    return sorted(str(member) for member in target.rglob("[!.]*") if member.suffix in (".nc", ".grib", ".grb"))
 
 
 @contextmanager
@@ -170,10 +172,7 @@ def _find_times(beside: dict[str, xr.Variable]) -> tuple[str, Times]:
             if not np.isfinite(values).all():
                 raise StudyError(f"'{name}' has missing values; repair the file's time axis")
             return dim, Times.from_cf(values, units, variable.attrs.get("calendar", "standard"))
-        text = [
-            re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", str(v)).replace("_", "T")
-            for v in values.astype(str)
-        ]
+        text = [re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", str(v)).replace("_", "T") for v in values.astype(str)]
         if text and re.match(r"\d{4}-\d\d-\d\d", text[0]):
             return dim, Times.from_dates(text)
     raise StudyError("no time coordinate found; one needs units such as 'hours since 1900-01-01'")
@@ -203,9 +202,7 @@ def find_sites(
     if pair is None and not (lats and lons):
         dims = [str(dim) for dim, size in dataset[variable].sizes.items() if dim != time_dim and size > 1]
         if len(dims) > 1:
-            raise StudyError(
-                f"'{variable}' has no latitude and longitude for its dimensions {dims}; add them"
-            )
+            raise StudyError(f"'{variable}' has no latitude and longitude for its dimensions {dims}; add them")
         nowhere = np.full(dataset.sizes[dims[0]] if dims else 1, np.nan)
         return (dims[0] if dims else "site",), nowhere, nowhere, _names(beside, dims[:1], len(nowhere))
     pair = pair or (max(lats, key=np.ndim), max(lons, key=np.ndim))
@@ -220,9 +217,7 @@ def find_sites(
 
 def _names(beside: dict[str, xr.Variable], dims: list[str], count: int) -> np.ndarray:
     for name, variable in beside.items():
-        if list(variable.dims) == dims != [] and (
-            name in dims or variable.attrs.get("cf_role") == "timeseries_id"
-        ):
+        if list(variable.dims) == dims != [] and (name in dims or variable.attrs.get("cf_role") == "timeseries_id"):
             return variable.values.astype(str)
     return np.char.zfill(np.arange(count).astype(str), len(str(count)))
 
@@ -257,9 +252,7 @@ def _fixed_indices(
             raise StudyError(f"select names '{dim}', not a dimension of '{variable}'; {suggest(dim, dims)}")
         values = dataset[dim].values
         numeric = values.dtype.kind in "fiu" and isinstance(wanted, float)
-        match = np.flatnonzero(
-            np.isclose(values, wanted, rtol=1e-7) if numeric else values.astype(str) == wanted
-        )
+        match = np.flatnonzero(np.isclose(values, wanted, rtol=1e-7) if numeric else values.astype(str) == wanted)
         if not len(match):
             raise NotInFile(f"dimension '{dim}' has no value {wanted}; {suggest(wanted, values)}")
         fixed[dim] = int(match[0])

@@ -18,9 +18,7 @@ def _gridded(field: fields.GriddedField, files: Paths, downloads: list[str]) -> 
     source = FilesSource(files.get("path", []) + downloads, field, only_variable=field.source == "era5")
     if field.source != "files" and covers_past_hour(field.variable):
         if uses_daily_statistics(field):
-            source.meta = replace(
-                source.meta, accumulated=DAY if field.daily == "sum" else HOUR, stamped_at_end=False
-            )
+            source.meta = replace(source.meta, accumulated=DAY if field.daily == "sum" else HOUR, stamped_at_end=False)
         elif field.source != "weatherbench":
             source.meta = replace(source.meta, accumulated=HOUR, stamped_at_end=True)
     return source
@@ -35,9 +33,7 @@ def _derived(field: fields.BaseField, files: Paths, manifests: dict[str, str]) -
     if isinstance(field, fields.WindField):
         return derived.within_area(derived.Wind(inputs["u"], inputs["v"], field), field)
     if isinstance(field, fields.RegridField):
-        return derived.within_area(
-            derived.regridded(inputs["field"], inputs["onto"].sites, field.method), field
-        )
+        return derived.within_area(derived.regridded(inputs["field"], inputs["onto"].sites, field.method), field)
     return derived.within_area(inputs["field"], field)
 
 

@@ -58,8 +58,7 @@ def share_inside(geometry: shapely.Geometry, sites: Sites) -> np.ndarray:
     if sites.grid_lat is None or sites.grid_lon is None or min(sites.grid_lat.shape) < 2:
         return contains(geometry, sites.lat, sites.lon).astype(float)
     (lat_y, lat_x), (lon_y, lon_x) = (
-        [slope.ravel()[sites.cells] for slope in np.gradient(grid)]
-        for grid in (sites.grid_lat, sites.grid_lon)
+        [slope.ravel()[sites.cells] for slope in np.gradient(grid)] for grid in (sites.grid_lat, sites.grid_lon)
     )
     offsets = (np.arange(SUBCELLS) + 0.5) / SUBCELLS - 0.5
     inside = sum(

@@ -39,14 +39,10 @@ class Sheet:
                 f"{path} is not {encoding} text ({error}); save it as UTF-8 CSV, or set encoding, such as latin-1"
             ) from None
         except (pd.errors.ParserError, csv.Error, OSError, EOFError) as error:
-            raise StudyError(
-                f"{path} cannot be read as a table ({error}); mend that line or save it again"
-            ) from None
+            raise StudyError(f"{path} cannot be read as a table ({error}); mend that line or save it again") from None
         self.cells = cells.set_axis(cells.index + line + 1)
         for line in self.cells.index[self.text(len(self.header)) != ""][:1]:
-            raise StudyError(
-                f"{path}, line {line}: more cells than the header has; quote any that hold a separator"
-            )
+            raise StudyError(f"{path}, line {line}: more cells than the header has; quote any that hold a separator")
 
     def _find_header(self, lines: list[str], anchors: Sequence[str]) -> int:
         wanted = {_key(anchor) for anchor in anchors}
@@ -64,9 +60,7 @@ class Sheet:
                         [],
                     )
                     if len(names) > 1 and wanted & set(map(_key, names)):
-                        found.append(
-                            (sum(map(bool, names)), -number, delimiter, [name.strip() for name in names])
-                        )
+                        found.append((sum(map(bool, names)), -number, delimiter, [name.strip() for name in names]))
             if found:
                 _, number, self.delimiter, self.header = max(found)
                 return -number
@@ -82,29 +76,21 @@ class Sheet:
             for spell in (str, _key):
                 matches = [i for i, own in enumerate(self.header) if spell(own) == spell(name)]
                 if len(matches) > 1:
-                    raise StudyError(
-                        f"{self.path} has {len(matches)} columns named '{name}'; rename all but one"
-                    )
+                    raise StudyError(f"{self.path} has {len(matches)} columns named '{name}'; rename all but one")
                 if matches:
                     return matches[0]
         return None
 
     def column(self, *names: str) -> int:
         if (column := self.find(*names)) is None:
-            raise StudyError(
-                f"{self.path} has no column '{names[0]}'; {suggest(names[0], filter(None, self.header))}"
-            )
+            raise StudyError(f"{self.path} has no column '{names[0]}'; {suggest(names[0], filter(None, self.header))}")
         return column
 
     def text(self, column: int) -> pd.Series:
         cells = self.cells[column].cat
-        distinct, codes = np.unique(
-            cells.categories.astype(str).str.strip().to_numpy(str), return_inverse=True
-        )
+        distinct, codes = np.unique(cells.categories.astype(str).str.strip().to_numpy(str), return_inverse=True)
         stripped = pd.Categorical.from_codes(np.append(codes, -1)[cells.codes], pd.Index(distinct, dtype=str))
-        return pd.Series(stripped.set_categories(stripped.categories.union([""])), self.cells.index).fillna(
-            ""
-        )
+        return pd.Series(stripped.set_categories(stripped.categories.union([""])), self.cells.index).fillna("")
 
     def keep(self, rows: pd.Series | np.ndarray) -> None:
         self.cells = self.cells[rows]
@@ -121,9 +107,7 @@ class Sheet:
     def parse(self, columns: Sequence[int], parser: Callable[[pd.Series], np.ndarray]) -> np.ndarray:
         """Rows × columns of numbers. The parser sees the distinct cells of all columns at once."""
         texts = [self.text(column).cat.remove_unused_categories() for column in columns]
-        distinct = pd.Index(
-            np.unique(np.concatenate([text.cat.categories.to_numpy(str) for text in texts])), dtype=str
-        )
+        distinct = pd.Index(np.unique(np.concatenate([text.cat.categories.to_numpy(str) for text in texts])), dtype=str)
         try:
             numbers = parser(pd.Series(distinct))
         except BadCell as error:

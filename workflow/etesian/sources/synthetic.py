@@ -103,9 +103,7 @@ class SyntheticSource(Source):
         pressure = np.concatenate([np.cos(angle), np.sin(angle)]).astype(np.float32)
         slope = np.concatenate([-np.sin(angle), np.cos(angle)]) / METRES_PER_DEGREE / DENSITY_TIMES_CORIOLIS
         along_x, along_y = np.tile(self._wavenumber, 2)[:, :, None]
-        exposure = np.where(lat < 0, -1, 1) * (
-            0.6 + 0.2 * np.sin(np.radians(11 * lon)) * np.cos(np.radians(9 * lat))
-        )
+        exposure = np.where(lat < 0, -1, 1) * (0.6 + 0.2 * np.sin(np.radians(11 * lon)) * np.cos(np.radians(9 * lat)))
         east, north = ((side * slope * exposure).astype(np.float32) for side in (-along_y, along_x))
         _, mean, seasonal, per_degree, per_pascal, local = _VARIABLES[variable]
         out = np.empty((len(steps), self.width), np.float32)
@@ -120,11 +118,7 @@ class SyntheticSource(Source):
                 strength = (1 + 0.12 * winter + 0.05 * afternoon * (self.times.step < DAY)).astype(np.float32)
                 u = (waves @ east + 3) * strength + local * self._noise(times, 0)
                 v = (waves @ north) * strength + local * self._noise(times, 1)
-                out[rows] = (
-                    {"wind_u": u, "wind_v": v}[variable]
-                    if variable != "wind_speed"
-                    else np.sqrt(u * u + v * v)
-                )
+                out[rows] = {"wind_u": u, "wind_v": v}[variable] if variable != "wind_speed" else np.sqrt(u * u + v * v)
             else:
                 values = per_pascal * (waves @ pressure) + seasonal * winter * np.where(lat < 0, -1, 1)
                 values += 0.25 * (waves @ north) if variable == "temperature" else 0

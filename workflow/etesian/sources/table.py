@@ -57,9 +57,7 @@ def _read_rows(path: str, field: TableField) -> tuple[pd.DataFrame, Sheet]:
     """A row for each value: its time, station, value and line."""
     sheet = Sheet(path, TIME_NAMES if field.time == ["time"] else field.time[:1], field.encoding)
     when = time_columns(sheet, field.time)
-    where = (
-        sheet.column(field.station) if field.station else None if field.wide else sheet.find(*STATION_NAMES)
-    )
+    where = sheet.column(field.station) if field.station else None if field.wide else sheet.find(*STATION_NAMES)
     columns = [i for i, name in enumerate(sheet.header) if name and i not in (*when, where)]
     if not field.wide and field.variable is None and len(columns) != 1:
         names = ", ".join(sheet.header[i] for i in columns)
@@ -81,27 +79,19 @@ def _read_rows(path: str, field: TableField) -> tuple[pd.DataFrame, Sheet]:
                 raise BadCell(text[line], "is not a date; correct it, or set date_order or time_format")
     dated = local.notna()
     if not dated.any():
-        raise StudyError(
-            f"{path} has no row with a date in '{sheet.header[when[0]]}'; set time or time_format"
-        )
+        raise StudyError(f"{path} has no row with a date in '{sheet.header[when[0]]}'; set time or time_format")
     sheet.keep(dated)
-    values = sheet.parse(
-        columns, lambda cells: parse_numbers(cells, field.missing, field.decimal, sheet.delimiter)
-    )
+    values = sheet.parse(columns, lambda cells: parse_numbers(cells, field.missing, field.decimal, sheet.delimiter))
     station = sheet.text(where) if where is not None else pd.Series("series", sheet.cells.index, "category")
     for line in station.index[station == ""][:1]:
         raise StudyError(f"{path}, line {line}: the station is empty; fill it in")
     time = _to_utc(local[dated], offset[dated], station, field.timezone)
     for line in time.index[time.isna() & ~np.isnan(values).all(axis=1)][:1]:
-        raise StudyError(
-            f"{path}, line {line}: clocks in {field.timezone} skipped {text[line]}; check timezone"
-        )
+        raise StudyError(f"{path}, line {line}: clocks in {field.timezone} skipped {text[line]}; check timezone")
     rows = {"time": time.to_numpy("datetime64[s]"), "line": time.index.to_numpy()}
     rows = {key: np.repeat(column, len(columns)) for key, column in rows.items()}
     names = np.tile([sheet.header[i] for i in columns], len(time)) if field.wide else station.to_numpy()
-    return pd.DataFrame({**rows, "station": names, "value": values.ravel(), "path": path}).dropna(
-        subset="time"
-    ), sheet
+    return pd.DataFrame({**rows, "station": names, "value": values.ravel(), "path": path}).dropna(subset="time"), sheet
 
 
 def _positions(sheet: Sheet, names: dict) -> pd.DataFrame:
@@ -110,9 +100,7 @@ def _positions(sheet: Sheet, names: dict) -> pd.DataFrame:
         for key, usual in (("station", (*STATION_NAMES, "id")), ("lat", LAT_NAMES), ("lon", LON_NAMES))
     )
     sheet.keep((sheet.text(station) != "") & sheet.text(lat).str.contains(r"\d"))
-    table = pd.DataFrame(
-        sheet.parse([lat, lon], parse_degrees), sheet.text(station).astype(str), ["lat", "lon"]
-    )
+    table = pd.DataFrame(sheet.parse([lat, lon], parse_degrees), sheet.text(station).astype(str), ["lat", "lon"])
     table = table[~table.reset_index().duplicated().to_numpy()]
     for name in table.index[table.index.duplicated()][:1]:
         raise StudyError(f"{sheet.path} gives station '{name}' two positions; keep one")
@@ -122,9 +110,7 @@ def _positions(sheet: Sheet, names: dict) -> pd.DataFrame:
 
 
 def _refuse_conflicts(rows: pd.DataFrame) -> None:
-    repeated = rows[rows.duplicated(["time", "station"], keep=False)].drop_duplicates(
-        ["time", "station", "value"]
-    )
+    repeated = rows[rows.duplicated(["time", "station"], keep=False)].drop_duplicates(["time", "station", "value"])
     for _, clash in repeated.groupby(["time", "station"]):
         if len(clash) > 1:
             one, other = clash.iloc[0], clash.iloc[1]
@@ -151,9 +137,7 @@ class TableSource(Source):
             positions = pd.concat([_positions(sheet, {"station": field.station}) for _, sheet in read])
             positions = positions[~positions.index.duplicated()]
         for name in names.difference(positions.index)[:1]:
-            raise StudyError(
-                f"{sites_path or paths[0]} gives no position for station '{name}'; add its lat and lon"
-            )
+            raise StudyError(f"{sites_path or paths[0]} gives no position for station '{name}'; add its lat and lon")
         positions = positions.loc[names]
         selection = select_sites(positions.lat, positions.lon, names.to_numpy(str), field.area, field.stride)
         self.sites, self.meta = selection.sites, Meta()

@@ -87,9 +87,7 @@ class Daily(Wrapper):
     def __init__(self, inner: Source, statistic: str, coverage: float) -> None:
         total = statistic == "sum" and inner.meta.accumulated
         super().__init__(inner, accumulated=DAY if total else inner.meta.accumulated)
-        days, self.first, self.count = np.unique(
-            inner.times.seconds // DAY, return_index=True, return_counts=True
-        )
+        days, self.first, self.count = np.unique(inner.times.seconds // DAY, return_index=True, return_counts=True)
         self.times, self.statistic = Times(days * DAY, inner.times.calendar), statistic
         # Not the fullest day, which may hold extra reports, nor the typical one, which may have gaps.
         usual = np.sort(self.count)[int(0.9 * len(days))]
@@ -138,9 +136,7 @@ def _refuse_running_totals(source: Source) -> None:
     resets = source.times.hour[steps[1:]] == 1
     grain = 1e-3 * np.fmax.reduce(np.abs(rises), axis=None, initial=0)
     if (rises[resets] < -grain).any() and not (rises[~resets] < -grain).any():
-        raise StudyError(
-            "the values add up through each day, as in ERA5-Land; set accumulated: since-midnight"
-        )
+        raise StudyError("the values add up through each day, as in ERA5-Land; set accumulated: since-midnight")
 
 
 def finish(source: Source, field: BaseField) -> Source:
@@ -164,9 +160,7 @@ def finish(source: Source, field: BaseField) -> Source:
     if field.hours is not None:
         keep &= np.isin(source.times.hour, field.hours)
     if not keep.any():
-        raise StudyError(
-            f"start, end, months and hours leave nothing of the data, which cover {source.times.span()}"
-        )
+        raise StudyError(f"start, end, months and hours leave nothing of the data, which cover {source.times.span()}")
     source = Subset(source, keep)
     if field.units and field.units != units:
         source = Converted(source, field.units, to_rate)

@@ -48,9 +48,7 @@ def _get(url: str, path: Path) -> None:
                 raise Transient(f"{shown(url)} answers HTTP {reply.status_code}")
             if not reply.ok:
                 reason = re.sub(r"<[^>]*>", " ", reply.text)[:200]
-                raise StudyError(
-                    f"{shown(url)} answers {reply.status_code} ({reason}); check path, start and end"
-                )
+                raise StudyError(f"{shown(url)} answers {reply.status_code} ({reason}); check path, start and end")
             for block in reply.iter_content(2**20):
                 file.write(block)
     except requests.RequestException as error:
@@ -66,9 +64,7 @@ def _check_opens(path: Path, url: str) -> None:
     except StudyError:
         with path.open("rb") as file:
             start = file.read(150)
-        raise StudyError(
-            f"{shown(url)} sent no whole NetCDF or GRIB file, but {start!r}…; check the address"
-        ) from None
+        raise StudyError(f"{shown(url)} sent no whole NetCDF or GRIB file, but {start!r}…; check the address") from None
 
 
 def _over_https(url: str) -> str:
@@ -85,9 +81,7 @@ class ZarrSubset:
     def steps(self, piece: dict[str, Any]) -> np.ndarray:
         times, attrs = self.layout.times, self.dataset.attrs
         keep = (
-            (times.year == piece["year"])
-            & np.isin(times.month, piece["months"])
-            & (times.day <= (piece["days"] or 31))
+            (times.year == piece["year"]) & np.isin(times.month, piece["months"]) & (times.day <= (piece["days"] or 31))
         )
         if piece["hours"]:
             keep &= np.isin(times.hour, piece["hours"])
@@ -95,9 +89,7 @@ class ZarrSubset:
         first, last = (
             attrs.get(f"valid_time_{key}", default) for key, default in (("start", "0"), ("stop", "99999999"))
         )
-        keep &= (times.date >= int(first[:10].replace("-", ""))) & (
-            times.date <= int(last[:10].replace("-", ""))
-        )
+        keep &= (times.date >= int(first[:10].replace("-", ""))) & (times.date <= int(last[:10].replace("-", "")))
         return np.flatnonzero(keep)
 
     def transfer(self, steps: np.ndarray) -> int:
@@ -135,20 +127,14 @@ def download_zarr(piece: dict[str, Any], target: Path) -> None:
     with open_subset(piece) as subset, atomically(target) as scratch, netCDF4.Dataset(scratch, "w") as file:
         steps, layout, sites = subset.steps(piece), subset.layout, subset.selection.sites
         if sites.grid_lat is None or layout.members:
-            raise StudyError(
-                "only grids without ensemble members can be read remotely; copy the store, or use select"
-            )
+            raise StudyError("only grids without ensemble members can be read remotely; copy the store, or use select")
         # The hour after a record's end may be asked for, to close an accumulation.
         needed = set(piece["months"]) if piece["days"] != 1 else set()
         if absent := needed - set(layout.times.month[steps].tolist()):
-            raise StudyError(
-                f"it has no data for {piece['year']}-{min(absent):02}; change start, end or hours"
-            )
+            raise StudyError(f"it has no data for {piece['year']}-{min(absent):02}; change start, end or hours")
         values = _create(file, subset, steps)
         chunk = layout.encoding["preferred_chunks"][layout.time_dim]
-        batches = (
-            np.split(np.arange(len(steps)), np.flatnonzero(np.diff(steps // chunk)) + 1) if len(steps) else []
-        )
+        batches = np.split(np.arange(len(steps)), np.flatnonzero(np.diff(steps // chunk)) + 1) if len(steps) else []
         log.info(f"reading {subset.transfer(steps) / 1e9:.2f} GB of chunks for {piece['year']}")
 
         def fetch(rows: np.ndarray) -> np.ndarray:
@@ -181,15 +167,9 @@ def _create(file: netCDF4.Dataset, subset: ZarrSubset, steps: np.ndarray) -> Any
     for name, dim, grid, axis in zip(
         ("lat", "lon"), "yx", (sites.grid_lat, sites.grid_lon), sites.axes or (None, None), strict=True
     ):
-        file.createVariable(name, "f8", ("y", "x") if axis is None else (dim,))[:] = (
-            grid if axis is None else axis
-        )
+        file.createVariable(name, "f8", ("y", "x") if axis is None else (dim,))[:] = grid if axis is None else axis
     values = file.createVariable(layout.variable, "f4", ("time", "y", "x"), fill_value=np.nan)
     values.setncatts(
-        {
-            key: str(layout.attrs[key])
-            for key in ("units", "long_name", "standard_name")
-            if key in layout.attrs
-        }
+        {key: str(layout.attrs[key]) for key in ("units", "long_name", "standard_name") if key in layout.attrs}
     )
     return values

@@ -18,16 +18,12 @@ from etesian.times import meeting
 log = logging.getLogger(__name__)
 
 
-def _composite(
-    field: Field, steps: np.ndarray, labels: np.ndarray, strata: np.ndarray, count: int
-) -> np.ndarray:
+def _composite(field: Field, steps: np.ndarray, labels: np.ndarray, strata: np.ndarray, count: int) -> np.ndarray:
     """Mean and anomaly, each patterns × sites. The anomaly is from each step's own month (and hour)."""
     cells, cell = np.unique(np.column_stack([labels, strata]), axis=0, return_inverse=True)
 
     def block(columns: slice) -> np.ndarray:
-        total, seen = np.zeros(
-            (2, len(cells), columns.stop - columns.start), complex if field.meta.circular else float
-        )
+        total, seen = np.zeros((2, len(cells), columns.stop - columns.start), complex if field.meta.circular else float)
         for rows, values in field.stream(steps, columns):
             gaps = np.isnan(values)
             if gaps.any():
@@ -41,9 +37,7 @@ def _composite(
         mean = ratio(group_sums(total, cells[:, 0], count, total.dtype.type), size)
         if field.meta.circular:
             return np.array([np.degrees(np.angle(mean)) % 360, np.full(mean.shape, np.nan)])
-        usual = np.nan_to_num(
-            ratio(*(group_sums(part, cells[:, 1], strata.max() + 1) for part in (total, seen)))
-        )
+        usual = np.nan_to_num(ratio(*(group_sums(part, cells[:, 1], strata.max() + 1) for part in (total, seen))))
         return np.array([mean, mean - ratio(group_sums(seen * usual[cells[:, 1]], cells[:, 0], count), size)])
 
     blocks = field.column_blocks(2**24 // len(cells))
@@ -75,8 +69,6 @@ def run(job: Job, out: Path) -> None:
     # A field may share its name with a coordinate.
     taken = {"pattern", *(str(name) for array in maps.values() for name in (*array.coords, *array.dims))}
     if clash := taken & set(maps):
-        raise StudyError(
-            f"the field name '{clash.pop()}' is that of a coordinate in composites.nc; rename the field"
-        )
+        raise StudyError(f"the field name '{clash.pop()}' is that of a coordinate in composites.nc; rename the field")
     dataset = xr.Dataset(maps, {"pattern": patterns.pattern.values}, {"fields": " ".join(fields)})
     write_netcdf(dataset, out / "composites.nc")

@@ -12,7 +12,8 @@ from etesian.event_record import write_record
 from etesian.methods.contingency import ratio
 from etesian.methods.parallel import ordered_map
 from etesian.methods.spells import find_spells
-from etesian.methods.tails import Exceedances, Scan, block_width, tail_length
+from etesian.methods.exceedances import Exceedances
+from etesian.methods.tails import Scan, block_width, tail_length
 from etesian.results import on_sites, write_csv, write_netcdf
 from etesian.store import Field, MemoryField, open_field
 from etesian.study.base import Period
@@ -53,9 +54,7 @@ def _scan(field: Field, node: EventsNode, steps: np.ndarray) -> Iterator[tuple[n
     def block(columns: slice) -> tuple[np.ndarray, Exceedances]:
         width = columns.stop - columns.start
         if percent:
-            scan = Scan(width, len(base), upper, FLOAT32, keep=keep, timed=at_once).feed(
-                field.stream(base, columns)
-            )
+            scan = Scan(width, len(base), upper, FLOAT32, keep=keep, timed=at_once).feed(field.stream(base, columns))
             limit = scan.percentile(percent)
         else:
             # In the data's precision, so that a stored 0.2 is not above 0.2.

@@ -27,11 +27,7 @@ BLOCK_VALUES = 2**25
 
 def cycle_columns(node: BaseFeatures, times: Times, training: tuple[int, int], sub_daily: bool) -> np.ndarray:
     """The regressors at these times, for a fit whose first and last seconds were `training`."""
-    trend = (
-        (times.seconds - np.mean(training)) / max(1, np.ptp(training)) * 2
-        if node.detrend == "linear"
-        else None
-    )
+    trend = (times.seconds - np.mean(training)) / max(1, np.ptp(training)) * 2 if node.detrend == "linear" else None
     clock = times.seconds % DAY / DAY if node.anomaly and sub_daily else None
     return regressors(len(times), times.phase if node.anomaly else None, clock, trend)
 
@@ -57,9 +53,7 @@ class Reader:
         self._held.pop(columns.start, None)
 
     def has_values(self) -> np.ndarray:
-        return np.any(
-            list(ordered_map(lambda c: ~np.isnan(np.fmax.reduce(self.raw(c), axis=1)), self.blocks)), axis=0
-        )
+        return np.any(list(ordered_map(lambda c: ~np.isnan(np.fmax.reduce(self.raw(c), axis=1)), self.blocks)), axis=0)
 
 
 @dataclass(frozen=True)
@@ -84,9 +78,7 @@ def _usable_sites(name: str, reader: Reader, node: BaseFeatures) -> np.ndarray:
         )
     if dropped := np.flatnonzero(alive & ~kept).tolist():
         lat, lon = reader.field.sites.lat[dropped[0]], reader.field.sites.lon[dropped[0]]
-        log.warning(
-            f"{len(dropped)} sites of '{name}' have gaps and are left out, the first at {lat:g}, {lon:g}"
-        )
+        log.warning(f"{len(dropped)} sites of '{name}' have gaps and are left out, the first at {lat:g}, {lon:g}")
     return kept
 
 
@@ -109,14 +101,9 @@ def prepare(name: str, reader: Reader, node: BaseFeatures, columns: np.ndarray) 
 
     blocks = [block for block in reader.blocks if kept[block].any()]
     if node.detrend == "area-mean":
-        offset = (
-            np.sum(list(ordered_map(lambda b: clean(b) @ area[b][kept[b]], blocks)), axis=0)
-            / area[kept].sum()
-        )
+        offset = np.sum(list(ordered_map(lambda b: clean(b) @ area[b][kept[b]], blocks)), axis=0) / area[kept].sum()
     fits, squares, loaders = zip(*ordered_map(fit, blocks), strict=True)
-    preparation = Preparation(
-        np.hstack([own.coefficients for own in fits]), np.hstack([own.factor for own in fits])
-    )
+    preparation = Preparation(np.hstack([own.coefficients for own in fits]), np.hstack([own.factor for own in fits]))
     shape = (len(columns), int(kept.sum()))
     return Prepared(Blocks([load for own in loaders for load in own], shape, sum(squares)), kept, preparation)
 
@@ -125,9 +112,7 @@ def _shared_steps(node: BaseFeatures, fields: dict[str, Field]) -> tuple[Times, 
     times, index = common_steps({name: field.times for name, field in fields.items()})
     chosen = times.within(node)
     if chosen.sum() < 2:
-        raise StudyError(
-            f"months, start and end leave {chosen.sum()} of the steps from {times.span()}; widen them"
-        )
+        raise StudyError(f"months, start and end leave {chosen.sum()} of the steps from {times.span()}; widen them")
     readers = {name: Reader(field, index[name][chosen]) for name, field in fields.items()}
     present = np.ones(chosen.sum(), bool)
     for name, reader in readers.items():
@@ -170,14 +155,10 @@ def run(job: Job, out: Path) -> None:
             ("removed", prepared.preparation.coefficients, ["regressor"]),
             ("factor", prepared.preparation.factor, []),
         ):
-            model[f"{key}_{name}"] = on_sites(
-                prepared.on_all_sites(values), field.sites, dims, suffixes[name]
-            )
+            model[f"{key}_{name}"] = on_sites(prepared.on_all_sites(values), field.sites, dims, suffixes[name])
         model[f"removed_{name}"].attrs["units"] = field.meta.units
         scores.append(modes.scores)
-        divisors.append(
-            np.full(count, np.sqrt(modes.variance.sum()) if node.balance and len(fields) > 1 else 1)
-        )
+        divisors.append(np.full(count, np.sqrt(modes.variance.sum()) if node.balance and len(fields) > 1 else 1))
         explained = {"explained": modes.explained, "cumulative": np.cumsum(modes.explained)}
         tables.append(pd.DataFrame({"field": name, "mode": np.arange(1, count + 1), **explained}))
         log.info(f"{count} modes explain {modes.explained.sum():.1%} of '{name}'")

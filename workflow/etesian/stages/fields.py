@@ -23,7 +23,5 @@ def run(job: Job, manifest: Path) -> None:
         write_manifest(manifest, source, {"in_place": place}, steps=steps)
         return
     # Which files and days a piece holds is in the piece's own name.
-    identity = {
-        key: value for key, value in job.settings.items() if key not in ("start", "end", "months", "path")
-    }
+    identity = {key: value for key, value in job.settings.items() if key not in ("start", "end", "months", "path")}
     convert(source, [identity, job.depends["code"]], manifest, cores())

@@ -1,2 +1,24 @@
-def run(job, out):
-    (out / "figures.json").write_text("[]")
+"""Draw one node's figures, as PNG and PDF."""
+
+import json
+from pathlib import Path
+
+import matplotlib
+
+from etesian.report.drawings import DRAWINGS
+from etesian.report.style import RC
+from etesian.study.jobs import Job
+
+DPI = 140
+
+
+def run(job: Job, out: Path) -> None:
+    kind, index = job.settings["kind"], []
+    with matplotlib.rc_context(RC):
+        for drawing in DRAWINGS[kind](job.input(kind, job.settings["name"])):
+            if job.settings["synthetic"]:
+                drawing.figure.text(0.997, 0.005, "synthetic data", ha="right", va="bottom", color="#8a6500", size=6.5)
+            drawing.figure.savefig(out / f"{drawing.name}.png", dpi=DPI)
+            drawing.figure.savefig(out / f"{drawing.name}.pdf", dpi=DPI, metadata={"CreationDate": None})
+            index.append({"name": drawing.name, "caption": drawing.caption})
+    (out / "figures.json").write_text(json.dumps(index))

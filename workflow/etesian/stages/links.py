@@ -9,7 +9,7 @@ from etesian.errors import StudyError
 from etesian.event_record import EventRecord
 from etesian.methods.contingency import Counts, link_table, ratio, site_counts
 from etesian.methods.nearest import group_sums
-from etesian.methods.tails import Exceedances
+from etesian.methods.exceedances import Exceedances
 from etesian.results import off_sites, on_sites, read_netcdf, times_of, write_csv, write_netcdf
 from etesian.study.jobs import Job
 from etesian.times import meeting
@@ -23,9 +23,7 @@ def _regions(job: Job, name: str | None, record: EventRecord) -> tuple[list[str]
         return ["all"], sites.area[:, None]
     regions = read_netcdf(job.input("regions", name) / "regions.nc")
     if regions.attrs["sites"] != sites.digest:
-        raise StudyError(
-            f"regions '{name}' group other sites than those of the events; build both on one field"
-        )
+        raise StudyError(f"regions '{name}' group other sites than those of the events; build both on one field")
     number = off_sites(regions.region)[0][slice(None) if sites.cells is None else sites.cells]
     inside = number[:, None] == np.arange(1, regions.sizes["name"] + 1)
     return [*regions.name.values, "all"], np.column_stack([inside, np.ones(len(sites))]) * sites.area[:, None]
@@ -62,4 +60,5 @@ def run(job: Job, out: Path) -> None:
     dataset = xr.Dataset(
         {k: on_sites(v, record.sites, ["pattern"]) for k, v in maps.items()}, {"pattern": patterns.pattern}
     )
+    dataset = dataset.assign(name=patterns.name, frequency=patterns.frequency).assign_attrs(patterns.attrs)
     write_netcdf(dataset, out / "maps.nc")

@@ -23,9 +23,7 @@ def run(job: Job, out: Path) -> None:
     attrs = {"settings": node.model_dump_json(), "fields": features.attrs["fields"]}
     if isinstance(node, SomPatterns):
         lattice = Lattice(node.shape, node.topology)
-        steps = (
-            node.epochs * (len(samples) if node.training == "online" else 1) if node.epochs else node.steps
-        )
+        steps = node.epochs * (len(samples) if node.training == "online" else 1) if node.epochs else node.steps
         training = Training(node.training, steps, node.sigma, node.sigma_end, node.learning_rate, node.decay)
         training = training.resolved(lattice)
         fit = fit_by_minisom if node.engine == "minisom" else fit_som
@@ -48,7 +46,12 @@ def run(job: Job, out: Path) -> None:
     }
     write_csv({key: [value] for key, value in quality.items()}, out / "quality.csv")
     dataset = xr.Dataset(
-        {"label": ("time", labels + 1), "centres": (("pattern", "feature"), centres)},
+        {
+            "label": ("time", labels + 1),
+            "centres": (("pattern", "feature"), centres),
+            "name": ("pattern", np.arange(1, len(centres) + 1).astype(str)),
+            "frequency": ("pattern", np.bincount(labels, minlength=len(centres)) / len(labels)),
+        },
         {"time": times.coordinate(), "pattern": np.arange(1, len(centres) + 1), "feature": features.feature},
         attrs,
     )

@@ -40,9 +40,7 @@ def _by_tails(job: Job, node: KMeansRegions, out: Path) -> Regions:
         np.empty(len(sites)),
         np.cumsum(used) - used,
     )
-    for columns, own, own_mean in record.map(
-        lambda c, events: (c, events.quantiles(levels)[used[c]], events.means())
-    ):
+    for columns, own, own_mean in record.map(lambda c, events: (c, events.quantiles(levels)[used[c]], events.means())):
         tails[row[columns.start] : row[columns.start] + len(own)], mean[columns] = own, own_mean
     tails -= tails.min(axis=0)
     tails /= spread(tails, "minmax").astype(np.float32)
@@ -76,9 +74,7 @@ def _by_shapes(job: Job, node: ShapeRegions) -> Regions:
 
 def run(job: Job, out: Path) -> None:
     node = job.node()
-    sites, region, names, more = (
-        _by_shapes(job, node) if isinstance(node, ShapeRegions) else _by_tails(job, node, out)
-    )
+    sites, region, names, more = _by_shapes(job, node) if isinstance(node, ShapeRegions) else _by_tails(job, node, out)
     table = {
         "site": sites.labels,
         "lat": sites.lat,
@@ -87,6 +83,4 @@ def run(job: Job, out: Path) -> None:
     }
     write_csv(table, out / "regions.csv")
     number = on_sites(np.where(region < 0, np.nan, region + 1), sites, long_name="position in `name`, from 1")
-    write_netcdf(
-        xr.Dataset({"region": number, **more}, {"name": names}, {"sites": sites.digest}), out / "regions.nc"
-    )
+    write_netcdf(xr.Dataset({"region": number, **more}, {"name": names}, {"sites": sites.digest}), out / "regions.nc")

@@ -96,11 +96,7 @@ class Period(Settings):
         """Each year and month of a period that has both ends."""
         assert self.start and self.end
         every = ((year, month) for year in self.years or [] for month in self.months or range(1, 13))
-        return [
-            (year, month)
-            for year, month in every
-            if self.start[:7] <= f"{year:04}-{month:02}" <= self.end[:7]
-        ]
+        return [(year, month) for year, month in every if self.start[:7] <= f"{year:04}-{month:02}" <= self.end[:7]]
 
 
 class Area(Settings):

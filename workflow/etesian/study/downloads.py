@@ -121,17 +121,13 @@ def _monthly_pieces(
     pieces, missing, revised = [], dict(needed), set()
 
     def add(name: str, year: int, months: list[int], days: int | None) -> None:
-        pieces.append(
-            Download(folder / name, service, {**request, "year": year, "months": months, "days": days})
-        )
+        pieces.append(Download(folder / name, service, {**request, "year": year, "months": months, "days": days}))
 
     found = [match for path in folder.glob("*.nc") if (match := _PIECE.fullmatch(path.name))]
     for match in sorted(found, key=lambda m: (-int(m["days"] or 99), -int(m["revised"] or 0), m[0])):
         year, months = int(match["year"]), [int(month) for month in match["months"].split("-")]
         days = int(match["days"]) if match["days"] else None
-        serves = [
-            (year, m) for m in months if (year, m) in missing and (days or 99) >= (missing[year, m] or 99)
-        ]
+        serves = [(year, m) for m in months if (year, m) in missing and (days or 99) >= (missing[year, m] or 99)]
         if serves and _is_outdated(folder / match[0], year, months[-1], today):
             revised.add(year)
         elif serves:

@@ -45,9 +45,7 @@ class EofFeatures(BaseFeatures):
         for key, value in (("variance", self.variance), ("modes", self.modes)):
             for name in value if isinstance(value, dict) else ():
                 if name not in self.fields:
-                    raise ValueError(
-                        f"{key} names '{name}', which is not in fields; {suggest(name, self.fields)}"
-                    )
+                    raise ValueError(f"{key} names '{name}', which is not in fields; {suggest(name, self.fields)}")
         for name in self.fields:
             modes, variance = self.size(name)
             if (modes is None) == (variance is None):

@@ -141,8 +141,8 @@ class TableField(BaseField):
 
 class SyntheticField(BaseField):
     source: Literal["synthetic"]
-    variable: Literal["pressure", "height", "temperature", "wind_speed", "wind_u", "wind_v", "regime"] = (
-        Field(description="What to generate; `regime` is the planted truth.")
+    variable: Literal["pressure", "height", "temperature", "wind_speed", "wind_u", "wind_v", "regime"] = Field(
+        description="What to generate; `regime` is the planted truth."
     )
     area: Area = Field(Area(north=60, south=30, west=-20, east=30), description="Box that the grid spans.")
     start: FirstDay = Field("2001-01-01", description="First day, month or year.")

@@ -57,9 +57,7 @@ def file_state(path: str) -> list:
     if not os.path.isdir(path):
         status = os.stat(path)
         return [path, status.st_size, status.st_mtime_ns]
-    members = sorted(
-        file_state(os.path.join(root, name)) for root, _, names in os.walk(path) for name in names
-    )
+    members = sorted(file_state(os.path.join(root, name)) for root, _, names in os.walk(path) for name in names)
     return [path, sum(member[1] for member in members), digest(members)]
 
 

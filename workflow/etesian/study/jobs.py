@@ -32,9 +32,7 @@ class Job:
 
     @cached_property
     def spec(self) -> str:
-        return canonical(
-            {key: getattr(self, key) for key in ("stage", "target", "settings", "inputs", "depends")}
-        )
+        return canonical({key: getattr(self, key) for key in ("stage", "target", "settings", "inputs", "depends")})
 
     @property
     def stamp(self) -> str:

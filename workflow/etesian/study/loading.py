@@ -57,9 +57,7 @@ def _describe(errors: list[ErrorDetails]) -> str:
             return f"{where}: this key is needed. {model.model_fields[keys[-1]].description or ''}"
         case "union_tag_invalid":
             key, tags = context["discriminator"].strip("'"), context["expected_tags"].replace("'", "")
-            return (
-                f"{where}.{key}: '{context['tag']}' is unknown; {suggest(context['tag'], tags.split(', '))}"
-            )
+            return f"{where}.{key}: '{context['tag']}' is unknown; {suggest(context['tag'], tags.split(', '))}"
         case "union_tag_not_found":
             return f"{where}: the key {context['discriminator']} is needed, beside {list(error['input'])}"
         case "value_error":

@@ -36,9 +36,7 @@ class KMeansPatterns(FittedPatterns, KMeansSettings):
 class SomPatterns(FittedPatterns):
     method: Literal["som"]
     shape: tuple[Classes, Classes] = Field(description="Rows and columns of the map.")
-    training: Literal["batch", "online"] = Field(
-        "batch", description="Whole passes, or one sample at a time."
-    )
+    training: Literal["batch", "online"] = Field("batch", description="Whole passes, or one sample at a time.")
     steps: Count | None = Field(None, description="Passes (batch, 100) or samples (online, 100,000).")
     epochs: Count | None = Field(None, description="Passes over the data, in place of `steps`.")
     sigma: float | None = Field(None, gt=0, description="First neighbourhood radius, in nodes.")
@@ -49,9 +47,7 @@ class SomPatterns(FittedPatterns):
     )
     topology: Literal["rectangular", "hexagonal"] = Field("rectangular", description="The nodes' lattice.")
     starts: int = Field(1, ge=1, le=1000, description="Starts; the least quantization error wins.")
-    engine: Literal["etesian", "minisom"] = Field(
-        "etesian", description="`minisom` runs that library, online."
-    )
+    engine: Literal["etesian", "minisom"] = Field("etesian", description="`minisom` runs that library, online.")
 
     @model_validator(mode="before")
     @classmethod

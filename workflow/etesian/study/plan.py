@@ -24,25 +24,22 @@ class Plan:
         self._jobs: dict[str, Job] = {}
         for kind, name in study.in_order():
             try:
-                self.nodes[kind, name] = (
-                    self._field_job(name) if kind == "fields" else self._node_job(kind, name)
-                )
+                self.nodes[kind, name] = self._field_job(name) if kind == "fields" else self._node_job(kind, name)
             except StudyError as error:
                 raise StudyError(f"{kind}.{name}: {error}") from None
         self.composites = {name: self._composites_job(name) for name in study.patterns}
         self.report = self._report_job([self._figures_job(*key) for key in self.nodes if key[0] != "fields"])
 
-    def jobs(self, stage: str) -> list[Job]:
-        return [job for job in self._jobs.values() if job.stage == stage]
+    def jobs(self, stage: str | None = None) -> list[Job]:
+        """Those of one stage, or all; each comes after the jobs that it needs."""
+        return [job for job in self._jobs.values() if stage in (None, job.stage)]
 
     def _add(self, job: Job) -> Job:
         job.log = f"{self.folder}/logs/{job.rule}.log"
         # Two names for one field share a store, and so a job.
         return self._jobs.setdefault(job.stamp, job)
 
-    def _job(
-        self, stage: str, label: str, target: str, settings: dict[str, Any], after: Iterable[Key]
-    ) -> Job:
+    def _job(self, stage: str, label: str, target: str, settings: dict[str, Any], after: Iterable[Key]) -> Job:
         job = Job(stage, label, target, settings, depends={"code": code_digest(f"etesian.stages.{stage}")})
         for kind, name in sorted(set(after)):
             job.inputs.setdefault(kind, {})[name] = self.nodes[kind, name].target
@@ -66,9 +63,7 @@ class Plan:
 
     def _field_job(self, name: str) -> Job:
         node: BaseField = self.study.fields[name]
-        is_remote = isinstance(node, Era5Field) or (
-            isinstance(node, FilesField) and is_zarr_url(node.path[0])
-        )
+        is_remote = isinstance(node, Era5Field) or (isinstance(node, FilesField) and is_zarr_url(node.path[0]))
         if is_remote and node.months is None:
             node = node.model_copy(update={"months": self._months_used(name)})
         job = self._job_of("fields", name, node)
@@ -79,9 +74,7 @@ class Plan:
             job.needs.append(str(piece.path))
             if not piece.path.exists():
                 label = f"fields.{name}.{piece.path.stem}"
-                self._add(
-                    Job("download", label, str(piece.path), {"service": piece.service, **piece.request})
-                )
+                self._add(Job("download", label, str(piece.path), {"service": piece.service, **piece.request}))
         job.target = f"resources/fields/{digest([job.settings, job.inputs, job.depends])}.json"
         return self._add(job)
 
@@ -118,15 +111,11 @@ class Plan:
 
     def is_synthetic(self, kind: str, name: str) -> bool:
         node = self.study.node(kind, name)
-        return isinstance(node, SyntheticField) or any(
-            self.is_synthetic(*ref[1:]) for ref in node.references()
-        )
+        return isinstance(node, SyntheticField) or any(self.is_synthetic(*ref[1:]) for ref in node.references())
 
     def _figures_job(self, kind: str, name: str) -> Job:
         settings = {"kind": kind, "name": name, "synthetic": self.is_synthetic(kind, name)}
-        job = self._job(
-            "figures", f"{kind}.{name}", f"{self.folder}/figures/{kind}/{name}", settings, [(kind, name)]
-        )
+        job = self._job("figures", f"{kind}.{name}", f"{self.folder}/figures/{kind}/{name}", settings, [(kind, name)])
         if kind == "patterns":
             _follow(job, self.composites[name])
             settings["synthetic"] |= any(

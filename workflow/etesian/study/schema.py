@@ -60,9 +60,7 @@ class Study(Settings):
             drawn = [("composites", "fields", field) for field in getattr(node, "composites", None) or []]
             for key, other_kind, other in references + drawn:
                 if other not in (known := getattr(self, other_kind)):
-                    raise StudyError(
-                        f"{kind}.{name}.{key}: no '{other}' under {other_kind}; {suggest(other, known)}"
-                    )
+                    raise StudyError(f"{kind}.{name}.{key}: no '{other}' under {other_kind}; {suggest(other, known)}")
             graph[kind, name] = [(other_kind, other) for _, other_kind, other in references]
         try:
             return list(TopologicalSorter(graph).static_order())

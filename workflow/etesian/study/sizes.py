@@ -28,10 +28,4 @@ def estimated_bytes(field: BaseField) -> float | None:
     else:
         return None
     days = sum(days_in(year, [month]) for year, month in field.calendar_months())
-    return (
-        4
-        * sites
-        / field.stride**2
-        * days
-        * (1 if field.daily else min(per_day, len(field.hours or range(per_day))))
-    )
+    return 4 * sites / field.stride**2 * days * (1 if field.daily else min(per_day, len(field.hours or range(per_day))))

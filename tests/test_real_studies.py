@@ -1,0 +1,57 @@
+"""The shared studies, on real data."""
+
+from pathlib import Path
+
+import numpy as np
+import oracle
+import pandas as pd
+import xarray as xr
+from eofs.standard import Eof
+from helpers import snakemake
+
+
+def study_text(data, name):
+    return (data.parent / "studies" / f"{name}.yaml").read_text().replace("../shared/data", str(data))
+
+
+def test_iberia_gusts_agrees_with_a_plain_calculation(data):
+    Path("study.yaml").write_text(study_text(data, "iberia-gusts"))
+    snakemake("study.yaml")
+    results = Path("results/iberia-gusts")
+
+    variance = pd.read_csv(results / "features/pcs/variance.csv")
+    scores = xr.load_dataset(results / "features/pcs/features.nc").scores
+    for name, file, variable, kept in (
+        ("mslp", "msl", "msl", 0.9),
+        ("z500", "z500", "z", 0.9),
+        ("t850", "t850", "t", 0.85),
+    ):
+        field = xr.load_dataset(data / f"era-interim/{file}_ei.nc")[variable]
+        field = field[field.time.dt.month.isin([12, 1, 2])].values
+        solver = Eof((field - field.min(axis=0)) / np.ptp(field, axis=0))
+        count = np.searchsorted(solver.varianceFraction().cumsum(), kept) + 1
+        np.testing.assert_allclose(
+            variance[variance.field == name].explained, solver.varianceFraction(count), rtol=1e-4
+        )
+        for mode, theirs in enumerate(solver.pcs(npcs=count).T, 1):
+            assert abs(np.corrcoef(scores.sel(feature=f"{name}_{mode}"), theirs)[0, 1]) > 0.99999
+    assert np.allclose(scores.min("time"), 0) and np.allclose(scores.max("time"), 1)
+
+    stations = pd.read_csv(data / "aemet/stations.csv", dtype={"station": str}).query("lat >= 35 and lon >= -10")
+    gusts = pd.read_csv(data / "aemet/daily_2000_2010.csv", dtype={"station": str}, parse_dates=["time"])
+    gusts = gusts.pivot(index="time", columns="station", values="gust")[sorted(stations.station)]
+    threshold = gusts.quantile(0.98)
+    found = xr.load_dataset(results / "events/gales/threshold.nc").threshold.to_series()
+    pd.testing.assert_series_equal(found, threshold, check_names=False, check_index_type=False, rtol=1e-6)
+
+    labels = pd.read_csv(results / "patterns/som/labels.csv", index_col="time", parse_dates=True).pattern
+    region = pd.read_csv(results / "regions/zones/regions.csv", dtype=str, index_col="site").region
+    table = pd.read_csv(results / "links/gales-by-pattern/table.csv", dtype={"region": str})
+    oracle.assert_same_table(table, oracle.link_table(gusts, threshold, labels, region))
+    means = gusts.where(gusts > threshold).mean().groupby(region).mean()
+    assert list(means.index) == ["1", "2", "3", "4"] and means.is_monotonic_decreasing
+
+    pressure = xr.load_dataset(data / "era-interim/msl_ei.nc").msl.sortby("latitude")
+    pressure = pressure.assign_coords(time=pressure.time.dt.floor("D")).sel(time=labels.index[labels == 3])
+    composites = xr.load_dataset(results / "patterns/som/composites.nc")
+    np.testing.assert_allclose(composites.mslp.sel(pattern=3), pressure.mean("time"), rtol=1e-6)

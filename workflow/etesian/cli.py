@@ -1,0 +1,94 @@
+"""The `etesian` command. Snakemake runs studies; this sets them up and looks at them."""
+
+import argparse
+import logging
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from etesian.errors import StudyError, error_line, suggest
+from etesian.study.fingerprints import PACKAGE
+
+WORKFLOW = PACKAGE / "_bundle" if (PACKAGE / "_bundle").is_dir() else PACKAGE.parents[1]
+"""The folder of the Snakefile: inside an installed wheel, or the checkout."""
+
+SNAKEFILE = """\
+from etesian.cli import WORKFLOW
+
+if not workflow.overwrite_configfiles:
+
+    configfile: "study.yaml"
+
+
+include: WORKFLOW / "Snakefile"
+
+
+rule study:
+    default_target: True
+    input:
+        rules.all.input,
+"""
+
+
+def shipped_studies() -> dict[str, Path]:
+    studies = {path.stem: path for path in sorted((WORKFLOW / "config/studies").glob("*.yaml"))}
+    return {"demo": WORKFLOW / "config/config.yaml", **studies}
+
+
+def _init(arguments: argparse.Namespace) -> None:
+    folder, studies = Path(arguments.directory), shipped_studies()
+    if arguments.study not in studies:
+        raise StudyError(f"--study: no study '{arguments.study}'; {suggest(arguments.study, studies)}")
+    for name in ("study.yaml", "Snakefile", "profiles"):
+        if (folder / name).exists():
+            raise StudyError(f"{folder / name} exists already; choose another folder")
+    shutil.copytree(WORKFLOW / "workflow/profiles", folder / "profiles")
+    shutil.copyfile(studies[arguments.study], folder / "study.yaml")
+    (folder / "Snakefile").write_text(SNAKEFILE)
+    print(f"Edit {folder / 'study.yaml'}, and run `snakemake --cores 2` in {folder}")
+
+
+def _check(arguments: argparse.Namespace) -> None:
+    from etesian.stages.check import check
+    from etesian.study.loading import load_study, read_config
+
+    study = load_study(read_config(Path(arguments.study)))
+    os.chdir(arguments.directory)
+    for line in check(study):
+        print(line, flush=True)
+
+
+def _inspect(arguments: argparse.Namespace) -> None:
+    from etesian.sources.inspection import inspect
+
+    print("\n".join(inspect(arguments.file, arguments.encoding)))
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="etesian", description=__doc__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    init = commands.add_parser("init", help="make a working directory in which `snakemake --cores N` runs")
+    init.add_argument("directory")
+    init.add_argument("--study", default="demo", help=f"one of {', '.join(shipped_studies())}")
+    init.set_defaults(run=_init)
+    check = commands.add_parser("check", help="check a study, and say what it would download and store")
+    check.add_argument("study", help="the study's YAML file")
+    check.add_argument("--directory", "-d", default=".", help="the working directory, as for snakemake")
+    check.set_defaults(run=_check)
+    inspect = commands.add_parser("inspect", help="show what a file holds, and a field entry for it")
+    inspect.add_argument("file", help="NetCDF, GRIB, Zarr or CSV")
+    inspect.add_argument("--encoding", default="utf-8-sig", help="of a table, such as latin-1")
+    inspect.set_defaults(run=_inspect)
+    return parser
+
+
+def main(argv: list[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    logging.basicConfig(format="%(message)s")
+    try:
+        arguments.run(arguments)
+    except (StudyError, OSError) as error:
+        print(error_line(error), file=sys.stderr)
+        return 1
+    return 0

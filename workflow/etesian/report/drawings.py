@@ -1,0 +1,122 @@
+"""The figures of each kind of node, drawn from its folder of results."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from etesian.report.maps import Panels, is_mappable
+from etesian.report.style import MONTHS, Drawing, Scale, category_colours, charts, labelled, shown, whole_ticks
+from etesian.results import off_sites, read_csv, read_netcdf
+
+LEADING_MODES = 3
+
+
+def features(folder: Path) -> Iterator[Drawing]:
+    variance, model = read_csv(folder / "variance.csv"), read_netcdf(folder / "features.nc")
+    figure, (each, cumulative) = charts(2)
+    for name, own in variance.groupby("field", sort=False):
+        each.plot(own["mode"], 100 * own.explained, "o-", markersize=3)
+        cumulative.plot(own["mode"], 100 * own.cumulative, "o-", markersize=3, label=f" {name}")
+    each.set(xlabel="mode", ylabel="explained variance (%)", ylim=(0, None))
+    cumulative.set(xlabel="mode", ylabel="cumulative variance (%)", ylim=(None, 100))
+    cumulative.legend()
+    whole_ticks(each)
+    whole_ticks(cumulative)
+    yield Drawing("variance", "Variance that each kept mode explains, alone and with those before it.", figure)
+    for name, own in variance.groupby("field", sort=False):
+        values, sites = off_sites(model[f"eof_{name}"][:LEADING_MODES])
+        if is_mappable(sites):
+            titles = [f"EOF {mode} ({share:.1%})" for mode, share in zip(own["mode"], own.explained, strict=True)]
+            panels = Panels(sites, titles[:LEADING_MODES], Scale.of(values, "RdBu_r", centred=True), "loading")
+            yield Drawing(f"eofs-{name}", f"Leading EOFs of {name}.", panels.shade(values).figure)
+
+
+def _elbow(folder: Path) -> Iterator[Drawing]:
+    if not (folder / "elbow.csv").exists():
+        return
+    curve = read_csv(folder / "elbow.csv")
+    figure, axes = charts(2)
+    series = {"within-cluster sum of squares": curve.inertia, "explained variance (%)": 100 * curve.explained}
+    for ax, (label, values) in zip(axes, series.items(), strict=True):
+        ax.plot(curve.k, values, "o-", markersize=3)
+        ax.plot(curve.k[curve.chosen], values[curve.chosen], "o", markersize=8, fillstyle="none", color="black")
+        ax.set(xlabel="clusters", ylabel=label)
+        whole_ticks(ax)
+    yield Drawing("elbow", "The elbow curve. The ring marks the number of clusters used.", figure)
+
+
+def pattern_panels(dataset: xr.Dataset) -> tuple[list[str], int | None]:
+    """A title for each pattern, and the columns of its map if it has one."""
+    titles = [
+        f"{name} ({share:.0%})" for name, share in zip(dataset.name.values, dataset.frequency.values, strict=True)
+    ]
+    return titles, int(dataset.attrs["layout"][1]) if "layout" in dataset.attrs else None
+
+
+def patterns(folder: Path) -> Iterator[Drawing]:
+    composites = read_netcdf(folder / "composites.nc")
+    titles, columns = pattern_panels(read_netcdf(folder / "patterns.nc"))
+    names = composites.attrs["fields"].split()
+    pressure = next((name for name in names if shown(np.zeros(1), composites[name].units)[1] == "hPa"), None)
+    for name in names:
+        anomaly, sites = off_sites(composites[f"{name}_anomaly"])
+        if not is_mappable(sites) or np.isnan(anomaly).all():
+            continue
+        anomaly, units = shown(anomaly, composites[name].units, difference=True)
+        panels = Panels(
+            sites, titles, Scale.of(anomaly, "RdBu_r", centred=True), labelled(f"{name} anomaly", units), columns
+        )
+        lines = composites[pressure or name]
+        values, line_sites = off_sites(lines)
+        values, line_units = shown(values, lines.units)
+        panels.shade(anomaly).contour(values, line_sites)
+        caption = f"Each pattern's departure of {name} from the monthly mean (colours)"
+        caption += f", and its mean {labelled(str(lines.name), line_units)} as contours" * (line_sites.names is None)
+        yield Drawing(f"composite-{name}", caption + ". Titles give the share of time.", panels.figure)
+    yield from _elbow(folder)
+
+
+def events(folder: Path) -> Iterator[Drawing]:
+    maps, monthly = read_netcdf(folder / "threshold.nc"), read_csv(folder / "monthly.csv")
+    (threshold, sites), (mean, _) = off_sites(maps.threshold), off_sites(maps["mean"])
+    if is_mappable(sites):
+        values, units = shown(np.array([threshold, mean]), maps.threshold.units)
+        panels = Panels(sites, ["threshold", "mean beyond it"], Scale.of(values), units).shade(values)
+        yield Drawing(
+            "threshold", f"Threshold ({maps.definition}), and the mean of the values beyond it.", panels.figure
+        )
+    figure, (ax,) = charts()
+    ax.bar(MONTHS, 100 * monthly.share.fillna(0))
+    ax.set(ylabel="share of events (%)")
+    yield Drawing("months", "How the events spread over the months.", figure)
+
+
+def regions(folder: Path) -> Iterator[Drawing]:
+    dataset = read_netcdf(folder / "regions.nc")
+    (number, sites), names = off_sites(dataset.region), dataset.name.values.tolist()
+    if is_mappable(sites):
+        panels = Panels(sites, [""], Scale.categories(names), "region").shade(number[None])
+        yield Drawing("regions", "The regions.", panels.figure)
+    if "mean" in dataset:
+        figure, (ax,) = charts(height=1.9)
+        values, units = shown(dataset["mean"].values, dataset["mean"].units)
+        ax.scatter(names, values, 50, category_colours(len(names)))
+        ax.set(xlabel="region", ylabel=labelled("mean extreme", units))
+        yield Drawing("means", "Mean of the values beyond the threshold in each region.", figure)
+    yield from _elbow(folder)
+
+
+def links(folder: Path) -> Iterator[Drawing]:
+    maps = read_netcdf(folder / "maps.nc")
+    titles, columns = pattern_panels(maps)
+    rate, sites = off_sites(maps.rate)
+    if is_mappable(sites):
+        panels = Panels(sites, titles, Scale.of(100 * rate, "YlOrRd"), "steps with an event (%)", columns)
+        yield Drawing("rates", "How often each pattern brings an event at each site.", panels.shade(100 * rate).figure)
+
+
+DRAWINGS: dict[str, Callable[[Path], Iterator[Drawing]]] = {
+    draw.__name__: draw for draw in (features, patterns, events, regions, links)
+}

@@ -1,0 +1,76 @@
+"""The report: one HTML file that opens offline."""
+
+import base64
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from etesian.report.findings import findings
+from etesian.results import read_csv
+
+HEADINGS = {"links": "Link", "patterns": "Patterns", "events": "Events", "regions": "Regions", "features": "Features"}
+TABLES = {
+    "table.csv": "Events in each pattern and region",
+    "quality.csv": "Quality of the classification",
+}
+MAX_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    link: str
+    header: list[str]
+    rows: list[list[tuple[str, Any]]]
+    """Each cell as it is shown, and as it sorts."""
+    hidden: int
+
+
+def _cell(value: Any) -> tuple[str, Any]:
+    if pd.isna(value):
+        return "", ""
+    return (f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}") if isinstance(value, float) else str(
+        value
+    ), value
+
+
+def _table(title: str, path: Path, root: Path) -> Table:
+    table = read_csv(path)
+    rows = [[_cell(value) for value in row] for row in table.head(MAX_ROWS).itertuples(index=False)]
+    return Table(title, path.relative_to(root).as_posix(), list(table.columns), rows, len(table) - len(rows))
+
+
+def _figures(folder: Path, root: Path) -> list[dict[str, str]]:
+    return [
+        {
+            "caption": entry["caption"],
+            "data": base64.b64encode((folder / f"{entry['name']}.png").read_bytes()).decode(),
+            "link": (folder / entry["name"]).relative_to(root).as_posix(),
+        }
+        for entry in json.loads((folder / "figures.json").read_text())
+    ]
+
+
+def render(root: Path, nodes: dict[str, list[str]], title: str, synthetic: list[str]) -> str:
+    sections = [
+        {
+            "id": f"{kind}-{name}",
+            "heading": f"{heading}: {name}",
+            "figures": _figures(root / "figures" / kind / name, root),
+            "tables": [
+                _table(text, path, root)
+                for file, text in TABLES.items()
+                if (path := root / kind / name / file).exists()
+            ],
+            "provenance": (root / kind / name / "provenance.json").read_text(),
+        }
+        for kind, heading in HEADINGS.items()
+        for name in nodes.get(kind, [])
+    ]
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    template = environment.from_string(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
+    return template.render(title=title, synthetic=synthetic, findings=findings(root, nodes), sections=sections)

@@ -1,0 +1,101 @@
+"""What all figures share: type, colours, and the units that meteorologists use."""
+
+from dataclasses import dataclass
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import BoundaryNorm, Colormap, ListedColormap
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from etesian.units import GRAVITY, spelled
+
+WIDTH = 7.2
+"""Inches: two columns of a journal."""
+PALETTE = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#555555"]
+"""Okabe and Ito's colours, which stay apart in colour blindness."""
+MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
+RC = {
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "axes.titlepad": 3,
+    "axes.linewidth": 0.6,
+    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
+    "legend.frameon": False,
+    "pdf.fonttype": 42,
+    "text.parse_math": False,  # names and units are users' text
+}
+_SHOWN = {
+    "Pa": ("hPa", 0.01, 0.0),
+    "m**2 s**-2": ("m", 1 / GRAVITY, 0.0),
+    "K": ("°C", 1.0, -273.15),
+    "degC": ("°C", 1.0, 0.0),
+    "m s**-1": ("m/s", 1.0, 0.0),
+    "dimensionless": ("", 1.0, 0.0),
+}
+
+
+@dataclass(frozen=True)
+class Drawing:
+    name: str
+    caption: str
+    figure: Figure
+
+
+def shown(values: np.ndarray, units: str, difference: bool = False) -> tuple[np.ndarray, str]:
+    label, factor, offset = _SHOWN.get(spelled(units), (units, 1.0, 0.0))
+    return values * factor + (0 if difference else offset), label
+
+
+def labelled(what: str, units: str) -> str:
+    return f"{what} ({units})" if units else what
+
+
+def charts(count: int = 1, height: float = 2.4) -> tuple[Figure, list[Axes]]:
+    figure = Figure(figsize=(WIDTH, height), layout="constrained")
+    axes = list(figure.subplots(1, count, squeeze=False)[0])
+    for ax in axes:
+        ax.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def whole_ticks(ax: Axes) -> None:
+    ax.xaxis.set_major_locator(MaxNLocator(12, integer=True))
+
+
+def category_colours(count: int) -> list:
+    return PALETTE[:count] if count <= len(PALETTE) else list(matplotlib.colormaps["turbo"](np.linspace(0, 1, count)))
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Colours in steps, shared by all panels of a figure."""
+
+    colours: Colormap
+    norm: BoundaryNorm
+    ticks: list[str] | None = None
+
+    @classmethod
+    def of(cls, values: np.ndarray, colours: str = "viridis", centred: bool = False) -> "Scale":
+        finite = values[np.isfinite(values)]
+        low, high = np.percentile(finite, [0.2, 99.8]) if len(finite) else (0, 1)
+        if centred:
+            low, high = -max(abs(low), abs(high)), max(abs(low), abs(high))
+        levels = MaxNLocator(12, steps=[1, 2, 2.5, 5, 10], symmetric=centred).tick_values(low, high)
+        beyond = [len(finite) and finite.min() < levels[0], len(finite) and finite.max() > levels[-1]]
+        extend = ["neither", "min", "max", "both"][3 if centred else int(beyond[0]) + 2 * int(beyond[1])]
+        return cls.stepped(levels, colours, extend)
+
+    @classmethod
+    def stepped(cls, levels: np.ndarray | list[float], colours: str, extend: str) -> "Scale":
+        return cls(matplotlib.colormaps[colours], BoundaryNorm(levels, 256, extend=extend))  # type: ignore[arg-type]
+
+    @classmethod
+    def categories(cls, names: list[str]) -> "Scale":
+        """For the numbers 1 to n."""
+        return cls(
+            ListedColormap(category_colours(len(names))),
+            BoundaryNorm(np.arange(len(names) + 1) + 0.5, len(names)),
+            names,
+        )
