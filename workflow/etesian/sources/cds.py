@@ -180,7 +180,10 @@ class Retrieval:
 
     def _receive(self, remote: Any, request: dict[str, Any], part: Path, ticket: Path) -> None:
         reply = self.folder / "reply"
-        remote.download(str(reply))
+        try:
+            remote.download(str(reply))
+        except AssertionError as error:  # multiurl's way to report a short transfer
+            raise DownloadError(error) from None
         try:
             members = unpacked(str(reply), self.folder / "unpacked")
             if len(members) != 1:

@@ -4,6 +4,7 @@ import csv
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
+from unicodedata import normalize
 
 import fsspec
 import numpy as np
@@ -17,7 +18,7 @@ _DELIMITERS = ",;\t| "
 
 
 def _key(name: str) -> str:
-    return " ".join(name.replace("_", " ").casefold().split())
+    return " ".join(normalize("NFC", name).replace("_", " ").casefold().split())
 
 
 class Sheet:
@@ -60,7 +61,14 @@ class Sheet:
                         [],
                     )
                     if len(names) > 1 and wanted & set(map(_key, names)):
-                        found.append((sum(map(bool, names)), -number, delimiter, [name.strip() for name in names]))
+                        found.append(
+                            (
+                                sum(map(bool, names)),
+                                -number,
+                                delimiter,
+                                [normalize("NFC", name.strip()) for name in names],
+                            )
+                        )
             if found:
                 _, number, self.delimiter, self.header = max(found)
                 return -number
@@ -88,7 +96,9 @@ class Sheet:
 
     def text(self, column: int) -> pd.Series:
         cells = self.cells[column].cat
-        distinct, codes = np.unique(cells.categories.astype(str).str.strip().to_numpy(str), return_inverse=True)
+        distinct, codes = np.unique(
+            cells.categories.astype(str).str.strip().str.normalize("NFC").to_numpy(str), return_inverse=True
+        )
         stripped = pd.Categorical.from_codes(np.append(codes, -1)[cells.codes], pd.Index(distinct, dtype=str))
         return pd.Series(stripped.set_categories(stripped.categories.union([""])), self.cells.index).fillna("")
 

@@ -19,6 +19,7 @@ from etesian.times import Times
 log = logging.getLogger(__name__)
 TIME_NAMES = ("time", "date", "datetime", "date time", "timestamp", "valid time")
 STATION_NAMES = ("station", "station id", "site")
+SUMMARY_ROW = r"(grand |sub)?(totals?|sum|mean|average|min(imum)?|max(imum)?):?"
 LAT_NAMES, LON_NAMES = ("lat", "latitude"), ("lon", "longitude", "long")
 
 
@@ -53,12 +54,22 @@ def _to_utc(local: pd.Series, offset: pd.Series, station: pd.Series, zone: str) 
     return (local - offset).fillna(zoned.dt.tz_convert(None))
 
 
+def _holds_only_words(sheet: Sheet, column: int) -> bool:
+    """As a column of remarks does. One that is only blank is a station without data."""
+    cells = sheet.text(column).cat.categories
+    return not cells.str.contains(r"^\W*\d").any() and not cells.str.lower().isin(BLANKS).all()
+
+
 def _read_rows(path: str, field: TableField) -> tuple[pd.DataFrame, Sheet]:
     """A row for each value: its time, station, value and line."""
     sheet = Sheet(path, TIME_NAMES if field.time == ["time"] else field.time[:1], field.encoding)
     when = time_columns(sheet, field.time)
     where = sheet.column(field.station) if field.station else None if field.wide else sheet.find(*STATION_NAMES)
     columns = [i for i, name in enumerate(sheet.header) if name and i not in (*when, where)]
+    if field.wide or field.variable is None:
+        columns = [column for column in columns if not _holds_only_words(sheet, column)]
+    if field.wide and not columns:
+        raise StudyError(f"{path} has no column of numbers beside the time; check the file")
     if not field.wide and field.variable is None and len(columns) != 1:
         names = ", ".join(sheet.header[i] for i in columns)
         raise StudyError(f"{path}: set variable to one of {names}, or wide: true if these are stations")
@@ -71,10 +82,11 @@ def _read_rows(path: str, field: TableField) -> tuple[pd.DataFrame, Sheet]:
             pd.Series(values.to_numpy()[text.cat.codes], text.index)
             for values in parse_times(distinct, field.date_order, field.time_format)
         )
-        # Empty rows, notes, units and repeated headers have neither a time nor a number.
+        # Empty rows, notes, units and repeated headers have neither a time nor a number; totals say what they are.
         for column in columns if local.isna().any() else ():
             cell = sheet.text(column)[local.isna()].astype(str)
             stray = cell.str.fullmatch(r"[+-]?[\d.,]+") & ~cell.isin([*BLANKS, sheet.header[column]])
+            stray &= ~text[cell.index].astype(str).str.fullmatch(SUMMARY_ROW, case=False)
             for line in cell.index[stray][:1]:
                 raise BadCell(text[line], "is not a date; correct it, or set date_order or time_format")
     dated = local.notna()

@@ -131,11 +131,12 @@ class Daily(Wrapper):
 
 def _refuse_running_totals(source: Source) -> None:
     """ERA5-Land uses ERA5's names, but adds up through the day."""
-    steps = np.arange(min(len(source.times), 24 * 7))
+    steps = np.arange(min(len(source.times), 24 * 31, 2**24 // source.width + 2))
     rises = np.diff(source.read(steps)[:, :: max(1, source.width // 1000)], axis=0)
     resets = source.times.hour[steps[1:]] == 1
     grain = 1e-3 * np.fmax.reduce(np.abs(rises), axis=None, initial=0)
-    if (rises[resets] < -grain).any() and not (rises[~resets] < -grain).any():
+    within_days = rises[~resets]
+    if (rises[resets] < -grain).any() and (within_days > grain).any() and not (within_days < -grain).any():
         raise StudyError("the values add up through each day, as in ERA5-Land; set accumulated: since-midnight")
 
 
@@ -153,7 +154,7 @@ def finish(source: Source, field: BaseField) -> Source:
     source = Wrapper(source, **changes)
     to_rate = is_rate_of(field.units or "", units)
     if source.meta.stamped_at_end and (field.daily or to_rate):
-        if field.accumulated is None and field.source == "files":
+        if field.accumulated is None and field.source not in ("era5", "arco"):
             _refuse_running_totals(source)
         source = StampedAtStart(source)
     keep = source.times.within(field)

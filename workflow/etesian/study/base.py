@@ -26,10 +26,12 @@ def _day(value: Any, last: bool) -> str:
     match = re.fullmatch(r"(\d{4})(?:-(\d\d?)(?:-(\d\d?))?)?", str(value))
     if not match:
         raise ValueError(f"write {value} as a day such as 1989-01-31, a month (1989-01) or a year")
-    year, month, day = int(match[1]), int(match[2] or (12 if last else 1)), match[3]
-    if not 1 <= month <= 12 or not 1 <= int(day or 1) <= max(30, calendar.monthrange(year, month)[1]):
+    year, month = int(match[1]), int(match[2] or (12 if last else 1))
+    length = max(30, calendar.monthrange(year, month)[1]) if 1 <= month <= 12 else 0
+    day = int(match[3] or (length if last else 1))
+    if not 1 <= day <= length:
         raise ValueError(f"{value} is not a date; write year-month-day")
-    return f"{year:04}-{month:02}-{int(day or (31 if last else 1)):02}"
+    return f"{year:04}-{month:02}-{day:02}"
 
 
 _SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86400}

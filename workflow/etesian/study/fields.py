@@ -43,9 +43,6 @@ class BaseField(Node, Period):
         None, description="Each value is a total over this long, ending at its stamp. Known for ERA5."
     )
     circular: bool = Field(False, description="Values are directions in degrees.")
-    missing: Annotated[list[float | str], BeforeValidator(listed)] = Field(
-        [], description="Numbers, and in tables words, that stand for no value."
-    )
 
     @model_validator(mode="after")
     def _directions_have_no_order(self) -> Self:
@@ -60,6 +57,7 @@ class GriddedField(BaseField):
     variable: str = Field(description="Name of the variable.")
     level: float | None = Field(None, description="Pressure level in hPa, or height in m.")
     select: dict[str, float | str] = Field({}, description="One value for each further dimension.")
+    missing: Annotated[list[float], BeforeValidator(listed)] = Field([], description="Codes for no value.")
     overlap: Literal["refuse", "first", "last"] = Field(
         "refuse", description="Which file wins where two give different values for one time."
     )
@@ -136,6 +134,9 @@ class TableField(BaseField):
     timezone: str = Field("UTC", description="Zone of times without an offset, such as Europe/Brussels.")
     decimal: Literal[".", ","] | None = Field(None, description="Decimal mark, where 1,234 is ambiguous.")
     encoding: str = Field("utf-8-sig", description="Text encoding, such as latin-1.")
+    missing: Annotated[list[float | str], BeforeValidator(listed)] = Field(
+        [], description="Numbers and words that stand for no value."
+    )
     factor: float = Field(1, description="Multiplies the values, as for tenths or tens of a unit.")
 
 

@@ -1,0 +1,183 @@
+"""The real cdsapi client against a stand-in server."""
+
+import os
+import signal
+import subprocess
+import time
+from datetime import date, timedelta
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from helpers import error_lines, load, run, snakemake, snakemake_command, stored
+from servers import KEY, Cds, serving, times_of, truth
+
+from etesian.cli import main
+from etesian.errors import StudyError
+
+AREA = {"north": 50.5, "south": 50, "west": -0.25, "east": 0.25}
+
+
+@pytest.fixture
+def cds(tmp_path_factory, monkeypatch):
+    service = Cds(tmp_path_factory.mktemp("cds"))
+    with serving(service.handler()) as url:
+        monkeypatch.setenv("CDSAPI_URL", f"{url}/api")
+        monkeypatch.setenv("CDSAPI_KEY", KEY)
+        yield service
+
+
+def era5(**settings):
+    return {
+        "source": "era5",
+        "variable": "mean_sea_level_pressure",
+        "area": AREA,
+        "start": 2001,
+        "end": 2001,
+        **settings,
+    }
+
+
+def assert_true(field, times):
+    assert np.array_equal(field.times.seconds, pd.DatetimeIndex(times).as_unit("s").asi8)
+    expected = truth(times, [50, 50.25, 50.5], [-0.25, 0, 0.25]).reshape(len(times), -1)
+    assert np.array_equal(field.read(np.arange(len(times))), expected)
+
+
+def hours(start, end, step="h"):
+    return pd.date_range(start, end, freq=step, inclusive="left")
+
+
+def test_hourly_years_and_a_longer_period(cds):
+    assert_true(load(era5(start="2001-11-15", end=2002))[0], hours("2001-11-15", "2003"))
+    dataset, first = cds.submitted[0]
+    assert (dataset, first["area"], first["month"]) == (
+        "reanalysis-era5-single-levels",
+        [50.5, -0.25, 50, 0.25],
+        ["11", "12"],
+    )
+    assert_true(load(era5(start="2001-10", end=2003))[0], hours("2001-10", "2004"))
+    assert [(r["year"], len(r["month"])) for _, r in cds.submitted[2:]] == [(["2001"], 1), (["2003"], 12)]
+
+
+def test_levels_chosen_hours_and_daily_statistics(cds):
+    assert_true(load(era5(variable="geopotential", level=500, hours=[0, 12]))[0], hours("2001", "2002", "12h"))
+    assert_true(load(era5(variable="geopotential", level=500, daily="max"))[0], hours("2001", "2002", "D"))
+    (hourly, chosen), (daily, reduced) = cds.submitted
+    assert (hourly, chosen["time"], chosen["pressure_level"]) == (
+        "reanalysis-era5-pressure-levels",
+        ["00:00", "12:00"],
+        ["500"],
+    )
+    assert (daily, reduced["daily_statistic"]) == ("derived-era5-pressure-levels-daily-statistics", "daily_maximum")
+
+
+def test_only_the_months_that_the_study_uses(cds):
+    features = {"f": {"method": "eof", "fields": "p", "months": [12, 1, 2]}}
+    run({"fields": {"p": era5(daily="mean")}, "features": features})
+    run(
+        {
+            "fields": {"p": era5(daily="mean")},
+            "features": features,
+            "events": {"e": {"field": "p", "below": "p5", "months": 1}},
+        }
+    )
+    assert [len(request["month"]) for _, request in cds.submitted] == [3, 9]
+
+
+def test_radiation_gets_its_last_hour_from_the_next_year(cds):
+    field, values = load(era5(variable="surface_solar_radiation_downwards", start="2001-12", units="W m-2"))
+    assert field.times.text()[0] == "2001-12-01T00:00:00" and field.times.text()[-1] == "2001-12-31T23:00:00"
+    np.testing.assert_allclose(
+        values[:, 0], truth(hours("2001-12-01 01:00", "2002-01-01 01:00"), [50], [-0.25]).ravel() / 3600
+    )
+
+
+def test_requests_are_split_under_the_limit(cds):
+    cds.limit = 500
+    assert_true(load(era5(end="2001-05"))[0], hours("2001", "2001-06"))
+    assert sorted(t for _, request in cds.submitted for t in times_of(request)) == list(hours("2001", "2001-06"))
+
+
+@pytest.mark.parametrize("fault", ["busy", "expired", "truncated", "short", "empty", "dropped"])
+def test_a_passing_fault_leaves_no_wrong_value(cds, fault):
+    cds.faults = [fault, fault]
+    assert_true(load(era5(end="2001-01"))[0], hours("2001", "2001-02"))
+
+
+@pytest.mark.parametrize(
+    ("state", "message"),
+    [
+        ({"faults": ["licence"]}, "accept the licence at .*reanalysis-era5-single-levels"),
+        ({"faults": ["failed"]}, r"MARS has no data for \*\*\*.*check variable"),
+        ({"faults": ["short"] * 9}, "incomplete reply .*lacks 1 of 744 steps"),
+        ({"limit": 3}, "even one day too large"),
+        ({"down": True}, "out of service .*run again"),
+        ({"queued": True}, "still waits at the CDS"),
+    ],
+)
+def test_a_lasting_fault_says_what_to_do(cds, state, message, monkeypatch):
+    monkeypatch.setenv("ETESIAN_QUEUE_HOURS", "0.0001")
+    vars(cds).update(state)
+    with pytest.raises(StudyError, match=message):
+        load(era5(end="2001-01"))
+    assert not list(Path("resources").glob("downloads/cds/*/*.nc"))
+
+
+def test_a_bad_key_reaches_no_output(cds, monkeypatch):
+    monkeypatch.setenv("CDSAPI_KEY", "wrong-secret")
+    output = snakemake({"name": "test", "fields": {"p": era5()}}, fails=True)
+    assert "refused the key" in error_lines(output)[0]
+    assert not any(
+        b"wrong-secret" in text
+        for text in [output.encode(), *(p.read_bytes() for p in Path().rglob("*") if p.is_file())]
+    )
+
+
+def test_preliminary_months_are_refreshed_once_final(cds):
+    today = date.today()
+    end = today - timedelta(days=40)
+    config = {"fields": {"p": era5(start=f"{end:%Y-%m}", end=f"{end:%Y-%m}", hours=[0])}}
+    days = pd.date_range(f"{end:%Y-%m}", periods=pd.Timestamp(end).days_in_month)
+    cds.preliminary_from = days[10]
+    run(config)
+    run(config, today=today + timedelta(days=10))
+    assert len(cds.submitted) == 1
+    cds.preliminary_from = None
+    assert_true(stored(run(config, today=today + timedelta(days=120)), "p"), days)
+    run(config, today=today + timedelta(days=900))
+    assert len(cds.submitted) == 2
+
+
+def test_an_end_beyond_era5_is_refused():
+    with pytest.raises(StudyError, match="ERA5 reaches only to about"):
+        load(era5(end=date.today().year + 1))
+
+
+def test_a_killed_run_takes_up_its_queued_requests(cds):
+    config = {"name": "test", "fields": {"p": era5(end=2004, hours=[6])}}
+    cds.queued = True
+    command = snakemake_command(config, "--cores", "4")
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True)
+    deadline = time.monotonic() + 90
+    while len(list(Path().rglob("*.request"))) < 2 and time.monotonic() < deadline:
+        time.sleep(0.05)
+    os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    assert cds.most_at_once == 2
+    cds.queued = False
+    snakemake(config, "--unlock")
+    snakemake(config)
+    assert len(cds.submitted) == 4
+    assert_true(stored(run(config), "p"), hours("2001-01-01 06:00", "2005", "D"))
+    snakemake(config, "--forceall")
+    assert len(cds.submitted) == 4
+
+
+def test_check_counts_requests_and_sends_none(cds, capsys):
+    Path("s.yaml").write_text(yaml.safe_dump({"name": "s", "fields": {"p": era5(end=2003, months=[1])}}))
+    assert main(["check", "s.yaml"]) == 0
+    assert f"3 CDS requests for {3 * 744 * 9 * 4 / 1e3:.1f} kB" in capsys.readouterr().out
+    assert not cds.submitted

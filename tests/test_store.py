@@ -1,0 +1,91 @@
+"""Field stores stay whole, or say that they are not."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray as xr
+from helpers import grid, load, saved, synthetic, threads
+
+from etesian import store
+from etesian.errors import StudyError
+from etesian.sources.synthetic import SyntheticSource
+from etesian.study.loading import load_study
+from etesian.study.plan import Plan
+
+
+def test_pieces_are_plain_zarr(monkeypatch):
+    monkeypatch.setattr(store, "CHUNK_VALUES", 500)
+    monkeypatch.setattr(store, "SLAB_VALUES", 1500)
+    dataset = grid(times=500)
+    field, values = load(saved(dataset))
+    pieces = [xr.open_zarr(path, consolidated=False) for path in sorted(Path("resources").rglob("*.zarr"))]
+    whole = xr.concat(pieces, "time")
+    assert len(field.row_edges) > 4 and len(field.column_edges) > 2
+    assert np.array_equal(whole["values"], dataset.x.values.reshape(500, -1)) and np.array_equal(
+        values, whole["values"]
+    )
+    assert np.array_equal(whole.time, dataset.time) and np.array_equal(whole.lat, field.sites.lat)
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(path.read_bytes()[:-1] + b"?")])
+def test_a_damaged_chunk_is_never_read_and_the_next_run_mends_it(damage):
+    _, values = load(synthetic())
+    damage(next(Path("resources").rglob("2002-*.zarr/values/0.0")))
+    with pytest.raises(StudyError, match=r"2002-.* was damaged"):
+        load(synthetic())
+    assert np.array_equal(load(synthetic())[1], values)
+
+
+def test_a_file_replaced_under_the_same_name_is_read_again():
+    assert load(saved(grid(1.0)))[1].max() == 1
+    assert load(saved(grid(2.0)))[1].max() == 2
+
+
+def test_a_later_format_is_refused():
+    field, _ = load(synthetic())
+    field.path.write_text(json.dumps(field.manifest | {"format": store.FORMAT + 1}))
+    with pytest.raises(StudyError, match="upgrade Etesian"):
+        load(synthetic())
+
+
+def test_synthetic_weather_does_not_depend_on_the_period():
+    short, long = (load(synthetic("wind_speed", step="6h", start=start, end=2002))[1] for start in ("2002-06-15", 2001))
+    np.testing.assert_allclose(short, long[-len(short) :], atol=1e-4)
+
+
+def test_synthetic_wind_follows_the_isobars():
+    pressure, u = (load(synthetic(name, shape=[31, 5]))[1].reshape(-1, 31, 5) for name in ("pressure", "wind_u"))
+    assert np.corrcoef(pressure[:, 14, 2] - pressure[:, 16, 2], u[:, 15, 2])[0, 1] > 0.8
+
+
+def test_an_error_in_a_worker_keeps_its_message():
+    for year in (2001, 2002):
+        grid(float(year), 400, range(40), range(40), start=str(year)).to_netcdf(f"{year}.nc")
+    with threads(2), pytest.raises(StudyError, match=r"^2001.nc and 2002.nc give different values[^\n]*$"):
+        load({"source": "files", "path": "*.nc", "variable": "x"})
+    assert not list(Path("resources").rglob("*.partial"))
+
+
+def test_killing_a_conversion_costs_no_finished_piece():
+    settings = synthetic(shape=[30, 40], end=2030, step="12h")
+    study = load_study({"name": "test", "fields": {"it": settings}})
+    (job,) = Plan(study).jobs("fields")
+    process = subprocess.Popen(
+        [sys.executable, "-m", "etesian.job", job.label, job.log, job.spec], start_new_session=True
+    )
+    while len(list(Path().glob("resources/fields/*/*.zarr"))) < 3 and process.poll() is None:
+        time.sleep(0.002)
+    os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    finished = {path: path.stat().st_mtime_ns for path in Path().glob("resources/fields/*/*.zarr")}
+    assert 3 <= len(finished) < 30 and not Path(job.target).exists()
+    field, values = load(settings)
+    assert all(path.stat().st_mtime_ns == stamp for path, stamp in finished.items())
+    np.testing.assert_allclose(values, SyntheticSource(study.fields["it"]).read(np.arange(len(field.times))), rtol=1e-6)
