@@ -97,4 +97,6 @@ def main(label: str, log_path: str, spec: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    status = main(*sys.argv[1:])
+    logging.shutdown()
+    os._exit(status)  # all is written; unloading the libraries would take another quarter of a second

@@ -25,7 +25,7 @@ FORMAT = 1
 CHUNK_VALUES = 4 * 2**20
 SLAB_VALUES = 48 * 2**20
 """The most that conversion holds at once: all sites over one chunk's time steps."""
-_CODEC = numcodecs.Blosc("lz4", 5, numcodecs.Blosc.SHUFFLE)
+_CODEC = numcodecs.Blosc("lz4", 5, numcodecs.Blosc.BITSHUFFLE)
 numcodecs.blosc.use_threads = False  # its pool is global, and would serialise our threads
 
 

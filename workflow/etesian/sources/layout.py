@@ -14,6 +14,7 @@ import xarray as xr
 
 from etesian.atomic import atomically
 from etesian.errors import StudyError, suggest
+from etesian.sources.deflated import read_deflated
 from etesian.study.fingerprints import digest, file_state
 from etesian.times import Times
 from etesian.units import spelled
@@ -291,7 +292,10 @@ def find_layout(
 def read_box(dataset: xr.Dataset, layout: Layout, steps: slice, box: tuple[slice, ...]) -> np.ndarray:
     """Values as time × member × space. Final ERA5 values win over preliminary ones."""
     index = {**layout.fixed, layout.time_dim: steps, **dict(zip(layout.space_dims, box, strict=True))}
-    array = dataset.variables[layout.variable].isel(index, missing_dims="ignore").compute()
+    variable = dataset.variables[layout.variable]
+    array = read_deflated(layout.variable, variable, index)
+    if array is None:
+        array = variable.isel(index, missing_dims="ignore").compute()
     if "expver" in array.dims:
         versions = [array.isel(expver=i) for i in np.argsort(dataset["expver"].values.astype(int))]
         array = versions[0]
