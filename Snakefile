@@ -15,6 +15,7 @@ include: "workflow/rules/patterns.smk"
 include: "workflow/rules/events.smk"
 include: "workflow/rules/regions.smk"
 include: "workflow/rules/links.smk"
+include: "workflow/rules/levels.smk"
 include: "workflow/rules/report.smk"
 
 

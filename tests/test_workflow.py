@@ -88,7 +88,7 @@ def test_only_what_changed_reruns():
     [
         ({"tittle": "x"}, "error: tittle: unknown key; did you mean 'title'?"),
         ({"fields": {"e": {"source": "era5", "variable": "2m_temperature", "start": 2001, "end": 2001}}}, "CDS key"),
-        ({"fields": {"w": synthetic()}, "events": {"e": {"field": "w", "above": "p9", "base": {"end": 1990}}}}, "base"),
+        ({"fields": {"w": synthetic()}, "events": {"e": {"field": "w", "above": "p9", "base": {"end": 1990}}}}, "leaves nothing"),
     ],
 )
 def test_a_failure_is_one_line_and_leaves_no_output(sections, message):

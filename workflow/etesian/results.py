@@ -57,6 +57,18 @@ def off_sites(array: xr.DataArray) -> tuple[np.ndarray, Sites]:
     return array.values.reshape(*array.shape[:-2], -1), Sites.grid(lat.values, lon.values)
 
 
+def site_values(array: xr.DataArray, sites: Sites) -> np.ndarray:
+    """The values at the sites that the array was written for."""
+    return off_sites(array)[0][..., slice(None) if sites.cells is None else sites.cells]
+
+
+def long_table(axes: dict[str, Any], **columns: Any) -> dict[str, np.ndarray]:
+    """A row for each combination of the axes' labels, from arrays over those axes."""
+    grids = np.meshgrid(*map(np.asarray, axes.values()), indexing="ij")
+    table = dict(zip(axes, grids, strict=True)) | columns
+    return {key: np.broadcast_to(values, grids[0].shape).ravel() for key, values in table.items()}
+
+
 def write_netcdf(dataset: xr.Dataset, path: Path) -> None:
     dataset = dataset.assign_attrs(Conventions="CF-1.11", etesian_format=FORMAT)
     dataset.to_netcdf(path, engine="netcdf4", encoding={name: {"_FillValue": None} for name in dataset.coords})
@@ -84,5 +96,5 @@ def write_csv(table: pd.DataFrame | dict[str, Any], path: Path) -> None:
 
 def read_csv(path: Path) -> pd.DataFrame:
     """Names stay text, even `NA` or `0076`."""
-    text = dict.fromkeys(["region", "site", "field", "name", "time"], str)
+    text = dict.fromkeys(["region", "site", "field", "name", "time", "link", "rival", "patterns"], str)
     return pd.read_csv(path, dtype=text, keep_default_na=False, na_values=[""])

@@ -101,6 +101,20 @@ class Times:
         """The climatology's class of each step, from 0: its month, and its hour if steps are sub-daily."""
         return np.unique(self.month * 24 + self.hour * (self.step < DAY), return_inverse=True)[1]
 
+    @property
+    def joined(self) -> np.ndarray:
+        """Whether each step directly follows the one before."""
+        return np.diff(self.seconds, prepend=-np.inf) < 1.5 * self.step
+
+    def season_years(self, southern: bool = False) -> np.ndarray:
+        """Years that keep a season whole, named by the calendar year in which it ends.
+
+        They begin after the longest run of absent months; in a full record, in the middle of summer.
+        """
+        months = np.unique(self.month)
+        first = months[np.diff(months, prepend=months[-1] - 12).argmax()] if len(months) < 12 else 1 if southern else 7
+        return self.year + ((self.month >= first) & (months[0] < first))
+
     def within(self, period: Period) -> np.ndarray:
         keep = np.ones(len(self), bool)
         if period.start:
@@ -110,6 +124,13 @@ class Times:
         if period.months:
             keep &= np.isin(self.month, period.months)
         return keep
+
+    def steps_within(self, period: Period) -> np.ndarray:
+        steps = np.flatnonzero(self.within(period))
+        if not len(steps):
+            asked = {key: value for key in Period.model_fields if (value := getattr(period, key))}
+            raise StudyError(f"{asked} leaves nothing of the data, which cover {self.span()}; widen it")
+        return steps
 
     def text(self) -> list[str]:
         """ISO dates, with the time of day unless steps are daily or longer."""
@@ -168,3 +189,25 @@ def meeting(one: Times, other: Times) -> tuple[np.ndarray, np.ndarray]:
     if not len(inside):
         raise StudyError(f"the records do not overlap: {one.span()} against {other.span()}. Choose ones that do")
     return (index[inside], inside) if coarse is one else (inside, index[inside])
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """Brings a record onto the steps of a classification, through the coarser steps of the two."""
+
+    steps: np.ndarray
+    """The classification's steps that the record covers."""
+    target: np.ndarray
+    """For each of the record's steps, its coarse step, or -1."""
+    rows: np.ndarray
+    """For each of `steps`, its coarse step."""
+    length: int
+
+    @classmethod
+    def of(cls, classified: Times, record: Times) -> "Alignment":
+        own, theirs = meeting(classified, record)
+        coarse, place = np.unique(own if classified.step >= record.step else theirs, return_inverse=True)
+        steps, first = np.unique(own, return_index=True)
+        target = np.full(len(record), -1)
+        target[theirs] = place
+        return cls(steps, target, place[first], len(coarse))

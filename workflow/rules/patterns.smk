@@ -1,5 +1,7 @@
 """Classifications, and their composites in a job of their own."""
 
+BEHAVIOUR = ["persistence.csv", "transitions.csv", "monthly.csv", "yearly.csv", "trends.csv"]
+
 for job in plan.jobs("patterns"):
 
     rule:
@@ -8,7 +10,7 @@ for job in plan.jobs("patterns"):
         input:
             job.needs,
         output:
-            job.files("patterns.nc", "labels.csv", "quality.csv", "provenance.json"),
+            job.files("patterns.nc", "labels.csv", "quality.csv", "provenance.json", *BEHAVIOUR),
         params:
             spec=spec(job),
             call=call(job),
@@ -29,7 +31,7 @@ for job in plan.jobs("composites"):
         input:
             job.needs,
         output:
-            job.files("composites.nc"),
+            job.files("composites.nc", "explained.csv"),
         params:
             spec=spec(job),
             call=call(job),

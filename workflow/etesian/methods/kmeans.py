@@ -159,10 +159,14 @@ def _polish(
     return [Clustering(own.labels, own.centres + mean, own.inertia) for own in found]
 
 
+def check_size(samples: np.ndarray, k: int) -> None:
+    if k > len(samples):
+        raise UnfitInput(f"k = {k} is more than the {len(samples)} samples; lower k")
+
+
 def cluster(samples: np.ndarray, ks: Sequence[int], starts: int, seed: int) -> list[Clustering]:
     """The best of `starts` clusterings for each k."""
-    if max(ks) > len(samples):
-        raise UnfitInput(f"k = {max(ks)} is more than the {len(samples)} samples; lower k")
+    check_size(samples, max(ks))
     if samples.shape[1] >= _WIDE and len(samples) >= _WIDE and max(ks) <= 32:
         blocks, mean = blocks_of(array_loaders(samples), len(samples))
         if np.isnan(mean).any():

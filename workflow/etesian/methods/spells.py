@@ -1,10 +1,14 @@
-"""Runs of consecutive event steps."""
+"""Runs of consecutive steps. `joined` says of each step whether it directly follows the one before."""
 
 import numpy as np
 
 
-def find_spells(steps: np.ndarray, seconds: np.ndarray, step: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each run's first and last position in the ascending `steps`. A gap in the record ends a run."""
-    apart = (np.diff(steps) > 1) | (np.diff(seconds[steps]) > 1.5 * step)
-    starts = np.flatnonzero(np.concatenate([[True], apart])[: len(steps)])
-    return starts, np.append(starts[1:], len(steps))[: len(starts)] - 1
+def runs(values: np.ndarray, joined: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The start and length of each run of equal values. A gap in the record ends a run."""
+    starts = np.flatnonzero(np.concatenate([[True], (values[1:] != values[:-1]) | ~joined[1:]])[: len(values)])
+    return starts, np.diff(starts, append=len(values))
+
+
+def find_spells(steps: np.ndarray, joined: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each spell's first position in the ascending event `steps`, and its length."""
+    return runs(steps - np.arange(len(steps)), joined[steps])

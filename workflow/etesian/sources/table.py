@@ -12,7 +12,7 @@ from etesian.sites import select_sites
 from etesian.sources.cells import BLANKS, BadCell, obvious_codes, parse_degrees, parse_numbers, parse_times
 from etesian.sources.sheet import Sheet
 from etesian.store import Meta, Source
-from etesian.study.fields import TableField
+from etesian.study.fields import TableField, TableTimes
 from etesian.study.fingerprints import file_state
 from etesian.times import Times
 
@@ -54,6 +54,39 @@ def _to_utc(local: pd.Series, offset: pd.Series, station: pd.Series, zone: str) 
     return (local - offset).fillna(zoned.dt.tz_convert(None))
 
 
+def open_sheet(path: str, settings: TableTimes) -> Sheet:
+    return Sheet(path, TIME_NAMES if settings.time == ["time"] else settings.time[:1], settings.encoding)
+
+
+def dated_rows(
+    sheet: Sheet, settings: TableTimes, value_columns: list[int], station_column: int | None = None
+) -> tuple[pd.Series, pd.Series]:
+    """Narrow a sheet to its rows of data, and return their times in UTC and their stations."""
+    when = time_columns(sheet, settings.time)
+    text = _time_text(sheet, when)
+    with sheet.blaming(text, sheet.header[when[0]]):
+        local, offset = (
+            pd.Series(values.to_numpy()[text.cat.codes], text.index)
+            for values in parse_times(pd.Series(text.cat.categories, dtype=str), settings.date_order, settings.time_format)
+        )
+        # Empty rows, notes, units and repeated headers have no figure where one belongs; totals say what they are.
+        undated = text[local.isna()].astype(str)
+        stray = undated.str.fullmatch(r"\d[\d\W]{5,}")
+        for column in value_columns if len(undated) else ():
+            cell = sheet.text(column)[undated.index].astype(str)
+            stray |= cell.str.fullmatch(r"[+-]?[\d.,]+") & ~cell.isin([*BLANKS, sheet.header[column]])
+        for cell in undated[stray & ~undated.str.fullmatch(SUMMARY_ROW, case=False)].head(1):
+            raise BadCell(cell, "is not a date; correct it, or set date_order or time_format")
+    dated = local.notna()
+    if not dated.any():
+        raise StudyError(f"{sheet.path} has no row with a date in '{sheet.header[when[0]]}'; set time or time_format")
+    sheet.keep(dated)
+    station = pd.Series("series", sheet.cells.index, "category") if station_column is None else sheet.text(station_column)
+    for line in station.index[station == ""][:1]:
+        raise StudyError(f"{sheet.path}, line {line}: the station is empty; fill it in")
+    return _to_utc(local[dated], offset[dated], station, settings.timezone), station
+
+
 def _holds_only_words(sheet: Sheet, column: int) -> bool:
     """As a column of remarks does. One that is only blank is a station without data."""
     cells = sheet.text(column).cat.categories
@@ -62,7 +95,7 @@ def _holds_only_words(sheet: Sheet, column: int) -> bool:
 
 def _read_rows(path: str, field: TableField) -> tuple[pd.DataFrame, Sheet]:
     """A row for each value: its time, station, value and line."""
-    sheet = Sheet(path, TIME_NAMES if field.time == ["time"] else field.time[:1], field.encoding)
+    sheet = open_sheet(path, field)
     when = time_columns(sheet, field.time)
     where = sheet.column(field.station) if field.station else None if field.wide else sheet.find(*STATION_NAMES)
     columns = [i for i, name in enumerate(sheet.header) if name and i not in (*when, where)]
@@ -75,31 +108,10 @@ def _read_rows(path: str, field: TableField) -> tuple[pd.DataFrame, Sheet]:
         raise StudyError(f"{path}: set variable to one of {names}, or wide: true if these are stations")
     if not field.wide and field.variable is not None:
         columns = [sheet.column(field.variable)]
-    text = _time_text(sheet, when)
-    distinct = pd.Series(text.cat.categories, dtype=str)
-    with sheet.blaming(text, sheet.header[when[0]]):
-        local, offset = (
-            pd.Series(values.to_numpy()[text.cat.codes], text.index)
-            for values in parse_times(distinct, field.date_order, field.time_format)
-        )
-        # Empty rows, notes, units and repeated headers have neither a time nor a number; totals say what they are.
-        for column in columns if local.isna().any() else ():
-            cell = sheet.text(column)[local.isna()].astype(str)
-            stray = cell.str.fullmatch(r"[+-]?[\d.,]+") & ~cell.isin([*BLANKS, sheet.header[column]])
-            stray &= ~text[cell.index].astype(str).str.fullmatch(SUMMARY_ROW, case=False)
-            for line in cell.index[stray][:1]:
-                raise BadCell(text[line], "is not a date; correct it, or set date_order or time_format")
-    dated = local.notna()
-    if not dated.any():
-        raise StudyError(f"{path} has no row with a date in '{sheet.header[when[0]]}'; set time or time_format")
-    sheet.keep(dated)
+    time, station = dated_rows(sheet, field, columns, where)
     values = sheet.parse(columns, lambda cells: parse_numbers(cells, field.missing, field.decimal, sheet.delimiter))
-    station = sheet.text(where) if where is not None else pd.Series("series", sheet.cells.index, "category")
-    for line in station.index[station == ""][:1]:
-        raise StudyError(f"{path}, line {line}: the station is empty; fill it in")
-    time = _to_utc(local[dated], offset[dated], station, field.timezone)
     for line in time.index[time.isna() & ~np.isnan(values).all(axis=1)][:1]:
-        raise StudyError(f"{path}, line {line}: clocks in {field.timezone} skipped {text[line]}; check timezone")
+        raise StudyError(f"{path}, line {line}: clocks in {field.timezone} skipped this time; check timezone")
     rows = {"time": time.to_numpy("datetime64[s]"), "line": time.index.to_numpy()}
     rows = {key: np.repeat(column, len(columns)) for key, column in rows.items()}
     names = np.tile([sheet.header[i] for i in columns], len(time)) if field.wide else station.to_numpy()

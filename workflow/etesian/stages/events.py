@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 FLOAT32 = np.dtype(np.float32)
 
 
-def _field(job: Job, node: EventsNode) -> Field:
+def event_field(job: Job, node: EventsNode) -> Field:
     field = open_field(job.input("fields", node.field))
     if field.meta.circular:
         raise StudyError(f"'{node.field}' holds directions, which have no extremes; choose another field")
@@ -37,17 +37,10 @@ def _field(job: Job, node: EventsNode) -> Field:
     return MemoryField(mean.read(np.arange(len(mean.times))), mean.times, mean.sites, mean.meta)
 
 
-def _steps_within(field: Field, period: Period, key: str) -> np.ndarray:
-    steps = np.flatnonzero(field.times.within(period))
-    if not len(steps):
-        raise StudyError(f"{key} leaves nothing of the field, which covers {field.times.span()}; widen it")
-    return steps
-
-
 def _scan(field: Field, node: EventsNode, steps: np.ndarray) -> Iterator[tuple[np.ndarray, Exceedances]]:
     """Each block's thresholds and events."""
     upper, percent = node.above is not None, node.percentile
-    base = _steps_within(field, node.base or Period(), "base")
+    base = field.times.steps_within(node.base or Period())
     keep = tail_length(len(base), percent, upper) if percent else 0
     at_once = bool(percent) and np.array_equal(base, steps)
 
@@ -70,16 +63,17 @@ def _scan(field: Field, node: EventsNode, steps: np.ndarray) -> Iterator[tuple[n
 
 
 def _write_spells(events: Exceedances, times: Times, limit: float, out: Path) -> None:
-    first, last = find_spells(events.steps, times.seconds, times.step)
+    first, length = find_spells(events.steps, times.joined)
+    last = first + length - 1
     text, beyond = np.array(times.text()), np.abs(events.values - np.float64(limit))
-    table = {"start": text[events.steps[first]], "end": text[events.steps[last]], "steps": last - first + 1}
+    table = {"start": text[events.steps[first]], "end": text[events.steps[last]], "steps": length}
     write_csv(table | {"excess": np.add.reduceat(beyond, first) if len(first) else []}, out / "spells.csv")
 
 
 def run(job: Job, out: Path) -> None:
     node: EventsNode = job.node()
-    field = _field(job, node)
-    steps = _steps_within(field, Period(months=node.months), "months")
+    field = event_field(job, node)
+    steps = field.times.steps_within(Period(months=node.months))
     times, sites, units = field.times[steps], field.sites, field.meta.units
     summaries = []
 

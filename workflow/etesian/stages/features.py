@@ -10,7 +10,7 @@ import xarray as xr
 
 from etesian.errors import StudyError
 from etesian.methods import UnfitInput
-from etesian.methods.eof import Blocks, Modes, array_loaders, column_moments, leading_modes, modes_by_eofs
+from etesian.methods.eof import Blocks, Modes, array_loaders, leading_modes, modes_by_eofs
 from etesian.methods.parallel import ordered_map
 from etesian.methods.preparation import Preparation, fill_gaps, regressors, solver, spread
 from etesian.results import grid_suffixes, on_sites, write_csv, write_netcdf
@@ -27,7 +27,9 @@ BLOCK_VALUES = 2**25
 
 def cycle_columns(node: BaseFeatures, times: Times, training: tuple[int, int], sub_daily: bool) -> np.ndarray:
     """The regressors at these times, for a fit whose first and last seconds were `training`."""
-    trend = (times.seconds - np.mean(training)) / max(1, np.ptp(training)) * 2 if node.detrend == "linear" else None
+    # Beyond the training period the trend is held, since a line says nothing of another century.
+    position = ((times.seconds - np.mean(training)) / max(1, np.ptp(training)) * 2).clip(-1, 1)
+    trend = position if node.detrend == "linear" else None
     clock = times.seconds % DAY / DAY if node.anomaly and sub_daily else None
     return regressors(len(times), times.phase if node.anomaly else None, clock, trend)
 
@@ -61,6 +63,8 @@ class Prepared:
     blocks: Blocks
     kept: np.ndarray
     preparation: Preparation
+    squares: np.ndarray
+    """Each step's sum of squares."""
 
     def on_all_sites(self, values: np.ndarray) -> np.ndarray:
         full = np.full((*values.shape[:-1], len(self.kept)), np.nan, values.dtype)
@@ -92,12 +96,12 @@ def prepare(name: str, reader: Reader, node: BaseFeatures, columns: np.ndarray) 
         values = fill_gaps(values, columns) if node.gaps == "mean" else values
         return values if offset is None else (values - offset[:, None]).astype(np.float32)
 
-    def fit(block: slice) -> tuple[Preparation, float, list]:
+    def fit(block: slice) -> tuple[Preparation, np.ndarray, list]:
         values = clean(block)
         own = Preparation.fit(values, columns, solve, node.scale, weight[block][kept[block]])
         reader.forget(block)
         loaders = array_loaders(values) if reader.holds else [lambda: own.apply(clean(block), columns)]
-        return own, column_moments(values)[1].sum(), loaders
+        return own, np.einsum("ij,ij->i", values, values, dtype=float), loaders
 
     blocks = [block for block in reader.blocks if kept[block].any()]
     if node.detrend == "area-mean":
@@ -105,7 +109,9 @@ def prepare(name: str, reader: Reader, node: BaseFeatures, columns: np.ndarray) 
     fits, squares, loaders = zip(*ordered_map(fit, blocks), strict=True)
     preparation = Preparation(np.hstack([own.coefficients for own in fits]), np.hstack([own.factor for own in fits]))
     shape = (len(columns), int(kept.sum()))
-    return Prepared(Blocks([load for own in loaders for load in own], shape, sum(squares)), kept, preparation)
+    each_step = np.sum(squares, axis=0)
+    matrix = Blocks([load for own in loaders for load in own], shape, each_step.sum())
+    return Prepared(matrix, kept, preparation, each_step)
 
 
 def _shared_steps(node: BaseFeatures, fields: dict[str, Field]) -> tuple[Times, dict[str, Reader]]:
@@ -157,6 +163,7 @@ def run(job: Job, out: Path) -> None:
         ):
             model[f"{key}_{name}"] = on_sites(prepared.on_all_sites(values), field.sites, dims, suffixes[name])
         model[f"removed_{name}"].attrs["units"] = field.meta.units
+        model[f"eof_{name}"].attrs["largest_residual"] = (prepared.squares - (modes.scores**2).sum(axis=1)).max()
         scores.append(modes.scores)
         divisors.append(np.full(count, np.sqrt(modes.variance.sum()) if node.balance and len(fields) > 1 else 1))
         explained = {"explained": modes.explained, "cumulative": np.cumsum(modes.explained)}
@@ -166,6 +173,7 @@ def run(job: Job, out: Path) -> None:
     raw, variance = np.hstack(scores), pd.concat(tables)
     divisor = np.concatenate(divisors) if node.rescale == "none" else spread(raw, node.rescale)
     shift = raw.min(axis=0) if node.rescale == "minmax" else np.zeros(len(divisor))
+    latitude = np.nan_to_num(fields[node.fields[0]].sites.lat).mean()
     dataset = xr.Dataset(
         {
             "scores": (("time", "feature"), (raw - shift) / divisor),
@@ -177,7 +185,7 @@ def run(job: Job, out: Path) -> None:
             "time": times.coordinate(),
             "feature": (variance.field + "_" + variance["mode"].astype(str)).tolist(),
         },
-        {"settings": node.model_dump_json(), "fields": " ".join(fields)},
+        {"settings": node.model_dump_json(), "fields": " ".join(fields), "latitude": latitude},
     )
     write_netcdf(dataset, out / "features.nc")
     write_csv(variance, out / "variance.csv")

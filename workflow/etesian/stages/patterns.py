@@ -1,58 +1,66 @@
-"""Classify each time step."""
+"""Classify each time step, and describe how the classes behave in time."""
 
-import logging
 from pathlib import Path
 
 import numpy as np
-import xarray as xr
 
-from etesian.methods.kmeans import elbow_and_choice
-from etesian.methods.nearest import explained_variation, nearest
-from etesian.methods.som import Lattice, Training, fit_by_minisom, fit_som
-from etesian.results import read_netcdf, times_of, write_csv, write_netcdf
+from etesian.classification import Classification
+from etesian.methods import behaviour
+from etesian.methods.contingency import ratio
+from etesian.results import long_table, write_csv
+from etesian.study import patterns
+from etesian.study.fingerprints import user_files
 from etesian.study.jobs import Job
-from etesian.study.patterns import SomPatterns
 
-log = logging.getLogger(__name__)
+
+def _from_table(node: patterns.TablePatterns, out: Path) -> Classification:
+    from etesian.sources.catalogue import read_catalogue
+
+    times, labels, names = read_catalogue(user_files(node)["path"][0], node)
+    found = Classification(times, labels, names, times.season_years())
+    found.write(out)
+    return found
+
+
+def _classify(job: Job, out: Path) -> tuple[Classification, dict[str, float]]:
+    """Each way writes the labels, and returns them with its measures of quality."""
+    node = job.node()
+    if isinstance(node, patterns.TablePatterns):
+        return _from_table(node, out), {}
+    if isinstance(node, patterns.LambPatterns):
+        from etesian.stages.weather_types import classify_pressure
+
+        return classify_pressure(job, node, out), {"stability": 1.0}
+    if isinstance(node, patterns.AssignedPatterns):
+        from etesian.stages.assignment import assign
+
+        return assign(job, node, out)
+    from etesian.stages.fitting import fit
+
+    return fit(job, node, out)
+
+
+def _write_behaviour(found: Classification, out: Path) -> None:
+    """An ensemble's members are laid end to end, with a gap between them."""
+    members, count, labels = max(1, len(found.members)), found.count, found.labels.ravel()
+    joined, months, years = (np.tile(own, members) for own in (found.times.joined, found.times.month, found.years))
+    numbers = np.arange(1, count + 1)
+    write_csv({"pattern": numbers, **behaviour.persistence(labels, joined, count)}, out / "persistence.csv")
+    moves = behaviour.transitions(labels, joined, count)
+    chances = ratio(moves, moves.sum(axis=1, keepdims=True))
+    table = long_table({"from": numbers, "to": numbers}, steps=moves, probability=chances)
+    write_csv(table, out / "transitions.csv")
+    for key, groups in (("month", months), ("year", years)):
+        keys, steps = behaviour.counts_by(labels, groups, count)
+        shares = steps / steps.sum(axis=1, keepdims=True)
+        write_csv(long_table({key: keys, "pattern": numbers}, steps=steps, frequency=shares), out / f"{key}ly.csv")
+    whole = np.isin(keys, behaviour.whole_years(years))
+    slope, low, high = behaviour.trends(keys[whole] / 10, shares[whole])
+    write_csv({"pattern": numbers, "per_decade": slope, "low": low, "high": high}, out / "trends.csv")
 
 
 def run(job: Job, out: Path) -> None:
-    node = job.node()
-    features = read_netcdf(job.input("features", node.features) / "features.nc")
-    samples, times, quality = features.scores.values, times_of(features), {}
-    attrs = {"settings": node.model_dump_json(), "fields": features.attrs["fields"]}
-    if isinstance(node, SomPatterns):
-        lattice = Lattice(node.shape, node.topology)
-        steps = node.epochs * (len(samples) if node.training == "online" else 1) if node.epochs else node.steps
-        training = Training(node.training, steps, node.sigma, node.sigma_end, node.learning_rate, node.decay)
-        training = training.resolved(lattice)
-        fit = fit_by_minisom if node.engine == "minisom" else fit_som
-        som = fit(samples, lattice, training, node.starts, job.settings["seed"])
-        centres, quality["topographic_error"], attrs["layout"] = (
-            som.centres,
-            som.topographic_error,
-            node.shape,
-        )
-    else:
-        k = None if node.k == "auto" else node.k
-        clustering, curve = elbow_and_choice(samples, k, node.k_max, node.starts, job.settings["seed"])
-        write_csv(curve, out / "elbow.csv")
-        centres = clustering.by_frequency().centres
-    labels, distance = nearest(samples, centres)
-    write_csv({"time": times.text(), "pattern": labels + 1, "distance": distance}, out / "labels.csv")
-    quality |= {
-        "quantization_error": distance.mean(),
-        "explained_variation": explained_variation(samples, labels),
-    }
-    write_csv({key: [value] for key, value in quality.items()}, out / "quality.csv")
-    dataset = xr.Dataset(
-        {
-            "label": ("time", labels + 1),
-            "centres": (("pattern", "feature"), centres),
-            "name": ("pattern", np.arange(1, len(centres) + 1).astype(str)),
-            "frequency": ("pattern", np.bincount(labels, minlength=len(centres)) / len(labels)),
-        },
-        {"time": times.coordinate(), "pattern": np.arange(1, len(centres) + 1), "feature": features.feature},
-        attrs,
-    )
-    write_netcdf(dataset, out / "patterns.nc")
+    found, quality = _classify(job, out)
+    sizes = {"classes": found.count, "empty": found.count - len(np.unique(found.labels)), "steps": found.labels.size}
+    write_csv({key: [value] for key, value in (sizes | quality).items()}, out / "quality.csv")
+    _write_behaviour(found, out)

@@ -131,6 +131,10 @@ class Node(Settings):
             for name in listed(getattr(self, key)) or []:
                 yield key, kind, name
 
+    def also_reads(self, study: Any) -> list[tuple[str, str]]:
+        """The kinds and names of nodes that it needs through those that it names."""
+        return []
+
     def file_patterns(self) -> Iterator[tuple[str, str]]:
         for key in self.reads:
             for pattern in listed(getattr(self, key)) or []:

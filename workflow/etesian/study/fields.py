@@ -15,6 +15,7 @@ from etesian.study.base import (
     Node,
     Period,
     Seed,
+    Settings,
     listed,
     seconds,
 )
@@ -117,23 +118,28 @@ class Era5Field(GriddedField):
         return self
 
 
-class TableField(BaseField):
+class TableTimes(Settings):
+    """How to read a table's text and times."""
+
+    time: Texts = Field(["time"], description="Column of times, or several that are read as one.")
+    date_order: Literal["dmy", "mdy", "ymd"] | None = Field(None, description="How to read 01/02/03.")
+    time_format: str | None = Field(None, description="A strptime format, for any other spelling.")
+    timezone: str = Field("UTC", description="Zone of times without an offset, such as Europe/Brussels.")
+    encoding: str = Field("utf-8-sig", description="Text encoding, such as latin-1.")
+
+
+class TableField(BaseField, TableTimes):
     reads = ("path", "sites")
     source: Literal["table"]
     path: Texts = Field(description="CSV files: paths or globs, also gzipped.")
     variable: str | None = Field(None, description="Column of values; in a wide table, only a label.")
-    time: Texts = Field(["time"], description="Column of times, or several that are read as one.")
     station: str | None = Field(None, description="Column of stations; `station` if there is one.")
     wide: bool = Field(False, description="Each column beside the time is a station.")
     sites: str | None = Field(None, description="CSV that gives each station's lat and lon.")
     site_columns: dict[Literal["station", "lat", "lon"], str] = Field(
         {}, description="Other names for the columns of `sites`."
     )
-    date_order: Literal["dmy", "mdy", "ymd"] | None = Field(None, description="How to read 01/02/03.")
-    time_format: str | None = Field(None, description="A strptime format, for any other spelling.")
-    timezone: str = Field("UTC", description="Zone of times without an offset, such as Europe/Brussels.")
     decimal: Literal[".", ","] | None = Field(None, description="Decimal mark, where 1,234 is ambiguous.")
-    encoding: str = Field("utf-8-sig", description="Text encoding, such as latin-1.")
     missing: Annotated[list[float | str], BeforeValidator(listed)] = Field(
         [], description="Numbers and words that stand for no value."
     )

@@ -1,12 +1,34 @@
-"""Settings of links: patterns against events."""
+"""Settings of links, which set patterns against events, and of return levels."""
 
-from pydantic import Field
+from typing import Annotated
 
-from etesian.study.base import Name, SeededNode
+from pydantic import BeforeValidator, Field
+
+from etesian.study.base import Duration, Name, Node, Period, SeededNode, listed
+
+Lag = Annotated[int, Field(ge=-10_000, le=10_000)]
+Years = Annotated[float, Field(gt=0, le=10_000)]
 
 
 class LinksNode(SeededNode):
     refers = {"patterns": "patterns", "events": "events", "regions": "regions"}
-    patterns: Name = Field(description="The classification.")
+    patterns: Name = Field(description="The classification; of a sweep, the size with the best held-out skill.")
     events: Name = Field(description="The events to count in each pattern.")
     regions: Name | None = Field(None, description="Regions to report beside `all`.")
+    resamples: int = Field(2000, ge=100, le=100_000, description="Shuffles of the years behind each p-value.")
+    lags: Annotated[list[Lag], Field(max_length=200), BeforeValidator(listed)] = Field(
+        [], description="Pattern steps by which the events come later (or, below zero, earlier)."
+    )
+    change: tuple[Period, Period] | None = Field(
+        None, description="Two periods whose event rates are compared; the record's halves by default."
+    )
+
+
+class LevelsNode(Node):
+    refers = {"events": "events", "patterns": "patterns"}
+    events: Name = Field(description="The events whose peaks are fitted.")
+    years: Annotated[list[Years], Field(min_length=1, max_length=50), BeforeValidator(listed)] = Field(
+        [10, 50], description="Return periods."
+    )
+    separation: Duration = Field("2d", description="Events further apart than this have separate peaks.")
+    patterns: Name | None = Field(None, description="A classification, to count the rarest peaks in.")

@@ -1,52 +1,106 @@
 """Settings of patterns: a class for each time step."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from etesian.study.base import Count, Name, SeededNode, listed
+from etesian.study.base import Count, Duration, Latitude, Longitude, Name, Node, Period, Reference, SeededNode, Settings, listed
+from etesian.study.fields import TableTimes
 
 MAX_CLASSES = 2500
+MAX_SWEEP = 30
 MINISOM = {"training": "online", "decay": "asymptotic", "topology": "rectangular"}
 Classes = Annotated[int, Field(ge=1, le=MAX_CLASSES)]
+ClassesSweep = Annotated[list[Classes], Field(min_length=1, max_length=MAX_SWEEP)]
+Shape = tuple[Classes, Classes]
+Starts = Annotated[int, Field(ge=1, le=1000)]
+NameList = Annotated[list[Name], BeforeValidator(listed)]
 
 
-class BasePatterns(SeededNode):
+class BasePatterns(Node):
     method: str
-    composites: Annotated[list[Name], BeforeValidator(listed)] | None = Field(
-        None, description="Fields to average for each pattern; all of the study's by default."
-    )
+    composites: NameList | None = Field(None, description="Fields to average for each pattern; all by default.")
+
+    def sweep(self) -> dict[str, Self]:
+        """If a size is a list, a node for each size under the suffix of its name."""
+        sizes = {}
+        if isinstance(ks := getattr(self, "k", None), list):
+            sizes = {f"k{k}": {"k": k} for k in ks}
+        if isinstance(shapes := getattr(self, "shape", None), list):
+            sizes = {f"{rows}x{columns}": {"shape": (rows, columns)} for rows, columns in shapes}
+        return {suffix: self.model_copy(update=size) for suffix, size in sizes.items()}
 
 
-class FittedPatterns(BasePatterns):
+class FittedPatterns(BasePatterns, SeededNode):
     refers = {"features": "features"}
     features: Name = Field(description="The features to classify.")
+    stability: int = Field(8, ge=0, le=1000, description="Refits on two thirds of the years, to measure stability.")
+
+
+class Clusters(FittedPatterns):
+    k: Classes | ClassesSweep = Field(description="Number of classes, or a list to sweep.")
 
 
 class KMeansSettings(SeededNode):
-    k: Classes | Literal["auto"] = Field(description="Number of clusters; `auto` takes the elbow's knee.")
     k_max: int = Field(10, ge=3, le=100, description="The elbow curve runs from 1 to here.")
-    starts: int = Field(10, ge=1, le=1000, description="Random starts; the best is kept.")
+    starts: Starts = Field(10, description="Random starts; the best is kept.")
 
 
 class KMeansPatterns(FittedPatterns, KMeansSettings):
     method: Literal["kmeans"]
+    k: Classes | Literal["auto"] | ClassesSweep = Field(description="Clusters; `auto` for the knee; a list to sweep.")
+
+
+class SandraPatterns(Clusters):
+    method: Literal["sandra"]
+    starts: Starts = Field(6, description="Annealing runs; the best is kept.")
+    sweeps: int = Field(2000, ge=10, le=1_000_000, description="Passes over the data while cooling.")
+
+
+class MixturePatterns(Clusters):
+    method: Literal["gmm"]
+    covariance: Literal["full", "tied", "diag"] = Field("full", description="As in scikit-learn.")
+    starts: Starts = Field(3, description="Random starts; the likeliest is kept.")
+
+
+class WardPatterns(Clusters):
+    method: Literal["ward"]
+
+
+class RegimePatterns(Clusters):
+    method: Literal["regimes"]
+    index: float = Field(1, description="The least regime index, in standard deviations.")
+    lasting: Duration = Field("5d", description="The least time for which a regime must lead.")
+    starts: Starts = Field(10, description="Random starts of k-means.")
+
+
+class TargetedPatterns(Clusters):
+    refers = {"features": "features", "events": "events"}
+    method: Literal["targeted"]
+    events: Name = Field(description="The events to separate.")
+    starts: Starts = Field(10, description="Random starts of k-means.")
+
+    def also_reads(self, study: Any) -> list[tuple[str, str]]:
+        return [("fields", study.events[self.events].field)]
 
 
 class SomPatterns(FittedPatterns):
     method: Literal["som"]
-    shape: tuple[Classes, Classes] = Field(description="Rows and columns of the map.")
+    shape: Shape | Annotated[list[Shape], Field(min_length=1, max_length=MAX_SWEEP)] = Field(
+        description="Rows and columns of the map, or a list of such pairs to sweep."
+    )
     training: Literal["batch", "online"] = Field("batch", description="Whole passes, or one sample at a time.")
     steps: Count | None = Field(None, description="Passes (batch, 100) or samples (online, 100,000).")
     epochs: Count | None = Field(None, description="Passes over the data, in place of `steps`.")
-    sigma: float | None = Field(None, gt=0, description="First neighbourhood radius, in nodes.")
-    sigma_end: float | None = Field(None, gt=0, description="Last neighbourhood radius.")
+    sigma: float | None = Field(None, gt=0, description="First radius, in nodes; half the longer side.")
+    sigma_end: float | None = Field(None, gt=0, description="Last radius; 0.35.")
     learning_rate: float = Field(0.5, gt=0, le=1, description="First learning rate of online training.")
     decay: Literal["geometric", "asymptotic"] = Field(
         "geometric", description="`asymptotic` is MiniSom's: rate and radius fall to a third."
     )
     topology: Literal["rectangular", "hexagonal"] = Field("rectangular", description="The nodes' lattice.")
-    starts: int = Field(1, ge=1, le=1000, description="Starts; the least quantization error wins.")
+    starts: Starts = Field(1, description="Starts; the least quantization error wins.")
     engine: Literal["etesian", "minisom"] = Field("etesian", description="`minisom` runs that library, online.")
 
     @model_validator(mode="before")
@@ -60,11 +114,81 @@ class SomPatterns(FittedPatterns):
             raise ValueError(f"engine minisom runs only with {MINISOM}; remove the other setting")
         if self.decay == "asymptotic" and self.sigma_end:
             raise ValueError("with asymptotic decay the radius ends at a third of sigma; remove sigma_end")
-        if self.shape[0] * self.shape[1] > MAX_CLASSES:
-            raise ValueError(f"shape {list(self.shape)} has more than {MAX_CLASSES} nodes")
+        for rows, columns in self.shape if isinstance(self.shape, list) else [self.shape]:
+            if rows * columns > MAX_CLASSES:
+                raise ValueError(f"shape {[rows, columns]} has more than {MAX_CLASSES} nodes")
         if self.steps and self.epochs:
             raise ValueError("give steps or epochs, not both")
         return self
 
 
-PatternsNode = Annotated[SomPatterns | KMeansPatterns, Field(discriminator="method")]
+class Place(Settings):
+    lat: Latitude
+    lon: Longitude
+
+
+class LambPatterns(BasePatterns, Period):
+    refers = {"field": "fields"}
+    method: Literal["jenkinson-collison"]
+    field: Name = Field(description="Sea-level pressure, reaching 10° north and south and 15° east and west.")
+    centre: Place = Field(description="The lat and lon whose weather type this is.")
+    types: Literal[27, 11] = Field(27, description="With 11, a hybrid counts as its direction.")
+
+    @model_validator(mode="after")
+    def _is_geostrophic(self) -> Self:
+        if not 15 <= abs(self.centre.lat) <= 80:
+            raise ValueError(f"centre lies at latitude {self.centre.lat:g}, but the types hold from 15° to 80°")
+        return self
+
+
+class TablePatterns(BasePatterns, TableTimes, Period):
+    reads = ("path",)
+    method: Literal["table"]
+    path: str = Field(description="CSV with a time and a class in each row.")
+    variable: str = Field("pattern", description="Column of classes: numbers or names.")
+    missing: Annotated[list[str], BeforeValidator(listed)] = Field([], description="Classes that mean no value.")
+
+
+class AssignedPatterns(BasePatterns, Period):
+    method: Literal["assign"]
+    patterns: Name = Field(description="The fitted classification.")
+    fields: dict[Name, Name] = Field(description="For each field that it was trained on, the new field.")
+    remove_bias: bool | dict[Name, Name] = Field(
+        False, description="Remove the new fields' own mean bias, or that of these fields, such as a historical run."
+    )
+    links: NameList | None = Field(None, description="Links that give event probabilities; all of the patterns'.")
+
+    def references(self) -> Iterator[Reference]:
+        yield "patterns", "patterns", self.patterns
+        for key, mapping in (("fields", self.fields), ("remove_bias", self.remove_bias)):
+            yield from ((key, "fields", name) for name in (mapping.values() if isinstance(mapping, dict) else ()))
+        yield from (("links", "links", name) for name in self.links or [])
+
+    def also_reads(self, study: Any) -> list[tuple[str, str]]:
+        fitted = study.nodes["patterns", self.patterns]
+        if not isinstance(fitted, FittedPatterns | LambPatterns):
+            raise ValueError(f"'{self.patterns}' has no model to apply; name a classification that was fitted")
+        trained = [fitted.field] if isinstance(fitted, LambPatterns) else study.features[fitted.features].fields
+        for key, mapping in (("fields", self.fields), ("remove_bias", self.remove_bias)):
+            if isinstance(mapping, dict) and set(mapping) != set(trained):
+                raise ValueError(f"{key} must map exactly the fields that '{self.patterns}' was trained on: {trained}")
+        own = [name for name, link in study.links.items() if link.patterns == self.patterns]
+        for name in set(self.links or []) - set(own):
+            raise ValueError(f"link '{name}' is not one of '{self.patterns}'; choose from {own}")
+        model = ("fields", fitted.field) if isinstance(fitted, LambPatterns) else ("features", fitted.features)
+        return [model, *(("links", name) for name in (own if self.links is None else []))]
+
+
+PatternsNode = Annotated[
+    SomPatterns
+    | KMeansPatterns
+    | SandraPatterns
+    | MixturePatterns
+    | WardPatterns
+    | RegimePatterns
+    | TargetedPatterns
+    | LambPatterns
+    | TablePatterns
+    | AssignedPatterns,
+    Field(discriminator="method"),
+]

@@ -10,6 +10,7 @@ from etesian.study.downloads import Download, downloads_for
 from etesian.study.fields import BaseField, Era5Field, FilesField, SyntheticField, is_zarr_url
 from etesian.study.fingerprints import code_digest, digest, file_state, user_files
 from etesian.study.jobs import Job
+from etesian.study.patterns import AssignedPatterns, LambPatterns, TablePatterns
 from etesian.study.schema import Key, Study
 from etesian.study.sizes import estimated_bytes
 
@@ -27,8 +28,9 @@ class Plan:
                 self.nodes[kind, name] = self._field_job(name) if kind == "fields" else self._node_job(kind, name)
             except StudyError as error:
                 raise StudyError(f"{kind}.{name}: {error}") from None
-        self.composites = {name: self._composites_job(name) for name in study.patterns}
-        self.report = self._report_job([self._figures_job(*key) for key in self.nodes if key[0] != "fields"])
+        self.composites = {name: self._composites_job(name) for kind, name in self.nodes if kind == "patterns"}
+        drawn = [self._figures_job(*key) for key in self.nodes if key[0] != "fields"]
+        self.report = self._report_job(drawn + ([self._leaderboard_job()] if study.links else []))
 
     def jobs(self, stage: str | None = None) -> list[Job]:
         """Those of one stage, or all; each comes after the jobs that it needs."""
@@ -50,7 +52,7 @@ class Plan:
         settings = node.model_dump(mode="json", exclude={"composites"})
         if isinstance(node, SeededNode) and node.seed is None:
             settings["seed"] = self.study.seed
-        after = [(other_kind, other) for _, other_kind, other in node.references()]
+        after = self.study.inputs(kind, name)
         job = self._job(kind, f"{kind}.{name}", f"{self.folder}/{kind}/{name}", settings, after)
         # A digest, because thousands of paths would not fit on a command line.
         states = [file_state(path) for paths in user_files(node).values() for path in paths]
@@ -59,7 +61,7 @@ class Plan:
         return job
 
     def _node_job(self, kind: str, name: str) -> Job:
-        return self._add(self._job_of(kind, name, self.study.node(kind, name)))
+        return self._add(self._job_of(kind, name, self.study.nodes[kind, name]))
 
     def _field_job(self, name: str) -> Job:
         node: BaseField = self.study.fields[name]
@@ -80,10 +82,12 @@ class Plan:
 
     def _months_used(self, field: str) -> list[int] | None:
         """The months that the study reads of a field; None for all."""
-        users = [(kind, name, node) for kind, name, node in self.study.nodes() if _uses(node, field)]
+        users = [(*key, node) for key, node in self.study.nodes.items() if ("fields", field) in self.study.inputs(*key)]
         months: set[int] = set()
         for kind, name, node in users:
             used = getattr(node, "months", None)
+            if kind == "patterns":
+                used = self._months_classified(name)
             if kind == "fields" and used is None:
                 used = self._months_used(name)
             if kind == "events" and used and self.study.events[name].percentile is not None:
@@ -91,27 +95,41 @@ class Plan:
                 used = used + base.months if base and base.months else None
             months.update(used or range(1, 13))
         # Every classification draws its composites from this field too.
-        for name, patterns in self.study.patterns.items():
-            if patterns.composites is None or field in patterns.composites:
+        for kind, name in self.study.nodes:
+            if kind == "patterns" and field in self._composite_fields(name):
                 months.update(self._months_classified(name) or range(1, 13))
         return sorted(months) if 0 < len(months) < 12 else None
 
     def _months_classified(self, name: str) -> list[int] | None:
-        node = self.study.patterns[name]
-        features = getattr(node, "features", None)
-        return getattr(node, "months", None) or (self.study.features[features].months if features else None)
+        node = self.study.nodes["patterns", name]
+        if getattr(node, "months", None) or isinstance(node, LambPatterns | TablePatterns):
+            return node.months
+        if isinstance(node, AssignedPatterns):
+            return self._months_classified(node.patterns)
+        return self.study.features[node.features].months
+
+    def _composite_fields(self, name: str) -> list[str]:
+        """A model's days are not the observed days of the same date, so by default the two do not mix."""
+        node = self.study.nodes["patterns", name]
+        if node.composites is not None:
+            return sorted(node.composites)
+        if isinstance(node, AssignedPatterns):
+            return sorted(set(node.fields.values()))
+        used: dict[bool, set[str]] = {True: set(), False: set()}
+        for other in self.study.nodes.values():
+            used[isinstance(other, AssignedPatterns)] |= {own for _, kind, own in other.references() if kind == "fields"}
+        return sorted(set(self.study.fields) - (used[True] - used[False]))
 
     def _composites_job(self, name: str) -> Job:
-        chosen = self.study.patterns[name].composites
-        fields = sorted(self.study.fields if chosen is None else chosen)
+        chosen, fields = self.study.nodes["patterns", name].composites, self._composite_fields(name)
         after = [("patterns", name), *(("fields", field) for field in fields)]
         settings = {"patterns": name, "fields": fields, "required": chosen is not None}
         target = self.nodes["patterns", name].target
         return self._add(self._job("composites", f"patterns.{name}", target, settings, after))
 
     def is_synthetic(self, kind: str, name: str) -> bool:
-        node = self.study.node(kind, name)
-        return isinstance(node, SyntheticField) or any(self.is_synthetic(*ref[1:]) for ref in node.references())
+        node = self.study.nodes[kind, name]
+        return isinstance(node, SyntheticField) or any(self.is_synthetic(*key) for key in self.study.inputs(kind, name))
 
     def _figures_job(self, kind: str, name: str) -> Job:
         settings = {"kind": kind, "name": name, "synthetic": self.is_synthetic(kind, name)}
@@ -123,6 +141,14 @@ class Plan:
             )
         return self._add(job)
 
+    def _leaderboard_job(self) -> Job:
+        links = [key for key in self.nodes if key[0] == "links"]
+        linked = sorted({key for link in links for key in self.study.inputs(*link) if key[0] == "patterns"})
+        job = self._job("leaderboard", "leaderboard", self.folder, {}, links + linked)
+        for _, name in linked:
+            _follow(job, self.composites[name])
+        return self._add(job)
+
     def _report_job(self, figures: list[Job]) -> Job:
         settings = {
             "title": self.study.title or self.study.name,
@@ -132,10 +158,6 @@ class Plan:
         for drawing in sorted(figures, key=lambda drawing: drawing.label):
             _follow(job, drawing)
         return self._add(job)
-
-
-def _uses(node: Node, field: str) -> bool:
-    return any((kind, name) == ("fields", field) for _, kind, name in node.references())
 
 
 def _follow(job: Job, earlier: Job) -> None:

@@ -5,12 +5,13 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from etesian.study.base import Name, Node
-from etesian.study.patterns import KMeansSettings
+from etesian.study.patterns import Classes, KMeansSettings
 
 
 class KMeansRegions(KMeansSettings):
     refers = {"events": "events"}
     method: Literal["kmeans"]
+    k: Classes | Literal["auto"] = Field(description="Number of regions; `auto` takes the elbow's knee.")
     events: Name = Field(description="The events whose sorted values are clustered.")
 
 

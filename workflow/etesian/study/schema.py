@@ -1,17 +1,17 @@
 """The whole study: named nodes of each kind, and the graph that they form."""
 
-from collections.abc import Iterator
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from pydantic import Field, model_validator
 
 from etesian.errors import StudyError, suggest
-from etesian.study.base import Name, Node, Seed, Settings
+from etesian.study.base import Name, Seed, Settings
 from etesian.study.events import EventsNode
 from etesian.study.features import FeaturesNode
 from etesian.study.fields import FieldNode
-from etesian.study.links import LinksNode
+from etesian.study.links import LevelsNode, LinksNode
 from etesian.study.patterns import PatternsNode
 from etesian.study.regions import RegionsNode
 
@@ -22,6 +22,7 @@ NODE_TYPES: dict[str, Any] = {
     "events": EventsNode,
     "regions": RegionsNode,
     "links": LinksNode,
+    "levels": LevelsNode,
 }
 
 Key = tuple[str, str]
@@ -38,30 +39,58 @@ class Study(Settings):
     events: dict[Name, EventsNode] = {}
     regions: dict[Name, RegionsNode] = {}
     links: dict[Name, LinksNode] = {}
+    levels: dict[Name, LevelsNode] = {}
 
     @model_validator(mode="before")
     @classmethod
     def _allow_empty_sections(cls, raw: dict) -> dict:
         return {key: value for key, value in raw.items() if value is not None or key not in NODE_TYPES}
 
-    def node(self, kind: str, name: str) -> Node:
-        return getattr(self, kind)[name]
+    @cached_property
+    def sweeps(self) -> dict[str, dict[str, Any]]:
+        """The candidates of each swept classification, by their full names."""
+        swept = {name: node.sweep() for name, node in self.patterns.items()}
+        return {name: {f"{name}.{size}": node for size, node in own.items()} for name, own in swept.items() if own}
 
-    def nodes(self) -> Iterator[tuple[str, str, Node]]:
-        for kind in NODE_TYPES:
-            for name, node in getattr(self, kind).items():
-                yield kind, name, node
+    @cached_property
+    def nodes(self) -> dict[Key, Any]:
+        """Every node, with a sweep's candidates in its place."""
+        nodes = {(kind, name): node for kind in NODE_TYPES for name, node in getattr(self, kind).items()}
+        for name, candidates in self.sweeps.items():
+            del nodes["patterns", name]
+            for taken in set(candidates) & set(self.patterns):
+                raise StudyError(f"patterns.{taken}: the sweep '{name}' takes this name; rename one")
+            nodes |= {("patterns", full_name): node for full_name, node in candidates.items()}
+        return nodes
+
+    def _check_names(self, kind: str, name: str) -> None:
+        node = self.nodes[kind, name]
+        drawn = [("composites", "fields", field) for field in getattr(node, "composites", None) or []]
+        for key, other_kind, other in [*node.references(), *drawn]:
+            if (other_kind, other) in self.nodes:
+                continue
+            if other_kind == "patterns" and other in self.sweeps:
+                if kind == "links":
+                    continue
+                raise StudyError(f"{kind}.{name}.{key}: '{other}' is a sweep; name one of {list(self.sweeps[other])}")
+            known = getattr(self, other_kind)
+            raise StudyError(f"{kind}.{name}.{key}: no '{other}' under {other_kind}; {suggest(other, known)}")
+
+    def inputs(self, kind: str, name: str) -> list[Key]:
+        node, named = self.nodes[kind, name], []
+        for _, other_kind, other in node.references():
+            swept = self.sweeps.get(other) if other_kind == "patterns" else None
+            named += [(other_kind, own) for own in swept or [other]]
+        try:
+            return named + node.also_reads(self)
+        except ValueError as error:
+            raise StudyError(f"{kind}.{name}: {error}") from None
 
     def in_order(self) -> list[Key]:
         """Every node after its inputs. Refuses dangling names and cycles."""
-        graph: dict[Key, list[Key]] = {}
-        for kind, name, node in self.nodes():
-            references = list(node.references())
-            drawn = [("composites", "fields", field) for field in getattr(node, "composites", None) or []]
-            for key, other_kind, other in references + drawn:
-                if other not in (known := getattr(self, other_kind)):
-                    raise StudyError(f"{kind}.{name}.{key}: no '{other}' under {other_kind}; {suggest(other, known)}")
-            graph[kind, name] = [(other_kind, other) for _, other_kind, other in references]
+        for key in self.nodes:
+            self._check_names(*key)
+        graph = {key: self.inputs(*key) for key in self.nodes}
         try:
             return list(TopologicalSorter(graph).static_order())
         except CycleError as error:

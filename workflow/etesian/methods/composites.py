@@ -1,0 +1,69 @@
+"""Means by pattern, gathered from blocks of a field."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numba import njit
+
+from etesian.methods.contingency import ratio
+from etesian.methods.nearest import FAST, group_sums
+
+
+@njit(**FAST)
+def _accumulate(values: np.ndarray, cells: np.ndarray, seen: np.ndarray, total: np.ndarray, squares: np.ndarray) -> None:
+    for step in range(len(values)):
+        row, own_seen, own_total = values[step], seen[cells[step]], total[cells[step]]
+        for site in range(len(row)):
+            present = row[site] == row[site]
+            value = np.float64(row[site]) if present else 0.0
+            own_seen[site] += present
+            own_total[site] += value
+            squares[site] += value * value
+
+
+class Composite:
+    """`labels` is members × steps, and the field's columns hold one member's sites after another's."""
+
+    def __init__(self, labels: np.ndarray, strata: np.ndarray, patterns: int, sites: int, circular: bool) -> None:
+        self.labels, self.strata, self.patterns, self.sites, self.circular = labels, strata, patterns, sites, circular
+        self.layers = int(strata.max()) + 1
+        self.block_width = 2**23 // (patterns * self.layers)
+        # Count, sum, and the sum that climatology expects; for directions, count, sine and cosine.
+        self._sums, self._squares = np.zeros((3, patterns, len(labels) * sites)), np.zeros(len(labels) * sites)
+
+    def add(self, columns: slice, stream: Iterable[tuple[slice, np.ndarray]]) -> None:
+        width = columns.stop - columns.start
+        seen, total, other = np.zeros((3, self.patterns * self.layers, width))
+        squares = np.zeros(width)
+        for rows, values in stream:
+            for member in range(columns.start // self.sites, (columns.stop - 1) // self.sites + 1):
+                own = slice(max(member * self.sites - columns.start, 0), (member + 1) * self.sites - columns.start)
+                cells, block = self.labels[member, rows] * self.layers + self.strata[rows], values[:, own]
+                if self.circular:
+                    other[:, own] += group_sums(np.nan_to_num(np.cos(np.radians(block))), cells, len(other))
+                    block = np.sin(np.radians(block))
+                _accumulate(block, cells, seen[:, own], total[:, own], squares[own])
+        seen, total, other = (part.reshape(self.patterns, self.layers, width) for part in (seen, total, other))
+        if not self.circular:
+            other = seen * np.nan_to_num(ratio(total.sum(axis=0), seen.sum(axis=0)))
+        self._sums[:, :, columns], self._squares[columns] = [part.sum(axis=1) for part in (seen, total, other)], squares
+
+    @property
+    def sums(self) -> np.ndarray:
+        return self._sums.reshape(3, self.patterns, -1, self.sites).sum(axis=2)
+
+    def mean(self) -> np.ndarray:
+        seen, total, other = self.sums
+        return np.where(seen, np.degrees(np.arctan2(total, other)) % 360, np.nan) if self.circular else ratio(total, seen)
+
+    def anomaly(self) -> np.ndarray:
+        """From each step's own month (and hour). Directions have none."""
+        seen, total, usual = self.sums
+        return ratio(total - usual, seen * (not self.circular))
+
+    def explained_variation(self, area: np.ndarray) -> float:
+        seen, total, _ = self.sums
+        level = np.nan_to_num(ratio(total.sum(axis=0) ** 2, seen.sum(axis=0)))
+        between = np.nansum(ratio(total**2, seen), axis=0) - level
+        every = self._squares.reshape(-1, self.sites).sum(axis=0) - level
+        return np.nan if self.circular else float(ratio(between @ area, every @ area))

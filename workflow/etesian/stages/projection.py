@@ -1,0 +1,79 @@
+"""Features of new data, with the training run's climatology, scaling and EOFs."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+from pydantic import TypeAdapter
+
+from etesian.errors import StudyError
+from etesian.methods.preparation import Preparation
+from etesian.results import off_sites, read_netcdf, times_of
+from etesian.sites import Sites
+from etesian.sources.derived import regridded
+from etesian.stages.features import cycle_columns
+from etesian.store import Source
+from etesian.study.features import FeaturesNode
+from etesian.times import DAY
+from etesian.units import conversion
+
+
+class Projector:
+    def __init__(self, folder: Path) -> None:
+        self.model: xr.Dataset = read_netcdf(folder / "features.nc")
+        self.node = TypeAdapter(FeaturesNode).validate_python(json.loads(self.model.attrs["settings"]))
+        self.trained = times_of(self.model)
+
+    def _prepared(self, name: str, field: Source, steps: np.ndarray) -> Iterator[np.ndarray]:
+        """Batches of steps × members × sites, on the training sites and ready for projection."""
+        removed = self.model[f"removed_{name}"]
+        (coefficients, grid), (factor, _) = off_sites(removed), off_sites(self.model[f"factor_{name}"])
+        kept = ~np.isnan(factor)
+        if (field.times.step < DAY) != (self.trained.step < DAY) and self.node.anomaly:
+            raise StudyError(f"the new '{name}' and the training data are not both daily; give one of them daily: mean")
+        same = grid.digest == field.sites.digest
+        source = field if same else regridded(field, Sites(grid.lat[kept], grid.lon[kept]))
+        gain, offset = conversion(field.meta.units, removed.attrs["units"])
+        preparation, area = Preparation(coefficients[:, kept], factor[kept]), grid.area[kept]
+        span = self.trained.seconds[0], self.trained.seconds[-1]
+        for rows in source.batches(len(steps)):
+            values = source.read(steps[rows]).reshape(rows.stop - rows.start, -1, len(source.sites))
+            values = (values[..., kept] if same else values) * np.float64(gain) + offset
+            if self.node.detrend == "area-mean":
+                values -= (np.nansum(values * area, axis=-1) / np.maximum(~np.isnan(values) @ area, 1e-30))[..., None]
+            columns = cycle_columns(self.node, field.times[steps[rows]], span, self.trained.step < DAY)
+            for member in range(values.shape[1]):
+                preparation.apply(values[:, member], columns)
+            gaps = np.isnan(values)
+            empty = gaps.all(axis=-1)
+            if self.node.gaps != "mean" and gaps[~empty].any():
+                raise StudyError(
+                    f"the new '{name}' ({field.sites.describe()}) lacks values at training sites "
+                    f"({grid.describe()}); widen its area, or narrow that of the training field"
+                )
+            values[gaps & ~empty[..., None]] = 0
+            yield values
+
+    def bias(self, name: str, field: Source, steps: np.ndarray) -> np.ndarray:
+        """The mean prepared map, which is zero for the training data."""
+        total, count = 0, 0
+        for values in self._prepared(name, field, steps):
+            total, count = total + np.nansum(values, axis=(0, 1)), count + (~np.isnan(values)).sum(axis=(0, 1))
+        return total / np.maximum(count, 1)
+
+    def project(self, name: str, field: Source, steps: np.ndarray, bias: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
+        """Steps × members × modes, and whether more lies outside the modes than in any training step."""
+        components = off_sites(self.model[f"eof_{name}"])[0]
+        components = components[:, ~np.isnan(components[0])].astype(float)
+        scores, squares = [], []
+        for values in self._prepared(name, field, steps):
+            values -= bias
+            scores.append(values @ components.T)
+            squares.append((values**2).sum(axis=-1))
+        found, size = np.concatenate(scores), np.concatenate(squares)
+        return found, size * (1 - 1e-4) - (found**2).sum(axis=-1) > self.model[f"eof_{name}"].attrs["largest_residual"]
+
+    def rescaled(self, scores: list[np.ndarray]) -> np.ndarray:
+        return (np.concatenate(scores, axis=-1) - self.model["score_shift"].values) / self.model["score_divisor"].values
