@@ -64,7 +64,9 @@ def trial(case, seed, link=0.0):
     every = fold_labels(case, features, margin, folds)
     labels, observed = every[np.minimum(folds, len(every) - 1), np.arange(len(folds))], np.ones_like(event)
     regional = site_counts(event, observed, times.strata).over(np.ones((case.sites, 1)))
-    p = YearShuffle(folds, times.month - 1, times.date % 10_000, 500, seed).p_values(labels, CLASSES, regional)
+    p = YearShuffle(folds, times.month - 1, times.date % 10_000, 500, seed).p_values(
+        labels, CLASSES, regional, case.targeted
+    )
     low, high = lift_interval(regional, labels, CLASSES, times.strata, resampling_blocks(folds, times.month))
     errors = skill.fold_errors(observed, event, every, times.strata, folds, skill.PRIOR_DAYS)[:, 0]
     return p[:, 0], low[:, 0], high[:, 0], skill.skill_of(errors.sum(axis=-1, keepdims=True))[0][0]
@@ -91,7 +93,9 @@ def coverage(case, trials, link=0.4):
 
 if __name__ == "__main__":
     trials = int(sys.argv[1]) if len(sys.argv) > 1 else 500
-    print("| record | p < 0.05 without a link | mean skill without a link | coverage of a planted lift |\n|---|--:|--:|--:|")
+    print(
+        "| record | p < 0.05 without a link | mean skill without a link | coverage of a planted lift |\n|---|--:|--:|--:|"
+    )
     for case in CASES:
         false_alarms, score = without_link(case, trials)
         covered = "" if case.targeted else f"{coverage(case, trials):.1%}"

@@ -22,6 +22,7 @@ features:
 patterns:
   regimes: {method: kmeans, features: pcs, k: auto}
   som: {method: som, features: pcs, shape: [3, 3]}
+  targeted: {method: targeted, features: pcs, events: gales, k: 6, stability: 3}
 events:
   gales: {field: wind, above: p98}
 regions:
@@ -29,3 +30,6 @@ regions:
 links:
   gales-by-regime: {patterns: regimes, events: gales, regions: zones}
   gales-by-som: {patterns: som, events: gales, regions: zones}
+  gales-by-targeted: {patterns: targeted, events: gales, regions: zones, lags: [-2, -1, 1, 2]}
+levels:
+  design-winds: {events: gales, patterns: regimes}

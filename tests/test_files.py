@@ -195,12 +195,16 @@ def test_compressed_chunks_equal_hdf5s_own_reading(shuffle, packing, monkeypatch
 
     inflated, inflate = [], deflated._inflate
     monkeypatch.setattr(deflated, "_inflate", lambda *chunk: inflated.append(1) or inflate(*chunk))
-    dataset = grid(times=500, lat=range(30), lon=range(50)).expand_dims(level=[1, 2, 3], axis=1) * xr.DataArray([1, 2, 3], dims="level")
+    dataset = grid(times=500, lat=range(30), lon=range(50)).expand_dims(level=[1, 2, 3], axis=1) * xr.DataArray(
+        [1, 2, 3], dims="level"
+    )
     encoding = {"zlib": True, "shuffle": shuffle, "chunksizes": (70, 2, 13, 21), **packing}
     dataset.where(dataset.x < 4).to_netcdf("x.nc", encoding={"x": encoding})
     area = {"south": 5, "north": 28, "west": 20, "east": 49}
     expected = direct("x.nc").x.sel(level=2, lat=slice(5, 28), lon=slice(20, 49))[10:].values.astype("f4")
-    np.testing.assert_array_equal(load(files("x.nc", level=2, area=area, start="2001-01-11"))[1], expected.reshape(490, -1))
+    np.testing.assert_array_equal(
+        load(files("x.nc", level=2, area=area, start="2001-01-11"))[1], expected.reshape(490, -1)
+    )
     assert inflated
 
 

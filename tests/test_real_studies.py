@@ -2,12 +2,15 @@
 
 from pathlib import Path
 
+import held_out
 import numpy as np
 import oracle
 import pandas as pd
+import pytest
 import xarray as xr
+import yaml
 from eofs.standard import Eof
-from helpers import snakemake
+from helpers import result, run, snakemake
 
 
 def study_text(data, name):
@@ -55,3 +58,23 @@ def test_iberia_gusts_agrees_with_a_plain_calculation(data):
     pressure = pressure.assign_coords(time=pressure.time.dt.floor("D")).sel(time=labels.index[labels == 3])
     composites = xr.load_dataset(results / "patterns/som/composites.nc")
     np.testing.assert_allclose(composites.mslp.sel(pattern=3), pressure.mean("time"), rtol=1e-6)
+
+
+def test_targeted_patterns_on_iberian_gusts(data):
+    config = yaml.safe_load(study_text(data, "iberia-skill")) | {"name": "test"}
+    paper = {"training": "online", "decay": "asymptotic", "sigma": 0.5}
+    config["patterns"]["paper"] = config["patterns"]["som"] | paper
+    config["patterns"]["targeted"]["stability"] = 0
+    config["links"]["paper"] = {"patterns": "paper", "events": "gales"}
+    run(config)
+    board = result("leaderboard.csv").set_index("link")
+    assert board.brier_skill["targeted"] >= max(0.15, 4 * board.brier_skill["paper"])
+    assert board.brier_skill_soft["targeted"] >= 0.18
+    assert result("links/targeted/table.csv").steps.min() >= 15
+
+
+@pytest.mark.parametrize("case", held_out.CASES)
+def test_targeted_patterns_on_other_real_events(data, case):
+    run(held_out.study(data, case) | {"name": "test"})
+    skill = result("leaderboard.csv").set_index("link").brier_skill
+    assert skill["targeted"] >= 2 * skill["kmeans"] > 0

@@ -35,7 +35,7 @@ def test_the_demo_recovers_its_planted_regimes():
 def science(output):
     """The jobs that a run lists, apart from figures."""
     listed = re.findall(r"(?m)^(\S+) +1$", output.split("Job stats:")[1])
-    return {name for name in listed if not name.startswith("figures") and name not in ("all", "total")}
+    return {name for name in listed if not name.startswith("figures") and name not in ("all", "total", "leaderboard")}
 
 
 def times_of(pattern):
@@ -88,7 +88,10 @@ def test_only_what_changed_reruns():
     [
         ({"tittle": "x"}, "error: tittle: unknown key; did you mean 'title'?"),
         ({"fields": {"e": {"source": "era5", "variable": "2m_temperature", "start": 2001, "end": 2001}}}, "CDS key"),
-        ({"fields": {"w": synthetic()}, "events": {"e": {"field": "w", "above": "p9", "base": {"end": 1990}}}}, "leaves nothing"),
+        (
+            {"fields": {"w": synthetic()}, "events": {"e": {"field": "w", "above": "p9", "base": {"end": 1990}}}},
+            "leaves nothing",
+        ),
     ],
 )
 def test_a_failure_is_one_line_and_leaves_no_output(sections, message):

@@ -90,7 +90,9 @@ class Classification:
             optional["fold_labels"] = optional["fold_labels"] - 1
         model = {str(key)[len(_MODEL) :]: own.values for key, own in dataset.items() if str(key).startswith(_MODEL)}
         labels, names = dataset["label"].values - 1, dataset["name"].values.tolist()
-        return cls(times_of(dataset), labels, names, dataset["season"].values, dataset.attrs, members, model=model, **optional)
+        return cls(
+            times_of(dataset), labels, names, dataset["season"].values, dataset.attrs, members, model=model, **optional
+        )
 
 
 def numbered(count: int) -> list[str]:

@@ -19,7 +19,13 @@ def persistence(labels: np.ndarray, joined: np.ndarray, patterns: int) -> dict[s
     longest, moves = np.zeros(patterns, int), transitions(labels, joined, patterns)
     np.maximum.at(longest, labels[starts], lengths)
     stay = ratio(moves.diagonal(), moves.sum(axis=1))
-    return {"steps": steps, "spells": spells, "mean_steps": ratio(steps, spells), "longest_steps": longest, "stay": stay}
+    return {
+        "steps": steps,
+        "spells": spells,
+        "mean_steps": ratio(steps, spells),
+        "longest_steps": longest,
+        "stay": stay,
+    }
 
 
 def counts_by(labels: np.ndarray, groups: np.ndarray, patterns: int) -> tuple[np.ndarray, np.ndarray]:
@@ -63,7 +69,10 @@ def split_change(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.
     Each side is years × (weights, sums) × patterns × columns. The parts add up to the total exactly.
     """
     one, other = first.sum(axis=0), second.sum(axis=0)
-    without = np.array([_split(one - year, other) for year in first]), np.array([_split(one, other - year) for year in second])
+    without = (
+        np.array([_split(one - year, other) for year in first]),
+        np.array([_split(one, other - year) for year in second]),
+    )
     return _split(one, other), np.hypot(*map(half_width, without))
 
 

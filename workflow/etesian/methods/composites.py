@@ -10,7 +10,9 @@ from etesian.methods.nearest import FAST, group_sums
 
 
 @njit(**FAST)
-def _accumulate(values: np.ndarray, cells: np.ndarray, seen: np.ndarray, total: np.ndarray, squares: np.ndarray) -> None:
+def _accumulate(
+    values: np.ndarray, cells: np.ndarray, seen: np.ndarray, total: np.ndarray, squares: np.ndarray
+) -> None:
     for step in range(len(values)):
         row, own_seen, own_total = values[step], seen[cells[step]], total[cells[step]]
         for site in range(len(row)):
@@ -54,7 +56,9 @@ class Composite:
 
     def mean(self) -> np.ndarray:
         seen, total, other = self.sums
-        return np.where(seen, np.degrees(np.arctan2(total, other)) % 360, np.nan) if self.circular else ratio(total, seen)
+        return (
+            np.where(seen, np.degrees(np.arctan2(total, other)) % 360, np.nan) if self.circular else ratio(total, seen)
+        )
 
     def anomaly(self) -> np.ndarray:
         """From each step's own month (and hour). Directions have none."""

@@ -52,14 +52,18 @@ class Pareto:
             top += (grid[1] - grid[0]) * (around[0] - around[2]) / (2 * (around[0] - 2 * around[1] + around[2]))
         best_shape = float(np.log1p(np.expm1(top) / excess.max() * excess).mean())
         # At a fixed ratio, scaling by r costs log r + 1/r - 1 for each peak; Lambert's W inverts that.
-        factors = np.array([-1 / special.lambertw(-np.exp(-1 - spare[inside] - 1e-12), branch).real for branch in (0, -1)])
+        factors = np.array(
+            [-1 / special.lambertw(-np.exp(-1 - spare[inside] - 1e-12), branch).real for branch in (0, -1)]
+        )
         edge = np.array([shape[inside] * factors, shape[inside] / ratio[inside] * factors]).reshape(2, -1)
         return cls(best_shape, best_shape * excess.max() / np.expm1(top), edge)
 
     def levels(self, peaks: np.ndarray) -> np.ndarray:
         """The level that one in so many peaks passes, and its interval: 3 × len(peaks)."""
         around = _level(self.edge[0][:, None], self.edge[1][:, None], peaks)
-        found = np.array([_level(np.array(self.shape), np.array(self.scale), peaks), around.min(axis=0), around.max(axis=0)])
+        found = np.array(
+            [_level(np.array(self.shape), np.array(self.scale), peaks), around.min(axis=0), around.max(axis=0)]
+        )
         return np.where(peaks > 1, found, np.nan)
 
     def rarity(self, excess: np.ndarray) -> np.ndarray:

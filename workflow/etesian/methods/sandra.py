@@ -11,7 +11,12 @@ from etesian.methods.parallel import ordered_map
 
 @njit(**FAST)
 def _sweep(
-    samples: np.ndarray, labels: np.ndarray, centres: np.ndarray, sizes: np.ndarray, offers: np.ndarray, slack: np.ndarray
+    samples: np.ndarray,
+    labels: np.ndarray,
+    centres: np.ndarray,
+    sizes: np.ndarray,
+    offers: np.ndarray,
+    slack: np.ndarray,
 ) -> None:
     """Offer each sample one cluster. It moves if that raises the inertia by less than its slack."""
     for i in range(len(samples)):

@@ -74,24 +74,32 @@ def lift_interval(
 
 
 @njit(**FAST)
-def _count_beyond(table: np.ndarray, picks: np.ndarray, margin: np.ndarray, above: np.ndarray, below: np.ndarray) -> None:
-    """For each row of `picks`, sum those rows of the table, and compare with the first such sum."""
+def _count_beyond(table: np.ndarray, picks: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Each row of `picks` names rows of the table. How many more of their sums lie above `high` than below `low`."""
+    balance = np.zeros(table.shape[1], np.int32)
     for start in range(0, table.shape[1], 256):
         tile = np.ascontiguousarray(table[:, start : start + 256])
-        width = tile.shape[1]
-        total, actual = np.empty(width, np.float32), np.empty(width, np.float32)
-        own_margin, own_above, own_below = margin[start:], above[start:], below[start:]
+        total, own_low, own_high, own = np.empty(tile.shape[1], np.float32), low[start:], high[start:], balance[start:]
         for draw in range(len(picks)):
             total[:] = 0
             for pick in picks[draw]:
                 row = tile[pick]
-                for column in range(width):
+                for column in range(len(total)):
                     total[column] += row[column]
-            if draw == 0:
-                actual[:] = total
-            for column in range(width):
-                own_above[column] += total[column] > actual[column] + own_margin[column]
-                own_below[column] += total[column] < actual[column] - own_margin[column]
+            for column in range(len(total)):
+                own[column] += np.int32(total[column] > own_high[column]) - np.int32(total[column] < own_low[column])
+    return balance
+
+
+def cross_fitting_variance(labels: np.ndarray, patterns: int) -> np.ndarray:
+    """How much more than a shuffle each pattern's count varies when its labels come from fits to other years.
+
+    Each year's events shape the others' labels, so chance agreement between two years counts twice. That doubles
+    the part of the variance that follows the predicted margin, along which the patterns are numbered.
+    """
+    share = np.bincount(labels, minlength=patterns) / len(labels)
+    edges = special.ndtri(np.concatenate([[0], np.cumsum(share)]).clip(0, 1))
+    return 1 + np.nan_to_num(ratio(np.diff(np.exp(-(edges**2) / 2)) ** 2 / (2 * np.pi), share * (1 - share)))
 
 
 def _restricted(orders: np.ndarray, present: np.ndarray) -> np.ndarray:
@@ -131,8 +139,9 @@ class YearShuffle:
         self.picks, self.pairs = np.hstack(picks), first_row
         self.possible = len(np.unique(self.picks[:200], axis=0)) >= min(40, resamples)
 
-    def p_values(self, labels: np.ndarray, patterns: int, counts: Counts) -> np.ndarray:
+    def p_values(self, labels: np.ndarray, patterns: int, counts: Counts, cross_fitted: bool = False) -> np.ndarray:
         """Patterns × columns, two-sided, with ties counted half."""
+        widening = np.sqrt(cross_fitting_variance(labels, patterns))[:, None] if cross_fitted else 1
         excess = (counts.events - counts.expected).astype(np.float32)
         if not self.possible:
             return np.full((patterns, excess.shape[1]), np.nan)
@@ -141,17 +150,32 @@ class YearShuffle:
         width = max(1, 2**23 // (self.pairs * patterns))
         for start in range(0, excess.shape[1], width):
             columns = slice(start, start + width)
-            table = np.vstack([self._pairings(calendar, labels, patterns, excess[:, columns]) for calendar in self.segments])
-            above, below = np.zeros((2, table.shape[1]), np.int32)
-            _count_beyond(table, self.picks, (1e-5 * expected[:, columns]).astype(np.float32).ravel(), above, below)
-            p[:, columns] = (1 - np.abs(above - below) / len(self.picks)).reshape(patterns, -1)
+            tables = [self._pairings(calendar, labels, patterns, excess[:, columns]) for calendar in self.segments]
+            usual = sum(
+                own.sum(axis=0, dtype=float) / len(years) for own, years in zip(tables, self.segments, strict=True)
+            )
+            table = np.vstack(tables)
+            actual = usual + (table[self.picks[0]].sum(axis=0, dtype=float) - usual) / widening
+            low, high = ((actual + side * 1e-5 * expected[:, columns]).astype(np.float32).ravel() for side in (-1, 1))
+            balance = _count_beyond(table.reshape(self.pairs, -1), self.picks, low, high).reshape(patterns, -1)
+            p[:, columns] = np.maximum(len(self.picks) - np.abs(balance), 1) / len(self.picks)
         return np.where(expected > 0, p, np.nan)
 
     @staticmethod
     def _pairings(calendar: np.ndarray, labels: np.ndarray, patterns: int, excess: np.ndarray) -> np.ndarray:
-        """For each pair of years, the second's excess of events on the dates of the first's patterns."""
-        size, width = len(calendar), excess.shape[1]
-        by_date = (excess[calendar.T] * (calendar.T >= 0)[..., None]).reshape(calendar.shape[1], -1)
-        own = np.where(calendar >= 0, labels[calendar], -1)
-        sums = np.array([group_sums(by_date, year, patterns, np.float32) for year in own])
-        return sums.reshape(size, patterns, size, width).transpose(0, 2, 1, 3).reshape(size * size, -1)
+        """For each pair of years, the second's excess of events on the dates of the first's patterns.
+
+        On a date that the first lacks, such as 29 February, the events keep their own pattern.
+        """
+        size, width, present = len(calendar), excess.shape[1], calendar >= 0
+        by_date = (excess[calendar.T] * present.T[..., None]).reshape(calendar.shape[1], -1)
+        table = np.empty((size, size, patterns, width), np.float32)
+        for year, steps in enumerate(calendar):
+            moved = group_sums(by_date, np.where(present[year], labels[steps], -1), patterns, np.float32)
+            other, date = np.nonzero(present & ~present[year])
+            unmatched = calendar[other, date]
+            table[year] = moved.reshape(patterns, size, width).swapaxes(0, 1)
+            if len(unmatched):
+                kept = group_sums(excess[unmatched], other * patterns + labels[unmatched], size * patterns, np.float32)
+                table[year] += kept.reshape(size, patterns, width)
+        return table.reshape(size * size, patterns, width)

@@ -4,10 +4,21 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
-import xarray as xr
+from matplotlib.ticker import MaxNLocator
 
-from etesian.report.maps import Panels, is_mappable
-from etesian.report.style import MONTHS, Drawing, Scale, category_colours, charts, labelled, shown, whole_ticks
+from etesian.report.link_drawings import levels, links
+from etesian.report.maps import Panels, is_mappable, pattern_panels
+from etesian.report.style import (
+    MONTHS,
+    Drawing,
+    Scale,
+    category_colours,
+    charts,
+    label_patterns,
+    labelled,
+    shown,
+    whole_ticks,
+)
 from etesian.results import off_sites, read_csv, read_netcdf
 
 LEADING_MODES = 3
@@ -47,17 +58,31 @@ def _elbow(folder: Path) -> Iterator[Drawing]:
     yield Drawing("elbow", "The elbow curve. The ring marks the number of clusters used.", figure)
 
 
-def pattern_panels(dataset: xr.Dataset) -> tuple[list[str], int | None]:
-    """A title for each pattern, and the columns of its map if it has one."""
-    titles = [
-        f"{name} ({share:.0%})" for name, share in zip(dataset.name.values, dataset.frequency.values, strict=True)
-    ]
-    return titles, int(dataset.attrs["layout"][1]) if "layout" in dataset.attrs else None
+def _behaviour(folder: Path, names: list[str]) -> Iterator[Drawing]:
+    figure, axes = charts(3, height=min(5, max(2.4, 0.13 * len(names))))
+    panels = (("monthly", "month"), ("yearly", "year"), ("transitions", "to"))
+    for ax, (file, key) in zip(axes, panels, strict=True):
+        table = read_csv(folder / f"{file}.csv").rename(columns={"from": "pattern", "probability": "frequency"})
+        grid = 100 * table.pivot(index="pattern", columns=key, values="frequency")
+        if key == "year":
+            grid = grid.reindex(columns=range(grid.columns[0], grid.columns[-1] + 1))
+        start = 0 if key == "month" else grid.columns[0]
+        extent = (start - 0.5, start + grid.shape[1] - 0.5, len(names) + 0.5, 0.5)
+        image = ax.imshow(grid, "Blues", aspect="auto", vmin=0, extent=extent, interpolation="nearest")
+        figure.colorbar(image, location="top", label="next step (%)" if key == "to" else f"share of the {key} (%)")
+        label_patterns(ax.yaxis, names)
+        if key == "month":
+            ax.set_xticks(range(grid.shape[1]), [MONTHS[month - 1][: 3 if grid.shape[1] < 7 else 1] for month in grid])
+    axes[0].set(ylabel="pattern")
+    axes[1].xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
+    label_patterns(axes[2].xaxis, names, most=10)
+    yield Drawing("behaviour", "When each pattern occurs, and which pattern follows it.", figure)
 
 
 def patterns(folder: Path) -> Iterator[Drawing]:
     composites = read_netcdf(folder / "composites.nc")
-    titles, columns = pattern_panels(read_netcdf(folder / "patterns.nc"))
+    legend = read_netcdf(folder / "patterns.nc")
+    titles, columns = pattern_panels(legend)
     names = composites.attrs["fields"].split()
     pressure = next((name for name in names if shown(np.zeros(1), composites[name].units)[1] == "hPa"), None)
     for name in names:
@@ -75,6 +100,7 @@ def patterns(folder: Path) -> Iterator[Drawing]:
         caption = f"Each pattern's departure of {name} from the monthly mean (colours)"
         caption += f", and its mean {labelled(str(lines.name), line_units)} as contours" * (line_sites.names is None)
         yield Drawing(f"composite-{name}", caption + ". Titles give the share of time.", panels.figure)
+    yield from _behaviour(folder, legend["name"].values.tolist())
     yield from _elbow(folder)
 
 
@@ -108,15 +134,6 @@ def regions(folder: Path) -> Iterator[Drawing]:
     yield from _elbow(folder)
 
 
-def links(folder: Path) -> Iterator[Drawing]:
-    maps = read_netcdf(folder / "maps.nc")
-    titles, columns = pattern_panels(maps)
-    rate, sites = off_sites(maps.rate)
-    if is_mappable(sites):
-        panels = Panels(sites, titles, Scale.of(100 * rate, "YlOrRd"), "steps with an event (%)", columns)
-        yield Drawing("rates", "How often each pattern brings an event at each site.", panels.shade(100 * rate).figure)
-
-
 DRAWINGS: dict[str, Callable[[Path], Iterator[Drawing]]] = {
-    draw.__name__: draw for draw in (features, patterns, events, regions, links)
+    draw.__name__: draw for draw in (features, patterns, events, regions, links, levels)
 }

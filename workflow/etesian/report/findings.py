@@ -3,27 +3,70 @@
 import json
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 from etesian.results import read_csv, read_netcdf
 
+LEVEL = 0.05
+MOST_NAMED = 4
 
-def _settings(folder: Path) -> dict:
-    return json.loads((folder / "provenance.json").read_text())["settings"]
+
+def _lift(row: pd.Series) -> str:
+    return f"{row.lift_adjusted:.1f} times (95% interval {row.lift_low:.1f} to {row.lift_high:.1f})"
 
 
 def _link(folder: Path) -> str:
-    settings, table = _settings(folder), read_csv(folder / "table.csv").dropna(subset="lift_adjusted")
+    maps, table = read_netcdf(folder / "maps.nc"), read_csv(folder / "table.csv").dropna(subset="lift_adjusted")
+    events, patterns = json.loads(maps.attrs["settings"])["events"], maps.attrs["patterns"]
     if table.empty:
-        return f"No {settings['events']} fall in the time that {settings['patterns']} covers."
-    best = table[table.region == "all"].nlargest(1, "lift_adjusted").iloc[0]
-    return (
-        f"Pattern {best.pattern} of {settings['patterns']} brings {settings['events']} "
-        f"{best.lift_adjusted:.1f} times as often as the season would."
-    )
+        return f"No {events} fall in the time that {patterns} covers."
+    table = table.assign(label=maps["name"].values[table.pattern - 1]).sort_values("lift_adjusted", ascending=False)
+    overall, regional = table[table.region == "all"], table[table.region != "all"]
+    raising, local = (own[(own.q < LEVEL) & (own.lift_adjusted > 1)] for own in (overall, regional))
+    if raising.empty:
+        best = overall.iloc[0]
+        verdict = (
+            "the record is too short to test that"
+            if np.isnan(best.q)
+            else f"that is not significant (q = {best.q:.2f})"
+        )
+        text = f"No pattern of {patterns} is shown to raise {events} overall. Pattern {best.label} has {_lift(best)} "
+        text += f"as many as the season would bring, but {verdict}."
+    else:
+        named = [f"{_lift(row)} in pattern {row.label}" for _, row in raising.head(MOST_NAMED).iterrows()]
+        text = f"Under {patterns}, {events} come more often than the season would bring them: {'; '.join(named)}."
+        text += f" {len(raising) - MOST_NAMED} more patterns raise them significantly." * (len(raising) > MOST_NAMED)
+        text += " No other pattern raises them significantly." * (len(raising) <= MOST_NAMED)
+    if not local.empty:
+        best = local.iloc[0]
+        text += f" The strongest regional link is pattern {best.label} in region {best.region}: {_lift(best)}."
+    if (folder / "sweep.csv").exists():
+        text += " This size was picked from a sweep on the same events, which flatters its lifts but not its skill."
+    return text
+
+
+def _rankings(root: Path) -> list[str]:
+    board, pairs, sentences = read_csv(root / "leaderboard.csv"), read_csv(root / "differences.csv"), []
+    for events, rivals in board.dropna(subset="brier_skill").groupby("events"):
+        best = rivals.iloc[0]
+        score = f"a Brier skill of {best.brier_skill:.3f} ({best.skill_low:.3f} to {best.skill_high:.3f})"
+        text = f"On held-out years, {best.patterns} {'does best for' if len(rivals) > 1 else 'explains'} {events}, with {score}"
+        text += "." if best.skill_low > 0 else ", which is not clearly better than climatology."
+        if len(rivals) > 1:
+            lead = pairs[(pairs.link == best.link) & (pairs.rival == rivals.link.iloc[1])].iloc[0]
+            verdict = "significant" if lead.low > 0 else "not significant"
+            text += f" Its lead over {rivals.patterns.iloc[1]} is {verdict}: {lead.low:.3f} to {lead.high:.3f}."
+            text += " The two cover different steps, so compare them with care." * (not lead.same_steps)
+        sentences.append(text)
+    return sentences
 
 
 def findings(root: Path, nodes: dict[str, list[str]]) -> list[str]:
-    sentences = [_link(root / "links" / name) for name in nodes.get("links", [])]
+    sentences = []
+    if "links" in nodes:
+        sentences = _rankings(root) + [_link(root / "links" / name) for name in read_csv(root / "leaderboard.csv").link]
     for name in nodes.get("events", []):
         events = read_netcdf(root / "events" / name / "threshold.nc")
-        sentences.append(f"{name} ({events.definition}) make up {events.event_rate:.2%} of the observed steps.")
+        sentences.append(f"The events {name} ({events.definition}) make up {events.event_rate:.2%} of observed steps.")
     return sentences

@@ -3,11 +3,12 @@
 import math
 
 import numpy as np
+import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from etesian.report.coastlines import Extent, coastlines
 from etesian.report.style import WIDTH, Scale
@@ -20,6 +21,14 @@ def is_mappable(sites: Sites) -> bool:
     return len(sites) > 1 and bool(np.isfinite(sites.lat).any())
 
 
+def pattern_panels(dataset: xr.Dataset) -> tuple[list[str], int | None]:
+    """A title for each pattern, and the columns of its map if it has one."""
+    titles = [
+        f"{name} ({share:.0%})" for name, share in zip(dataset["name"].values, dataset.frequency.values, strict=True)
+    ]
+    return titles, int(dataset.attrs["layout"][1]) if "layout" in dataset.attrs else None
+
+
 def _is_mesh(sites: Sites) -> bool:
     return sites.grid_lat is not None and min(sites.grid_lat.shape) > 1
 
@@ -28,6 +37,10 @@ def _extent(sites: Sites) -> Extent:
     west, east, south, north = (float(f(v)) for v in (sites.lon, sites.lat) for f in (np.nanmin, np.nanmax))
     margin = 0 if _is_mesh(sites) else 0.06 * max(east - west, north - south, 0.5)
     return west - margin, east + margin, max(south - margin, -90), min(north + margin, 90)
+
+
+def _short(value: float, _: object) -> str:
+    return f"{round(value, 2) if abs(value) > 0.3 else round(value, 10):g}"
 
 
 def _degrees(value: float, positive: str, negative: str) -> str:
@@ -63,7 +76,9 @@ class Panels:
             self.axes.append(ax)
         length = min(size[1] - _BOTTOM - _TITLE, 3.6)
         bar = self.figure.add_axes(box(size[0] - _BAR + 0.06, (size[1] - length + 0.05) / 2, 0.12, length))
-        self.colourbar = self.figure.colorbar(ScalarMappable(scale.norm, scale.colours), bar, label=label, format="%g")
+        self.colourbar = self.figure.colorbar(
+            ScalarMappable(scale.norm, scale.colours), bar, label=label, format=FuncFormatter(_short)
+        )
         self.colourbar.minorticks_off()
         if scale.ticks:
             self.colourbar.set_ticks(list(range(1, len(scale.ticks) + 1)), labels=[name[:12] for name in scale.ticks])

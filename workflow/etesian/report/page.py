@@ -12,10 +12,25 @@ import pandas as pd
 from etesian.report.findings import findings
 from etesian.results import read_csv
 
-HEADINGS = {"links": "Link", "patterns": "Patterns", "events": "Events", "regions": "Regions", "features": "Features"}
+HEADINGS = {
+    "links": "Link",
+    "patterns": "Patterns",
+    "levels": "Return levels",
+    "events": "Events",
+    "regions": "Regions",
+    "features": "Features",
+}
 TABLES = {
+    "leaderboard.csv": "Classifications by held-out skill",
+    "differences.csv": "Paired differences in skill",
     "table.csv": "Events in each pattern and region",
+    "skill.csv": "Held-out skill",
+    "sweep.csv": "Sizes that were tried",
+    "change.csv": "Change in the event rate, from pattern frequency and within patterns",
     "quality.csv": "Quality of the classification",
+    "persistence.csv": "Persistence",
+    "trends.csv": "Trends in frequency",
+    "patterns.csv": "Patterns of the rarest peaks",
 }
 MAX_ROWS = 1000
 
@@ -44,6 +59,10 @@ def _table(title: str, path: Path, root: Path) -> Table:
     return Table(title, path.relative_to(root).as_posix(), list(table.columns), rows, len(table) - len(rows))
 
 
+def _tables(folder: Path, root: Path) -> list[Table]:
+    return [_table(title, folder / file, root) for file, title in TABLES.items() if (folder / file).exists()]
+
+
 def _figures(folder: Path, root: Path) -> list[dict[str, str]]:
     return [
         {
@@ -61,16 +80,15 @@ def render(root: Path, nodes: dict[str, list[str]], title: str, synthetic: list[
             "id": f"{kind}-{name}",
             "heading": f"{heading}: {name}",
             "figures": _figures(root / "figures" / kind / name, root),
-            "tables": [
-                _table(text, path, root)
-                for file, text in TABLES.items()
-                if (path := root / kind / name / file).exists()
-            ],
+            "tables": _tables(root / kind / name, root),
             "provenance": (root / kind / name / "provenance.json").read_text(),
         }
         for kind, heading in HEADINGS.items()
         for name in nodes.get(kind, [])
     ]
+    if "links" in nodes:
+        board = {"id": "leaderboard", "heading": "Leaderboard", "tables": _tables(root, root)}
+        sections.insert(0, board | {"figures": [], "provenance": ""})
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     template = environment.from_string(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
     return template.render(title=title, synthetic=synthetic, findings=findings(root, nodes), sections=sections)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.colors import BoundaryNorm, Colormap, ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -62,6 +63,13 @@ def charts(count: int = 1, height: float = 2.4) -> tuple[Figure, list[Axes]]:
 
 def whole_ticks(ax: Axes) -> None:
     ax.xaxis.set_major_locator(MaxNLocator(12, integer=True))
+
+
+def label_patterns(axis: Axis, names: list[str], most: int = 30) -> None:
+    every = -(-len(names) // most)
+    axis.set_ticks(
+        range(1, len(names) + 1, every), [name[:8] for name in names[::every]], size=8 if len(names) < 16 else 6
+    )
 
 
 def category_colours(count: int) -> list:

@@ -37,7 +37,10 @@ def read_deflated(name: str, variable: xr.Variable, index: dict[str, Any]) -> xr
     if not encoding.get("zlib") or np.prod(encoding["chunksizes"]) < _WORTHWHILE:
         return None
     keys = [index.get(str(dim), slice(None)) for dim in variable.dims]
-    ranges = [range(size)[k if isinstance(k, slice) else slice(k, k + 1)] for k, size in zip(keys, variable.shape, strict=True)]
+    ranges = [
+        range(size)[k if isinstance(k, slice) else slice(k, k + 1)]
+        for k, size in zip(keys, variable.shape, strict=True)
+    ]
     with h5py.File(encoding["source"], "r", locking=False) as file:
         stored = file[name]
         settings = stored.id.get_create_plist()
@@ -49,7 +52,10 @@ def read_deflated(name: str, variable: xr.Variable, index: dict[str, Any]) -> xr
         for corner in product(*starts):
             if (chunk := _inflate(stored, corner)) is None:
                 return None
-            sides = [(max(r.start, c), min(r.stop, c + n), r.start, c) for r, c, n in zip(ranges, corner, chunk.shape, strict=True)]
+            sides = [
+                (max(r.start, c), min(r.stop, c + n), r.start, c)
+                for r, c, n in zip(ranges, corner, chunk.shape, strict=True)
+            ]
             inside = chunk[tuple(slice(low - c, high - c) for low, high, _, c in sides)]
             values[tuple(slice(low - start, high - start) for low, high, start, _ in sides)] = inside
     packed = xr.Variable(variable.dims, values, {key: encoding[key] for key in _PACKING if key in encoding})

@@ -67,7 +67,9 @@ def dated_rows(
     with sheet.blaming(text, sheet.header[when[0]]):
         local, offset = (
             pd.Series(values.to_numpy()[text.cat.codes], text.index)
-            for values in parse_times(pd.Series(text.cat.categories, dtype=str), settings.date_order, settings.time_format)
+            for values in parse_times(
+                pd.Series(text.cat.categories, dtype=str), settings.date_order, settings.time_format
+            )
         )
         # Empty rows, notes, units and repeated headers have no figure where one belongs; totals say what they are.
         undated = text[local.isna()].astype(str)
@@ -81,7 +83,9 @@ def dated_rows(
     if not dated.any():
         raise StudyError(f"{sheet.path} has no row with a date in '{sheet.header[when[0]]}'; set time or time_format")
     sheet.keep(dated)
-    station = pd.Series("series", sheet.cells.index, "category") if station_column is None else sheet.text(station_column)
+    station = (
+        pd.Series("series", sheet.cells.index, "category") if station_column is None else sheet.text(station_column)
+    )
     for line in station.index[station == ""][:1]:
         raise StudyError(f"{sheet.path}, line {line}: the station is empty; fill it in")
     return _to_utc(local[dated], offset[dated], station, settings.timezone), station

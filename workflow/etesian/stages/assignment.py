@@ -83,7 +83,9 @@ def assign(job: Job, node: AssignedPatterns, out: Path) -> tuple[Classification,
     reference = new if node.remove_bias else {}
     if isinstance(node.remove_bias, dict):
         reference = _select(job, node.remove_bias, Period(months=months))
-    if reference and not set(np.unique(trained.times.month)) == set(next(f.times[s].month for f, s in reference.values())):
+    if reference and not set(np.unique(trained.times.month)) == set(
+        next(f.times[s].month for f, s in reference.values())
+    ):
         raise StudyError("a bias needs the same months as the training data; take it from a longer run, or drop months")
     with one_blas_thread():
         features = [Path(folder) for folder in job.inputs.get("features", {}).values()]

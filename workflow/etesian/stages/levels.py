@@ -28,7 +28,9 @@ RARITIES = (0, 1, 5, 10)
 def _steps_each_year(times: Times) -> float:
     """Of the months and hours that the record has, so that twenty winters count as twenty years."""
     days_each_year = {"360_day": 360, "noleap": 365, "all_leap": 366}.get(times.calendar, 365.25)
-    lengths = np.array([31, 28.25, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31]) if days_each_year != 360 else np.full(12, 30)
+    lengths = (
+        np.array([31, 28.25, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31]) if days_each_year != 360 else np.full(12, 30)
+    )
     each_day = DAY / times.step if times.step >= DAY else min(DAY / times.step, len(np.unique(times.seconds % DAY)))
     return lengths[np.unique(times.month) - 1].sum() / lengths.sum() * days_each_year * each_day
 
@@ -44,7 +46,9 @@ def _write_patterns(patterns: Classification, record: EventRecord, peaks: pd.Dat
     counts = np.array([np.bincount(row, weight * (peaks["rarity"] >= least), len(share)) @ share for least in RARITIES])
     part, frequency = ratio(counts, counts.sum(axis=1, keepdims=True)), np.bincount(labels, minlength=patterns.count)
     axes = {"at_least_years": RARITIES, "pattern": np.arange(patterns.count) + 1}
-    write_csv(long_table(axes, peaks=counts, share=part, lift=ratio(part, frequency / len(labels))), out / "patterns.csv")
+    write_csv(
+        long_table(axes, peaks=counts, share=part, lift=ratio(part, frequency / len(labels))), out / "patterns.csv"
+    )
 
 
 def run(job: Job, out: Path) -> None:
@@ -65,14 +69,20 @@ def run(job: Job, out: Path) -> None:
             fits[:2, site] = len(peaks), years[own]
             if fitted := Pareto.fit(excess[peaks]):
                 rate = len(peaks) / years[own]
-                levels[..., site] = threshold[site] + sign * fitted.levels(rate * periods)[[0, 1, 2] if sign > 0 else [0, 2, 1]]
+                levels[..., site] = (
+                    threshold[site] + sign * fitted.levels(rate * periods)[[0, 1, 2] if sign > 0 else [0, 2, 1]]
+                )
                 fits[2:, site] = fitted.shape, fitted.scale
-                found.append(np.column_stack([np.full(len(peaks), site), steps[peaks], fitted.rarity(excess[peaks]) / rate]))
+                found.append(
+                    np.column_stack([np.full(len(peaks), site), steps[peaks], fitted.rarity(excess[peaks]) / rate])
+                )
         return found
 
     peaks = [own for found in record.map(block) for own in found]
     if not peaks:
-        raise StudyError(f"no site has {FEWEST_PEAKS} separate peaks; ease the threshold of '{node.events}', or add years")
+        raise StudyError(
+            f"no site has {FEWEST_PEAKS} separate peaks; ease the threshold of '{node.events}', or add years"
+        )
     if unfitted := int((np.isnan(fits[2]) & np.isfinite(threshold)).sum()):
         log.warning(f"{unfitted} sites have under {FEWEST_PEAKS} separate peaks, and get no levels")
     by_level = dict(zip(("level", "low", "high"), levels, strict=True))

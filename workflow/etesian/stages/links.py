@@ -43,7 +43,9 @@ def _regions(job: Job, name: str | None, record: EventRecord) -> tuple[list[str]
 class Pairing:
     """A classification and events, on the steps that both cover. With a lag, the events come later."""
 
-    def __init__(self, job: Job, patterns: Classification, record: EventRecord, weights: np.ndarray, lag: int = 0) -> None:
+    def __init__(
+        self, job: Job, patterns: Classification, record: EventRecord, weights: np.ndarray, lag: int = 0
+    ) -> None:
         self.patterns, self.record, self.weights, self.count = patterns, record, weights, patterns.count
         self.meeting = Alignment.of(patterns.times.shifted(lag * patterns.times.step), record.times)
         steps = self.meeting.steps
@@ -53,7 +55,9 @@ class Pairing:
         self.years, self.folds = np.unique(patterns.years[steps], return_inverse=True)
         self.prior = skill.PRIOR_DAYS * max(1, DAY / patterns.times.step)
         moments = self.times.date % 10_000 * DAY + self.times.seconds % DAY * (patterns.times.step < DAY)
-        self.shuffle = YearShuffle(self.folds, self.times.month - 1, moments, job.settings["resamples"], job.settings["seed"])
+        self.shuffle = YearShuffle(
+            self.folds, self.times.month - 1, moments, job.settings["resamples"], job.settings["seed"]
+        )
 
     def map(self, function: Callable[..., T]) -> list[T]:
         """Apply a function to each block of sites, with its observed steps, counts and sums of events."""
@@ -74,11 +78,14 @@ class Pairing:
         labels = self.labels[None] if refitted is None else self.of_folds(refitted).astype(np.int64)
         return skill.fold_errors(observed, event, labels, self.strata, self.folds, self.prior, nested)
 
+    def p_values(self, counts: Counts) -> np.ndarray:
+        return self.shuffle.p_values(self.honest, self.count, counts, self.patterns.fold_labels is not None)
+
     def inference(self, regional: Counts) -> dict[str, np.ndarray]:
         total = regional.by(self.honest, self.count)
         blocks = resampling_blocks(self.folds, self.times.month)
         low, high = lift_interval(regional, self.honest, self.count, self.strata, blocks)
-        p = self.shuffle.p_values(self.honest, self.count, regional)
+        p = self.p_values(regional)
         return {"lift_adjusted": ratio(total.events, total.expected), "lift_low": low, "lift_high": high, "p": p}
 
     def regional(self) -> Counts:
@@ -118,7 +125,7 @@ def _tally(pair: Pairing) -> Tally:
             "rate": ratio(local.events, local.observed),
             "events": np.where(sums["weight"], local.events, np.nan),
             "lift_adjusted": ratio(honest.events, honest.expected),
-            "p": pair.shuffle.p_values(pair.honest, count, counts),
+            "p": pair.p_values(counts),
         }
         return Tally(counts.over(weights), {key: own @ weights for key, own in sums.items()}, maps)
 
@@ -147,7 +154,10 @@ def _choose(pairs: dict[str, Pairing], out: Path) -> tuple[str, np.ndarray]:
 
 
 def _write_skill(pair: Pairing, errors: np.ndarray, soft: np.ndarray | None, names: list[str], out: Path) -> None:
-    table = {"region": names, **dict(zip(("brier_skill", "skill_low", "skill_high"), skill.skill_of(errors), strict=True))}
+    table = {
+        "region": names,
+        **dict(zip(("brier_skill", "skill_low", "skill_high"), skill.skill_of(errors), strict=True)),
+    }
     if soft is not None:
         table |= dict(zip(("brier_skill_soft", "soft_low", "soft_high"), skill.skill_of(soft), strict=True))
     write_csv(table | {"years": len(pair.years), "steps": len(pair.times)}, out / "skill.csv")
@@ -180,7 +190,12 @@ def _write_change(pair: Pairing, node: LinksNode, regional: Counts, names: list[
             return
     first, second = (behaviour.yearly_counts(regional, pair.honest, pair.count, years, side) for side in sides)
     value, margin = (own.T for own in behaviour.split_change(first, second))
-    table = long_table({"region": names, "part": ["total", "frequency", "within"]}, change=value, low=value - margin, high=value + margin)
+    table = long_table(
+        {"region": names, "part": ["total", "frequency", "within"]},
+        change=value,
+        low=value - margin,
+        high=value + margin,
+    )
     write_csv(table | {"before": pair.times[sides[0]].span(), "after": pair.times[sides[1]].span()}, out / "change.csv")
 
 
@@ -188,14 +203,21 @@ def run(job: Job, out: Path) -> None:
     node: LinksNode = job.node()
     record = EventRecord(job.input("events", node.events))
     names, weights = _regions(job, node.regions, record)
-    pairs = {name: Pairing(job, Classification.read(Path(at)), record, weights) for name, at in job.inputs["patterns"].items()}
+    pairs = {
+        name: Pairing(job, Classification.read(Path(at)), record, weights)
+        for name, at in job.inputs["patterns"].items()
+    }
     chosen, nested = _choose(pairs, out) if node.patterns not in pairs else (node.patterns, None)
     pair = pairs[chosen]
     if pair.patterns.attrs.get("steps_seen_in_training"):
-        raise StudyError(f"'{chosen}' was fitted to the events of these very steps; link the fitted patterns, or set start")
+        raise StudyError(
+            f"'{chosen}' was fitted to the events of these very steps; link the fitted patterns, or set start"
+        )
     tally, axes = _tally(pair), {"pattern": np.arange(pair.count) + 1, "region": names}
     if not tally.regional.observed.any():
-        raise StudyError(f"'{node.events}' has no value on the steps of '{chosen}', {pair.times.span()}; check its field")
+        raise StudyError(
+            f"'{node.events}' has no value on the steps of '{chosen}', {pair.times.span()}; check its field"
+        )
     if not pair.shuffle.possible:
         log.warning("the record has too few years to shuffle, so p and q are empty")
 
@@ -205,7 +227,9 @@ def run(job: Job, out: Path) -> None:
     write_csv(long_table(axes, **table, q=false_discovery_rate(sure["p"])), out / "table.csv")
 
     maps = tally.maps | {"q": np.array([false_discovery_rate(own) for own in tally.maps["p"]])}
-    dataset = pair.patterns.legend().assign({key: on_sites(own, record.sites, ["pattern"]) for key, own in maps.items()})
+    dataset = pair.patterns.legend().assign(
+        {key: on_sites(own, record.sites, ["pattern"]) for key, own in maps.items()}
+    )
     write_netcdf(dataset.assign_attrs(patterns=chosen, settings=json.dumps(job.settings)), out / "maps.nc")
 
     if nested is None:

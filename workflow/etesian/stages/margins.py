@@ -44,5 +44,7 @@ def margins(job: Job, name: str, times: Times) -> tuple[np.ndarray, np.ndarray]:
     values = np.hstack(list(ordered_map(furthest, field.column_blocks())))
     threshold = site_values(maps["threshold"], record.sites)[sites]
     margin = np.full((len(times), len(sites)), np.nan)
-    margin[meeting.steps] = values[meeting.rows] - sign * (threshold if node.percentile else threshold.astype(np.float32))
+    margin[meeting.steps] = values[meeting.rows] - sign * (
+        threshold if node.percentile else threshold.astype(np.float32)
+    )
     return margin, margin > 0

@@ -63,7 +63,9 @@ class Projector:
             total, count = total + np.nansum(values, axis=(0, 1)), count + (~np.isnan(values)).sum(axis=(0, 1))
         return total / np.maximum(count, 1)
 
-    def project(self, name: str, field: Source, steps: np.ndarray, bias: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
+    def project(
+        self, name: str, field: Source, steps: np.ndarray, bias: np.ndarray | float
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Steps × members × modes, and whether more lies outside the modes than in any training step."""
         components = off_sites(self.model[f"eof_{name}"])[0]
         components = components[:, ~np.isnan(components[0])].astype(float)

@@ -158,7 +158,7 @@ class SyntheticField(BaseField):
     step: Duration = Field("1d", description="Time step; it must divide a day.")
     regimes: int = Field(4, ge=1, le=12, description="Number of planted regimes.")
     persistence: float = Field(6, ge=1, description="Mean length of a regime, in days.")
-    noise: float = Field(0.5, ge=0, description="Strength of the red noise, relative to the regimes.")
+    noise: float = Field(0.35, ge=0, description="Strength of the red noise, relative to the regimes.")
     seed: Seed = Field(0, description="Fields with one seed, regimes and persistence share their weather.")
 
     @model_validator(mode="after")

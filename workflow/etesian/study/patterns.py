@@ -5,7 +5,19 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from etesian.study.base import Count, Duration, Latitude, Longitude, Name, Node, Period, Reference, SeededNode, Settings, listed
+from etesian.study.base import (
+    Count,
+    Duration,
+    Latitude,
+    Longitude,
+    Name,
+    Node,
+    Period,
+    Reference,
+    SeededNode,
+    Settings,
+    listed,
+)
 from etesian.study.fields import TableTimes
 
 MAX_CLASSES = 2500

@@ -117,7 +117,9 @@ class Plan:
             return sorted(set(node.fields.values()))
         used: dict[bool, set[str]] = {True: set(), False: set()}
         for other in self.study.nodes.values():
-            used[isinstance(other, AssignedPatterns)] |= {own for _, kind, own in other.references() if kind == "fields"}
+            used[isinstance(other, AssignedPatterns)] |= {
+                own for _, kind, own in other.references() if kind == "fields"
+            }
         return sorted(set(self.study.fields) - (used[True] - used[False]))
 
     def _composites_job(self, name: str) -> Job:

@@ -1,0 +1,91 @@
+"""Figures of links and return levels."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from etesian.report.findings import LEVEL
+from etesian.report.maps import Panels, is_mappable, pattern_panels
+from etesian.report.style import Drawing, Scale, category_colours, charts, label_patterns, labelled, shown, whole_ticks
+from etesian.results import off_sites, read_csv, read_netcdf
+
+LIFTS = [0.1, 0.2, 1 / 3, 0.5, 0.8, 1.25, 2, 3, 5, 10]
+MOST_SERIES = 8
+"""Regions or patterns that one chart can tell apart."""
+
+
+def _intervals(ax: Axes, x: np.ndarray, table: pd.DataFrame, colour: object, label: str) -> None:
+    ax.vlines(x, table.lift_low, table.lift_high, color=colour, linewidth=0.9)  # type: ignore[arg-type]
+    faces = [colour if sure else "white" for sure in table.q < LEVEL]
+    ax.scatter(x, table.lift_adjusted, 14, facecolors=faces, edgecolors=colour, zorder=3, linewidths=0.9)  # type: ignore[arg-type]
+    ax.plot([], [], "o", color=colour, markersize=3.5, label=label)
+
+
+def _lift_axes() -> tuple[Figure, Axes]:
+    figure, (ax,) = charts(height=2.8)
+    ax.axhline(1, color="#888888", linewidth=0.7)
+    ax.set(ylabel="events over those expected")
+    return figure, ax
+
+
+def links(folder: Path) -> Iterator[Drawing]:
+    maps, table = read_netcdf(folder / "maps.nc"), read_csv(folder / "table.csv")
+    (titles, columns), names = pattern_panels(maps), maps["name"].values.tolist()
+    regions = table.region.unique().tolist()
+    regions = regions if len(regions) <= MOST_SERIES and len(table) <= 150 else ["all"]
+    figure, ax = _lift_axes()
+    for place, (region, colour) in enumerate(zip(regions, [*category_colours(len(regions) - 1), "black"], strict=True)):
+        own = table[table.region == region]
+        _intervals(ax, own.pattern.to_numpy() + 0.7 * ((place + 0.5) / len(regions) - 0.5), own, colour, f" {region}")
+    label_patterns(ax.xaxis, names)
+    ax.set(xlabel="pattern", ylim=(0, None))
+    if len(regions) > 1:
+        ax.legend(title="region", loc="upper left", bbox_to_anchor=(1, 1), handletextpad=0)
+    filled = f"Filled points are significant (q < {LEVEL})."
+    yield Drawing(
+        "lifts", f"Events in each pattern over those that the season would bring, with 95% intervals. {filled}", figure
+    )
+
+    rate, sites = off_sites(maps["rate"])
+    if is_mappable(sites):
+        panels = Panels(sites, titles, Scale.of(100 * rate, "YlOrRd"), "steps with an event (%)", columns)
+        yield Drawing("rates", "How often each pattern brings an event at each site.", panels.shade(100 * rate).figure)
+        panels = Panels(sites, titles, Scale.stepped(LIFTS, "PuOr_r", "both"), "events over those expected", columns)
+        panels.shade(off_sites(maps["lift_adjusted"])[0]).mark(off_sites(maps["q"])[0] < LEVEL)
+        caption = f"Each pattern's lift at each site. Dots mark significance, at a false discovery rate of {LEVEL}."
+        yield Drawing("lift-maps", caption, panels.figure)
+
+    if (folder / "lags.csv").exists():
+        lags, (figure, ax) = read_csv(folder / "lags.csv").query("region == 'all'"), _lift_axes()
+        strongest = sorted(lags.groupby("pattern").lift_low.max().nlargest(4).index)
+        for place, (pattern, colour) in enumerate(zip(strongest, category_colours(4), strict=False)):
+            own = lags[lags.pattern == pattern]
+            ax.plot(own.lag + 0.05 * (place - 1.5), own.lift_adjusted, color=colour, linewidth=0.8)
+            _intervals(ax, own.lag.to_numpy() + 0.05 * (place - 1.5), own, colour, f" {names[pattern - 1]}")
+        ax.set(xlabel="steps by which the events follow the pattern", ylim=(0, None))
+        ax.legend(title="pattern", loc="upper left", bbox_to_anchor=(1, 1), handletextpad=0)
+        whole_ticks(ax)
+        yield Drawing("lags", f"The strongest patterns' lift before and after they occur. {filled}", figure)
+
+
+def levels(folder: Path) -> Iterator[Drawing]:
+    dataset = read_netcdf(folder / "levels.nc")
+    periods, sites = dataset["years"].values, off_sites(dataset["level"])[1]
+    (level, units), (low, _), (high, _) = (
+        shown(off_sites(dataset[key])[0], dataset[key].units) for key in ("level", "low", "high")
+    )
+    if is_mappable(sites):
+        titles = [f"once in {years:g} years" for years in periods]
+        yield Drawing("levels", "Return levels.", Panels(sites, titles, Scale.of(level), units).shade(level).figure)
+        panels = Panels(sites, titles, Scale.of(high - low, "Purples"), units).shade(high - low)
+        yield Drawing("widths", "Width of the return levels' 95% intervals.", panels.figure)
+    else:
+        figure, (ax,) = charts()
+        ax.vlines(np.repeat(periods, len(sites)), low.ravel(), high.ravel())
+        ax.plot(periods, level, "o")
+        ax.set(xscale="log", xlabel="return period (years)", ylabel=labelled("level", units))
+        yield Drawing("levels", "Return levels, with 95% intervals.", figure)
