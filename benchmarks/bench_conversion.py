@@ -7,12 +7,12 @@ import sys
 import numpy as np
 import pandas as pd
 import xarray as xr
-from harness import Row, watched
-from inputs import pressure
 
 from etesian.store import open_field
 from etesian.study.loading import load_study
 from etesian.study.plan import Plan
+from harness import Row, watched
+from inputs import pressure
 
 SHAPE = (81, 101)
 WITH_XARRAY = """

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from inputs import red_series
 
 from etesian.methods import skill
 from etesian.methods.contingency import site_counts
@@ -16,6 +15,7 @@ from etesian.methods.nearest import nearest
 from etesian.methods.significance import YearShuffle, lift_interval, resampling_blocks
 from etesian.methods.targeted import Trainer
 from etesian.times import Times
+from inputs import red_series
 
 CLASSES, FEATURES = 6, 8
 CENTRES = np.random.default_rng(0).normal(size=(CLASSES, FEATURES)) * 0.6
@@ -94,7 +94,8 @@ def coverage(case, trials, link=0.4):
 if __name__ == "__main__":
     trials = int(sys.argv[1]) if len(sys.argv) > 1 else 500
     print(
-        "| record | p < 0.05 without a link | mean skill without a link | coverage of a planted lift |\n|---|--:|--:|--:|"
+        "| record | p < 0.05 without a link | mean skill without a link | coverage of a planted lift |"
+        "\n|---|--:|--:|--:|"
     )
     for case in CASES:
         false_alarms, score = without_link(case, trials)

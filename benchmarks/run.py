@@ -1,6 +1,6 @@
 """Measure Etesian beside its peers: `python benchmarks/run.py [GROUP ...]`.
 
-With no group named, all run and docs/benchmarks.md gets the new table.
+Each group that runs replaces its own table in docs/benchmarks.md.
 """
 
 import os
@@ -18,20 +18,21 @@ GROUPS = sorted(path.stem.removeprefix("bench_") for path in HERE.glob("bench_*.
 
 
 def main(groups):
-    lines = [
-        "| job | peer | Etesian | peer's time | ratio | target | quality |",
-        "|---|---|--:|--:|--:|--:|---|",
-    ]
+    page = HERE.parent / "docs/benchmarks.md"
     for group in groups or GROUPS:
+        lines = ["| job | peer | Etesian | peer's time | ratio | target | quality |", "|---|---|--:|--:|--:|--:|---|"]
         with tempfile.TemporaryDirectory() as folder:
             for row in import_module(f"bench_{group}").run(Path(folder)):
-                times = f"{row.ours:.3g} s | {row.theirs:.3g} s | {row.theirs / row.ours:.3g}×"
+                times = f"{row.ours:,.3g} s | {figure(row.theirs)} s | {figure(row.theirs / row.ours)}×"
                 lines.append(f"| {row.job} | {row.peer} | {times} | {row.target} | {row.quality} |")
                 print(lines[-1], flush=True)
-    if not groups:
-        page = HERE.parent / "docs/benchmarks.md"
-        table = "\n".join(lines) + "\n"
-        page.write_text(re.sub(r"(?m)^\| job \| peer .*\n(\|.*\n)*", lambda _: table, page.read_text()))
+        section = f"`python benchmarks/run.py {group}`\n\n"
+        table = section + "\n".join(lines) + "\n"
+        page.write_text(re.sub(re.escape(section) + r"(\|.*\n)*", lambda _, new=table: new, page.read_text()))
+
+
+def figure(value):
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
 if __name__ == "__main__":

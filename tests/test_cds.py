@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from helpers import error_lines, load, run, snakemake, snakemake_command, stored
-from servers import KEY, Cds, serving, times_of, truth
 
 from etesian.cli import main
 from etesian.errors import StudyError
+from helpers import error_lines, load, run, snakemake, snakemake_command, stored
+from servers import KEY, Cds, serving, times_of, truth
 
 AREA = {"north": 50.5, "south": 50, "west": -0.25, "east": 0.25}
 

@@ -4,9 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from helpers import grid, load, result, run, saved, small_study, synthetic
 from sklearn import cluster, metrics, mixture
-from test_clustering import blobs
 
 from etesian.errors import StudyError
 from etesian.methods import lamb
@@ -16,6 +14,8 @@ from etesian.methods.models import adjusted_rand
 from etesian.methods.regimes import Regimes
 from etesian.methods.sandra import fit_sandra
 from etesian.methods.ward import fit_ward
+from helpers import grid, load, result, run, saved, small_study, synthetic
+from test_clustering import blobs
 
 
 @pytest.mark.parametrize("side", [1, -1])
@@ -49,7 +49,7 @@ def test_weather_types_of_flows_worked_by_hand(side):
 
 
 def test_a_round_lows_vorticity():
-    lat, lon = lamb.stencil(45, 0)
+    _, lon = lamb.stencil(45, 0)
     assert lamb.flow((lon**2)[None] / 100, 45)[0] == pytest.approx([0, 0, 4])
 
 

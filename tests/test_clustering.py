@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from helpers import threads
 from minisom import MiniSom
 from scipy.spatial.distance import cdist
 from sklearn import cluster
@@ -10,6 +9,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import etesian
 from etesian.methods import som
+from helpers import threads
 
 
 def blobs(sizes=(300, 200, 100), features=6, spread=6, seed=0):

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from helpers import grid, load, result, run, saved, series, small_study
 
 from etesian.errors import StudyError
 from etesian.units import conversion
+from helpers import grid, load, result, run, saved, series, small_study
 
 
 @pytest.mark.parametrize("statistic", ["mean", "min", "max", "sum"])

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import xarray as xr
 from eofs.standard import Eof
-from helpers import threads
 
 import etesian
 from etesian.methods import eof
+from helpers import threads
 
 
 def red_field(steps, sites, slope=1.5, seed=0):

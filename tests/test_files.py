@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 import xarray as xr
 import yaml
-from helpers import grid, load, result, run, saved, synthetic
 
 from etesian import store
 from etesian.cli import main
 from etesian.errors import StudyError
+from helpers import grid, load, result, run, saved, synthetic
 
 
 def files(path, variable="x", **settings):

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import grid, result, run, saved
 from scipy import stats
 
 from etesian.methods.extremes import Pareto, peaks_of
+from helpers import grid, result, run, saved
 
 
 @pytest.mark.parametrize("shape", [-0.3, 0, 0.2])

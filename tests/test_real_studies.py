@@ -2,14 +2,15 @@
 
 from pathlib import Path
 
-import held_out
 import numpy as np
-import oracle
 import pandas as pd
 import pytest
 import xarray as xr
 import yaml
 from eofs.standard import Eof
+
+import held_out
+import oracle
 from helpers import result, run, snakemake
 
 

@@ -1,16 +1,16 @@
 """Features, events, regions and links against plain calculations."""
 
 import numpy as np
-import oracle
 import pandas as pd
 import pytest
 from eofs.standard import Eof
-from helpers import grid, result, run, saved, series, small_study, stored, synthetic
 
+import oracle
 from etesian import store
 from etesian.errors import StudyError
 from etesian.methods import UnfitInput, tails
 from etesian.stages import features as features_stage
+from helpers import grid, result, run, saved, series, small_study, stored, synthetic
 
 
 @pytest.fixture

@@ -11,13 +11,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray as xr
-from helpers import grid, load, saved, synthetic, threads
 
 from etesian import store
 from etesian.errors import StudyError
 from etesian.sources.synthetic import SyntheticSource
 from etesian.study.loading import load_study
 from etesian.study.plan import Plan
+from helpers import grid, load, saved, synthetic, threads
 
 
 def test_pieces_are_plain_zarr(monkeypatch):

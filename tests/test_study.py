@@ -3,12 +3,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, small_study, synthetic
 
 from etesian.errors import StudyError
 from etesian.study.fingerprints import code_digest
 from etesian.study.loading import load_study, read_config
 from etesian.study.plan import Plan
+from helpers import ROOT, small_study, synthetic
 
 
 def changed(path, value):

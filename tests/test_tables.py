@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from helpers import load
 
 from etesian.cli import main
 from etesian.errors import StudyError
+from helpers import load
 
 CLEAN = "time,station,gust\n2001-01-02,007,1.5\n2001-01-02,NA,\n2001-01-13,007,1250.25\n2001-01-13,NA,-3\n"
 

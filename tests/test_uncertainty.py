@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-import calibration
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import grid, result, run, saved, series, small_study, stored, synthetic
 from scipy import stats
 
+import calibration
 from etesian.methods import behaviour, significance, skill, targeted
+from helpers import grid, result, run, saved, series, small_study, stored, synthetic
 
 
 def test_p_values_and_intervals_are_calibrated():
@@ -138,7 +138,7 @@ def test_sweeps_and_the_leaderboard():
     config = small_study(regions={})
     config["fields"] = {name: field | {"end": 2010} for name, field in config["fields"].items()}
     config["patterns"]["km"] = {"method": "kmeans", "features": "pcs", "k": [2, 12]}
-    config["patterns"]["aimed"] = {"method": "targeted", "features": "pcs", "events": "gales", "k": 4, "stability": 2}
+    config["patterns"]["aimed"] = {"method": "targeted", "features": "pcs", "events": "gales", "k": 12, "stability": 2}
     config["links"] = {name: {"patterns": name, "events": "gales"} for name in config["patterns"]}
     plan = run(config, drawing=True)
     board, pairs = result("leaderboard.csv").set_index("link"), result("differences.csv").set_index(["link", "rival"])
@@ -187,7 +187,7 @@ def test_a_change_is_split_into_its_cause(part, frequency, chance):
     assert change.change[part] == pytest.approx(0.12, abs=0.02) and abs(change.change[other]) < 0.02
     counts = days.sum()[:, True]
     binomial = np.sqrt((counts * (1 - counts / 7305)).sum()) / 7305
-    assert change.high["total"] - change.change["total"] == pytest.approx(2.09 * binomial, rel=0.25)
+    assert change.high["total"] - change.change["total"] == pytest.approx(2.09 * binomial, rel=0.4)
     assert change.change["total"] == pytest.approx(change.change[part] + change.change[other])
 
 

@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 import xarray as xr
 import yaml
-from helpers import ROOT, grid, load, run, snakemake
-from servers import file_server
 
 from etesian.cli import main
 from etesian.errors import StudyError
 from etesian.study.loading import read_config
+from helpers import ROOT, grid, load, run, snakemake
+from servers import file_server
 
 
 @pytest.fixture
@@ -92,7 +92,7 @@ def test_remote_zarr_keeps_only_the_subset(web, archive, capsys):
 
 
 def test_remote_zarr_survives_a_failed_chunk_and_names_a_missing_month(web, archive):
-    array, field = archive
+    _, field = archive
     web[2].extend([None] * 12 + [500])
     assert np.isfinite(load(field)[1]).all() and not web[2]
     with pytest.raises(StudyError, match="no data for 2001-02"):

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import ROOT, error_lines, load, small_study, snakemake, synthetic
 from sklearn.metrics import adjusted_rand_score
 
 from etesian.cli import main
 from etesian.study.loading import read_config
+from helpers import ROOT, error_lines, load, small_study, snakemake, synthetic
 
 
 def test_the_demo_recovers_its_planted_regimes():
@@ -61,9 +61,7 @@ def test_only_what_changed_reruns():
     assert reruns("features", "pcs", "modes", 4) == {"features.pcs", "patterns.som", composites, link}
     more = base | {"fields": base["fields"] | {"t": synthetic("temperature")}}
     assert science(snakemake(more, "--dry-run")) == {"fields.t", composites, "report"}
-    reordered = {key: value for key, value in reversed(base.items())} | {
-        "fields": dict(reversed(base["fields"].items()))
-    }
+    reordered = dict(reversed(base.items())) | {"fields": dict(reversed(base["fields"].items()))}
     assert "Nothing to be done" in snakemake(reordered)
 
     before = times_of("results/test/*/*/*") | times_of("results/test/figures/**/*.png")

@@ -8,8 +8,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from etesian.methods.parallel import ordered_map
 from etesian.methods.exceedances import Exceedances
+from etesian.methods.parallel import ordered_map
 from etesian.sites import Sites
 from etesian.times import Times
 

@@ -260,9 +260,13 @@ def seal_piece(folder: Path, source: Source, times: Times, chunks: tuple[int, in
     """Add the metadata that makes written chunks a Zarr group, which xarray can open too."""
     import zarr
 
-    record = {"steps": len(times), "chunks": chunks, "checksums": checksums}
+    record: dict[str, Any] = {"steps": len(times), "chunks": chunks, "checksums": checksums}
     group = zarr.open_group(folder, mode="a", zarr_format=2, attributes={"format": FORMAT, "piece": record})
-    attributes = {"_ARRAY_DIMENSIONS": ["time", "site"], "units": source.meta.units, "coordinates": "lat lon"}
+    attributes: dict[str, Any] = {
+        "_ARRAY_DIMENSIONS": ["time", "site"],
+        "units": source.meta.units,
+        "coordinates": "lat lon",
+    }
     shape = (len(times), source.width)
     group.create_array(
         "values",

@@ -3,13 +3,12 @@
 from collections.abc import Iterable
 
 import numpy as np
-from numba import njit
 
 from etesian.methods.contingency import ratio
-from etesian.methods.nearest import FAST, group_sums
+from etesian.methods.nearest import group_sums, kernel
 
 
-@njit(**FAST)
+@kernel
 def _accumulate(
     values: np.ndarray, cells: np.ndarray, seen: np.ndarray, total: np.ndarray, squares: np.ndarray
 ) -> None:

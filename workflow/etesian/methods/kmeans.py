@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from etesian.methods import UnfitInput
 from etesian.methods.eof import array_loaders, blocks_of, leading_modes
-from etesian.methods.nearest import FAST, group_means, squared_distance, two_nearest
+from etesian.methods.nearest import group_means, kernel, squared_distance, two_nearest
 from etesian.methods.parallel import ordered_map, slices
 
 MAX_ITERATIONS = 300
@@ -30,7 +29,7 @@ class Clustering:
         return self.ordered_by(np.bincount(self.labels, minlength=len(self.centres)))
 
 
-@njit(**FAST)
+@kernel
 def _seed(samples: np.ndarray, draws: np.ndarray) -> np.ndarray:
     """Greedy k-means++: of several draws for each centre, the one that lowers the inertia most."""
     count = len(samples)
@@ -53,7 +52,7 @@ def _seed(samples: np.ndarray, draws: np.ndarray) -> np.ndarray:
     return samples[chosen]
 
 
-@njit(**FAST)
+@kernel
 def _move(samples: np.ndarray, i: int, to: int, labels: np.ndarray, sums: np.ndarray, sizes: np.ndarray) -> None:
     for cluster, sign in ((labels[i], -1), (to, 1)):
         if cluster >= 0:
@@ -63,7 +62,7 @@ def _move(samples: np.ndarray, i: int, to: int, labels: np.ndarray, sums: np.nda
     labels[i] = to
 
 
-@njit(**FAST)
+@kernel
 def lloyd(samples: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, float]:
     """Moves `centres` until no label changes. Hamerly's bounds skip samples that cannot change."""
     count, k = len(samples), len(centres)

@@ -36,7 +36,8 @@ class Model:
 
     @staticmethod
     def restored(kind: str, arrays: dict[str, Any]) -> "Model":
-        return {model.__name__: model for model in (Model, *Model.__subclasses__())}[kind](**arrays)
+        models: list[type[Model]] = [Model, *Model.__subclasses__()]
+        return next(model for model in models if model.__name__ == kind)(**arrays)
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:

@@ -1,15 +1,18 @@
 """The nearest centre of each sample, without holding all distances."""
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
 from etesian.methods.parallel import ordered_map, slices
 
-FAST = {"cache": True, "nogil": True, "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
-"""Sums may be reordered for SIMD; NaN and infinity keep their meaning."""
+# Sums may be reordered for SIMD; NaN and infinity keep their meaning.
+_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
+kernel, inlined_kernel = njit(**_OPTIONS), njit(forceinline=True, **_OPTIONS)
 
 
-@njit(forceinline=True, **FAST)
+@inlined_kernel
 def squared_distance(a: np.ndarray, i: int, b: np.ndarray, j: int) -> float:
     total = a.dtype.type(0)
     for feature in range(a.shape[1]):
@@ -18,7 +21,7 @@ def squared_distance(a: np.ndarray, i: int, b: np.ndarray, j: int) -> float:
     return total
 
 
-@njit(forceinline=True, **FAST)
+@inlined_kernel
 def two_nearest(samples: np.ndarray, i: int, centres: np.ndarray) -> tuple[int, int, float, float]:
     best, second, least, next_least = 0, 0, np.inf, np.inf
     for j in range(len(centres)):
@@ -30,7 +33,7 @@ def two_nearest(samples: np.ndarray, i: int, centres: np.ndarray) -> tuple[int, 
     return best, second, least, next_least
 
 
-@njit(**FAST)
+@kernel
 def _assign(samples: np.ndarray, centres: np.ndarray, ranks: np.ndarray, distance: np.ndarray) -> None:
     for i in range(len(samples)):
         ranks[i, 0], ranks[i, 1], least, _ = two_nearest(samples, i, centres)
@@ -55,7 +58,7 @@ def nearest(samples: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.nd
     return ranks[:, 0], distance
 
 
-@njit(**FAST)
+@kernel
 def _add_rows(values: np.ndarray, groups: np.ndarray, sums: np.ndarray) -> None:
     for i in range(len(values)):
         if groups[i] >= 0:

@@ -1,15 +1,14 @@
 """Simulated annealing and diversified randomisation (SANDRA): k-means that can leave local minima."""
 
 import numpy as np
-from numba import njit
 
 from etesian.methods.kmeans import centred_single, check_size, lloyd
 from etesian.methods.models import Model
-from etesian.methods.nearest import FAST, group_means, squared_distance
+from etesian.methods.nearest import group_means, kernel, squared_distance
 from etesian.methods.parallel import ordered_map
 
 
-@njit(**FAST)
+@kernel
 def _sweep(
     samples: np.ndarray,
     labels: np.ndarray,

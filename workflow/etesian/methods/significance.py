@@ -1,11 +1,10 @@
 """How sure a link is. Whole years are moved or left out, which keeps persistence, season and the ties between sites."""
 
 import numpy as np
-from numba import njit
 from scipy import special
 
 from etesian.methods.contingency import Counts, ratio
-from etesian.methods.nearest import FAST, group_sums
+from etesian.methods.nearest import group_sums, kernel
 
 ENOUGH_YEARS = 6
 """With fewer, there are too few orders of the years, and months take their place."""
@@ -73,7 +72,7 @@ def lift_interval(
     return ratio(low, total.expected), ratio(high, total.expected)
 
 
-@njit(**FAST)
+@kernel
 def _count_beyond(table: np.ndarray, picks: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """Each row of `picks` names rows of the table. How many more of their sums lie above `high` than below `low`."""
     balance = np.zeros(table.shape[1], np.int32)

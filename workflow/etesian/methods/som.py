@@ -4,12 +4,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
 from etesian.methods import UnfitInput
 from etesian.methods.eof import array_loaders, blocks_of, leading_modes
 from etesian.methods.kmeans import centred_single
-from etesian.methods.nearest import FAST, nearest, nearest_two, squared_distance
+from etesian.methods.nearest import kernel, nearest, nearest_two, squared_distance
 from etesian.methods.parallel import one_blas_thread, ordered_map, slices
 
 STAGES = 1000
@@ -103,7 +102,7 @@ def _neighbourhoods(lattice: Lattice, sigma: np.ndarray) -> tuple[np.ndarray, np
     return np.exp(-0.5 * (distinct / sigma[:, None]) ** 2), which.reshape(lattice.distances.shape)
 
 
-@njit(**FAST)
+@kernel
 def _present(
     samples: np.ndarray,
     order: np.ndarray,
@@ -149,7 +148,7 @@ def train_online(
     return centres[:, : samples.shape[1]]
 
 
-@njit(**FAST)
+@kernel
 def _add_to_winners(samples: np.ndarray, scores: np.ndarray, sums: np.ndarray) -> None:
     bits = scores.view(np.int32)
     for i in range(len(samples)):

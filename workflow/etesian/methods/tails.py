@@ -41,7 +41,7 @@ def _push(
             if steps.size:
                 steps[hit, place] = first + t
             count[hit] = place + 1
-            fullest = max(fullest, place + 1)
+            fullest = max(fullest, int(place) + 1)
         if fullest == values.shape[1]:
             return t + 1
     return len(block)

@@ -51,7 +51,8 @@ def _rankings(root: Path) -> list[str]:
     for events, rivals in board.dropna(subset="brier_skill").groupby("events"):
         best = rivals.iloc[0]
         score = f"a Brier skill of {best.brier_skill:.3f} ({best.skill_low:.3f} to {best.skill_high:.3f})"
-        text = f"On held-out years, {best.patterns} {'does best for' if len(rivals) > 1 else 'explains'} {events}, with {score}"
+        verb = "does best for" if len(rivals) > 1 else "is scored on"
+        text = f"On held-out years, {best.patterns} {verb} {events}, with {score}"
         text += "." if best.skill_low > 0 else ", which is not clearly better than climatology."
         if len(rivals) > 1:
             lead = pairs[(pairs.link == best.link) & (pairs.rival == rivals.link.iloc[1])].iloc[0]

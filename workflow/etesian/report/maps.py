@@ -1,6 +1,7 @@
 """Panels of maps with one colour scale, for grids and for stations."""
 
 import math
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -98,7 +99,8 @@ class Panels:
 
     def shade(self, maps: np.ndarray) -> "Panels":
         """One row of site values for each panel."""
-        sites, colours = self.sites, {"cmap": self.scale.colours, "norm": self.scale.norm}
+        sites = self.sites
+        colours: dict[str, Any] = {"cmap": self.scale.colours, "norm": self.scale.norm}
         for ax, values in zip(self.axes, maps, strict=True):
             if _is_mesh(sites):
                 ax.pcolormesh(sites.grid_lon, sites.grid_lat, sites.on_grid(values), rasterized=True, **colours)  # type: ignore[arg-type]
@@ -130,5 +132,5 @@ class Panels:
             every = math.ceil(max(sites.grid_lat.shape) / 30)
             shown = (np.array(np.unravel_index(sites.cells, sites.grid_lat.shape)) % every == 0).all(axis=0)
         for ax, own in zip(self.axes, flags & shown, strict=True):
-            ax.scatter(sites.lon[own], sites.lat[own], 1.6, "black", linewidths=0, zorder=5)
+            ax.scatter(sites.lon[own], sites.lat[own], 3, "black", edgecolors="white", linewidths=0.25, zorder=5)
         return self

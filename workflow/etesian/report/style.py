@@ -1,6 +1,8 @@
 """What all figures share: type, colours, and the units that meteorologists use."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -8,6 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import BoundaryNorm, Colormap, ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator
 
 from etesian.units import GRAVITY, spelled
@@ -17,12 +21,12 @@ WIDTH = 7.2
 PALETTE = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#555555"]
 """Okabe and Ito's colours, which stay apart in colour blindness."""
 MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
-RC = {
+RC: dict[Any, Any] = {
     "font.size": 8,
     "axes.titlesize": 8,
     "axes.titlepad": 3,
     "axes.linewidth": 0.6,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
+    "axes.prop_cycle": cycler(color=PALETTE),
     "legend.frameon": False,
     "pdf.fonttype": 42,
     "text.parse_math": False,  # names and units are users' text
@@ -54,7 +58,9 @@ def labelled(what: str, units: str) -> str:
 
 
 def charts(count: int = 1, height: float = 2.4) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(WIDTH, height), layout="constrained")
+    figure = Figure(
+        figsize=(WIDTH, height), layout=ConstrainedLayoutEngine(rect=(0, 0.1 / height, 1, 1 - 0.1 / height))
+    )
     axes = list(figure.subplots(1, count, squeeze=False)[0])
     for ax in axes:
         ax.spines[["top", "right"]].set_visible(False)
@@ -96,8 +102,10 @@ class Scale:
         return cls.stepped(levels, colours, extend)
 
     @classmethod
-    def stepped(cls, levels: np.ndarray | list[float], colours: str, extend: str) -> "Scale":
-        return cls(matplotlib.colormaps[colours], BoundaryNorm(levels, 256, extend=extend))  # type: ignore[arg-type]
+    def stepped(cls, levels: Sequence[float], colours: str, extend: str) -> "Scale":
+        # Without their darkest ends, so that coastlines and marks stay visible.
+        lighter = ListedColormap(matplotlib.colormaps[colours](np.linspace(0.08, 0.92, 256)))
+        return cls(lighter, BoundaryNorm(levels, 256, extend=extend))  # type: ignore[arg-type]
 
     @classmethod
     def categories(cls, names: list[str]) -> "Scale":

@@ -33,7 +33,10 @@ BLANKS = {
 _CODES = (-99999, -9999.9, -9999, -999.99, -999.9, -999, -99.99, -99.9, -99, 999, 999.9, 9999, 9999.9, 99999)
 _CLOCK = r"(?:[T\s,_]+(?P<clock>\d.*))?"
 _NUMERIC_DATE = r"^(?P<a>\d{1,4})[-/. ]+(?P<b>\d\d?)[-/. ]+(?P<c>\d{1,4})\.?" + _CLOCK + "$"
-_OFFSET = r"(?i)^(?P<local>.*\d:?\d\d(?:\.\d+)?(?:\s*[ap]m)?)\s*(?:Z|UTC|GMT|(?:UTC|GMT)?(?P<sign>[+-])(?P<h>\d\d?):?(?P<m>\d\d)?)$"
+_OFFSET = (
+    r"(?i)^(?P<local>.*\d:?\d\d(?:\.\d+)?(?:\s*[ap]m)?)\s*"
+    r"(?:Z|UTC|GMT|(?:UTC|GMT)?(?P<sign>[+-])(?P<h>\d\d?):?(?P<m>\d\d)?)$"
+)
 
 
 class BadCell(StudyError):

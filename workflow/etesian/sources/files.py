@@ -180,7 +180,7 @@ class FilesSource(Source):
             and len(self.sites) == (layout.lat.size * (layout.lon.size if len(dims) > layout.lat.ndim + 1 else 1))
             and all((np.diff(index) == 1).all() for index in part.indices)
             and (np.diff(layout.times.seconds) > 0).all()
-            and CHUNK_VALUES // 16 <= chunks[0] * band <= 4 * CHUNK_VALUES
+            and CHUNK_VALUES // 16 <= math.prod(chunks[:1]) * band <= 4 * CHUNK_VALUES
             and band * len(self.times) <= 128 * CHUNK_VALUES
         )
         return {"path": part.path, "variable": layout.variable, "state": part.state} if suits else None

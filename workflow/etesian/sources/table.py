@@ -108,8 +108,8 @@ def _read_rows(path: str, field: TableField) -> tuple[pd.DataFrame, Sheet]:
     if field.wide and not columns:
         raise StudyError(f"{path} has no column of numbers beside the time; check the file")
     if not field.wide and field.variable is None and len(columns) != 1:
-        names = ", ".join(sheet.header[i] for i in columns)
-        raise StudyError(f"{path}: set variable to one of {names}, or wide: true if these are stations")
+        choices = ", ".join(sheet.header[i] for i in columns)
+        raise StudyError(f"{path}: set variable to one of {choices}, or wide: true if these are stations")
     if not field.wide and field.variable is not None:
         columns = [sheet.column(field.variable)]
     time, station = dated_rows(sheet, field, columns, where)

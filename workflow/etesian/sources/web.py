@@ -158,7 +158,7 @@ def _read(subset: ZarrSubset, steps: np.ndarray) -> np.ndarray:
 
 def _create(file: netCDF4.Dataset, subset: ZarrSubset, steps: np.ndarray) -> Any:
     sites, layout = subset.selection.sites, subset.layout
-    assert sites.grid_lat is not None
+    assert sites.grid_lat is not None and sites.grid_lon is not None
     for dim, size in zip(("time", "y", "x"), (len(steps), *sites.grid_lat.shape), strict=True):
         file.createDimension(dim, size)
     _, seconds, attrs = layout.times[steps].coordinate()

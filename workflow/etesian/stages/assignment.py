@@ -3,6 +3,7 @@
 import json
 import logging
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -99,7 +100,7 @@ def assign(job: Job, node: AssignedPatterns, out: Path) -> tuple[Classification,
         labels = np.array(
             [model.assign(own, times.joined) if model else lamb.classify(own, trained.count) for own in samples]
         )
-    attrs = {key: trained.attrs[key] for key in ("layout", "latitude") if key in trained.attrs}
+    attrs: dict[str, Any] = {key: trained.attrs[key] for key in ("layout", "latitude") if key in trained.attrs}
     attrs |= {"settings": node.model_dump_json(), "fields": " ".join(node.fields.values())}
     members, years = field.meta.members, times.season_years(attrs["latitude"] < 0)
     found = Classification(times, labels if members else labels[0], trained.names, years, attrs, members)

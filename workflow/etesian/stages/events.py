@@ -10,9 +10,9 @@ import xarray as xr
 from etesian.errors import StudyError
 from etesian.event_record import write_record
 from etesian.methods.contingency import ratio
+from etesian.methods.exceedances import Exceedances
 from etesian.methods.parallel import ordered_map
 from etesian.methods.spells import find_spells
-from etesian.methods.exceedances import Exceedances
 from etesian.methods.tails import Scan, block_width, tail_length
 from etesian.results import on_sites, write_csv, write_netcdf
 from etesian.store import Field, MemoryField, open_field

@@ -78,7 +78,7 @@ def _usable_sites(name: str, reader: Reader, node: BaseFeatures) -> np.ndarray:
     kept = alive if node.gaps == "mean" else gaps == 0
     if 2 * kept.sum() < alive.sum():
         raise StudyError(
-            f"{(alive & ~kept).sum()} of {alive.sum()} sites of '{name}' have gaps; set gaps: mean, or narrow the period"
+            f"{(alive & ~kept).sum()} of {alive.sum()} sites of '{name}' have gaps; set gaps: mean, or a shorter span"
         )
     if dropped := np.flatnonzero(alive & ~kept).tolist():
         lat, lon = reader.field.sites.lat[dropped[0]], reader.field.sites.lon[dropped[0]]

@@ -43,7 +43,8 @@ def _difference(one: pd.Series, other: pd.Series) -> list:
 def run(job: Job, out: Path) -> None:
     board = pd.DataFrame([_entry(job, name) for name in job.inputs["links"]])
     board = board.sort_values(["events", "brier_skill"], ascending=[True, False], kind="stable")
-    pairs, explained = [], {}
+    pairs = []
+    explained: dict[int, float] = {}
     for _, rivals in board.groupby("events"):
         # Measured on the same fields for all rivals: those that any of them classifies.
         fields = sorted(set().union(*rivals["fields"]))

@@ -3,9 +3,9 @@
 import json
 import logging
 from collections.abc import Callable
-from typing import Any, TypeVar
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -70,7 +70,7 @@ class Pairing:
 
     def of_folds(self, values: np.ndarray) -> np.ndarray:
         """Fits × steps from the classification, narrowed to the folds and steps here."""
-        fits = np.searchsorted(np.unique(self.patterns.years), self.years) if len(values) > 1 else [0]
+        fits = np.searchsorted(np.unique(self.patterns.years), self.years) if len(values) > 1 else np.zeros(1, int)
         return values[np.ix_(fits, self.meeting.steps)]
 
     def errors(self, observed: np.ndarray, event: np.ndarray, nested: bool = False) -> np.ndarray:

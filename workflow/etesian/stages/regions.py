@@ -59,7 +59,8 @@ def _by_shapes(job: Job, node: ShapeRegions) -> Regions:
     from etesian.store import open_field
 
     sites, path = open_field(job.input("fields", node.field)).sites, user_files(node)["path"][0]
-    region, names = np.full(len(sites), -1), []
+    region = np.full(len(sites), -1)
+    names: list[str] = []
     for name, shapes in by_property(path, read_shapes(path), node.label).items():
         inside = contains(joined(shapes), sites.lat, sites.lon) & (region < 0)
         if inside.any():

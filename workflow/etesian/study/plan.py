@@ -134,7 +134,7 @@ class Plan:
         return isinstance(node, SyntheticField) or any(self.is_synthetic(*key) for key in self.study.inputs(kind, name))
 
     def _figures_job(self, kind: str, name: str) -> Job:
-        settings = {"kind": kind, "name": name, "synthetic": self.is_synthetic(kind, name)}
+        settings: dict[str, Any] = {"kind": kind, "name": name, "synthetic": self.is_synthetic(kind, name)}
         job = self._job("figures", f"{kind}.{name}", f"{self.folder}/figures/{kind}/{name}", settings, [(kind, name)])
         if kind == "patterns":
             _follow(job, self.composites[name])

@@ -1,0 +1,57 @@
+"""What the uncertainty costs, beside the rest of a study with the extreme-winds paper's sites and days."""
+
+import os
+import time
+
+import numpy as np
+
+from etesian import job as jobs
+from etesian.classification import Classification
+from etesian.event_record import EventRecord
+from etesian.methods.contingency import site_counts
+from etesian.stages.links import Pairing
+from etesian.study.loading import load_study
+from etesian.study.plan import Plan
+from harness import Row, best_time
+
+WEATHER = {"source": "synthetic", "start": 1989, "end": 2018}
+FIELDS = {
+    name: WEATHER | {"variable": name, "shape": [121, 201], "months": [12, 1, 2]}
+    for name in ("pressure", "height", "temperature")
+}
+STUDY = {
+    "name": "bench",
+    "fields": FIELDS | {"wind": WEATHER | {"variable": "wind_speed", "shape": [66, 102]}},
+    "features": {"pcs": {"method": "eof", "fields": list(FIELDS), "scale": "minmax", "modes": 8}},
+    "patterns": {"som": {"method": "som", "features": "pcs", "shape": [3, 3]}},
+    "events": {"gales": {"field": "wind", "above": "p98"}},
+    "regions": {"zones": {"method": "kmeans", "events": "gales", "k": 6}},
+    "links": {"link": {"patterns": "som", "events": "gales", "regions": "zones"}},
+}
+
+
+def run(folder):
+    os.chdir(folder)
+    plan, rest = Plan(load_study(STUDY)), 0
+    analysis = [job for job in plan.jobs() if job.stage in ("features", "patterns", "composites", "events", "regions")]
+    for job in plan.jobs("fields") + analysis:
+        jobs.run(job)
+    start = time.perf_counter()
+    for job in analysis:
+        jobs.run(job)
+    rest = time.perf_counter() - start
+    (link,) = plan.jobs("links")
+    patterns, record = Classification.read(link.input("patterns", "som")), EventRecord(link.input("events", "gales"))
+
+    def resample():
+        pair = Pairing(link, patterns, record, np.ones((len(record.sites), 1)))
+        return np.hstack(
+            pair.map(lambda _, seen, number, __: pair.p_values(site_counts(number > 0, seen, pair.strata)))
+        )
+
+    seconds, p = best_time(resample)
+    whole = best_time(lambda: jobs.run(link))[0]
+    job = f"2,000 resamples, {p.shape[1]:,} sites × {len(patterns.times):,} days × {len(p)} patterns"
+    quality = f"the whole link, with skill, takes {whole:.1f} s"
+    yield Row(job, "the rest of the analysis, with daily winds", seconds, rest, "1×", quality)
+    os.chdir(folder.parent)
