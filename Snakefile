@@ -16,6 +16,7 @@ include: "workflow/rules/events.smk"
 include: "workflow/rules/regions.smk"
 include: "workflow/rules/links.smk"
 include: "workflow/rules/levels.smk"
+include: "workflow/rules/comparisons.smk"
 include: "workflow/rules/report.smk"
 
 

@@ -10,6 +10,7 @@ import yaml
 from eofs.standard import Eof
 
 import held_out
+import iberian_cold
 import oracle
 from helpers import result, run, snakemake
 
@@ -79,3 +80,22 @@ def test_targeted_patterns_on_other_real_events(data, case):
     run(held_out.study(data, case) | {"name": "test"})
     skill = result("leaderboard.csv").set_index("link").brier_skill
     assert skill["targeted"] >= 2 * skill["kmeans"] > 0
+
+
+def test_the_cold_study_on_ncep_and_a_climate_model(data):
+    config = iberian_cold.study(data) | {"name": "test"}
+    for node in config["patterns"].values():
+        if node["method"] == "som":
+            node |= {"starts": 2, "phases": [phase | {"epochs": phase["epochs"] // 100} for phase in node["phases"]]}
+    run(config)
+    board = result("leaderboard.csv").set_index("link")
+    assert board.classes[["easm", "efsm"]].tolist() == [98, 120]
+    assert (
+        100 == board.outer_error_percent["som1"] > board.outer_error_percent["som2"] > board.outer_error_percent["som3"]
+    )
+    ncep, model = (xr.load_dataset(data / f"iberia/{name}_tas.nc").tas for name in ("ncep", "cnrm-cm5_historical"))
+    ncep = ncep.sel(lat=slice(35, 44), lon=slice(-9.5, 4))
+    bias = (model.mean("time").interp_like(ncep.mean("time")) - 273.15 - ncep.mean("time")).weighted(
+        np.cos(np.radians(ncep.lat))
+    )
+    assert result("comparisons/efsm/ranking.csv").mean_bias[0] == pytest.approx(float(bias.mean()), abs=0.01)

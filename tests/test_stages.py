@@ -9,7 +9,7 @@ import oracle
 from etesian import store
 from etesian.errors import StudyError
 from etesian.methods import UnfitInput, tails
-from etesian.stages import features as features_stage
+from etesian.stages import preparing
 from helpers import grid, result, run, saved, series, small_study, stored, synthetic
 
 
@@ -29,7 +29,7 @@ def eofs_of(dataset, **settings):
 @pytest.mark.parametrize("engine", ["etesian", "eofs"])
 @pytest.mark.parametrize("in_memory", [True, False])
 def test_weights_follow_scaling(engine, in_memory, tiny_chunks, monkeypatch):
-    monkeypatch.setattr(features_stage, "IN_MEMORY_VALUES", 10**9 * in_memory)
+    monkeypatch.setattr(preparing, "IN_MEMORY_VALUES", 10**9 * in_memory)
     dataset = grid(times=800, lat=(0, 30, 60), lon=range(12))
     dataset["x"] = dataset.x.cumsum("lon") * (1 + dataset.lat) + 5000
     found, variance = eofs_of(dataset, scale="standard", engine=engine)

@@ -8,6 +8,7 @@ _PUBLIC = {
     "EOF": "estimators",
     "KMeans": "estimators",
     "SOM": "estimators",
+    "Sammon": "estimators",
     "elbow": "estimators",
     "percentile": "percentiles",
 }

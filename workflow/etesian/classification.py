@@ -16,6 +16,8 @@ _MODEL = "model_"
 _OPTIONAL = {
     "distance": ("time",),
     "means": ("pattern", "feature"),
+    "plane": ("time", "axis"),
+    "places": ("pattern", "axis"),
     "fold_labels": ("fold", "time"),
     "membership": ("fit", "time", "pattern"),
 }
@@ -34,6 +36,9 @@ class Classification:
     distance: np.ndarray | None = None
     means: np.ndarray | None = None
     """The points in feature space from which distances are measured."""
+    plane: np.ndarray | None = None
+    places: np.ndarray | None = None
+    """Where the steps and the classes lie on a map, if there is one."""
     fold_labels: np.ndarray | None = None
     """If it was fitted to events: all steps' labels from a fit without each year."""
     membership: np.ndarray | None = None

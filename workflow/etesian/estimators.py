@@ -13,7 +13,7 @@ import xarray as xr
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
-from etesian.methods import eof, kmeans, som
+from etesian.methods import eof, kmeans, sammon, som
 from etesian.methods.nearest import nearest
 from etesian.methods.parallel import ordered_map, slices
 
@@ -199,7 +199,9 @@ class SOM(_Clusterer):
         sigma: float | None = None,
         sigma_end: float | None = None,
         learning_rate: float = 0.5,
+        learning_rate_end: float | None = None,
         decay: str = "geometric",
+        neighbourhood: str = "gaussian",
         topology: str = "rectangular",
         n_init: int = 1,
     ) -> None:
@@ -210,19 +212,47 @@ class SOM(_Clusterer):
         self.sigma = sigma
         self.sigma_end = sigma_end
         self.learning_rate = learning_rate
+        self.learning_rate_end = learning_rate_end
         self.decay = decay
+        self.neighbourhood = neighbourhood
         self.topology = topology
         self.n_init = n_init
 
     def fit(self, X: Any, y: Any = None) -> Self:
         rows, columns = self.shape
         _positive(rows=rows, columns=columns, n_init=self.n_init, steps=1 if self.steps is None else self.steps)
-        training = som.Training(self.training, self.steps, self.sigma, self.sigma_end, self.learning_rate, self.decay)
+        radii, rates = (self.sigma, self.sigma_end), (self.learning_rate, self.decay, self.learning_rate_end)
+        training = som.Training(self.training, self.steps, *radii, *rates, self.neighbourhood)
         lattice = som.Lattice((rows, columns), self.topology)
-        found = som.fit_som(self._checked(X, fitting=True), lattice, training, self.n_init, _seed(self.random_state))
+        found = som.fit_som(self._checked(X, fitting=True), lattice, [training], self.n_init, _seed(self.random_state))
         self.cluster_centers_, self.labels_ = found.centres, found.labels
         self.quantization_error_, self.topographic_error_ = found.quantization_error, found.topographic_error
         return self
+
+
+class Sammon(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):
+    """A Sammon map on a plane. `transform` places new samples on the fixed map.
+
+    Of more than `max_samples` samples, landmarks are mapped and the rest placed; `stress_` is then estimated
+    from a sample of pairs, and `landmark_stress_` is that among the landmarks.
+    """
+
+    def __init__(self, max_samples: int = sammon.MAX_SAMPLES) -> None:
+        self.max_samples = max_samples
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        _positive(max_samples=self.max_samples)
+        found = sammon.fit_sammon(self._checked(X, fitting=True), self.max_samples)
+        self._map, self.embedding_, self._n_features_out = found.map, found.embedding, 2
+        self.stress_, self.landmark_stress_ = found.stress, found.landmark_stress
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        return _like_samples(self.fit(X).embedding_, X, "axis")
+
+    def transform(self, X: Any) -> Any:
+        samples = self._checked(X, fitting=False)
+        return _like_samples(self._map.place(samples), X, "axis")
 
 
 def elbow(X: Any, ks: Iterable[int] = range(1, 11), n_init: int = 10, random_state: Any = 0) -> pd.Series:

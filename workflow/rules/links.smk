@@ -29,7 +29,7 @@ for job in plan.jobs("leaderboard"):
         input:
             job.needs,
         output:
-            job.files("leaderboard.csv", "differences.csv"),
+            job.files("leaderboard.csv", "differences.csv", "separation.csv"),
         params:
             spec=spec(job),
             call=call(job),

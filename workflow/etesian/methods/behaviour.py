@@ -1,5 +1,7 @@
 """How a classification behaves in time."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from etesian.methods.contingency import Counts, ratio
@@ -63,17 +65,21 @@ def _split(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.array([frequency + within, frequency, within])
 
 
+def difference(
+    compare: Callable[[np.ndarray, np.ndarray], np.ndarray], first: np.ndarray, second: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A comparison of two independent records' sums over years, and its half width by leaving out each year."""
+    one, other = first.sum(axis=0), second.sum(axis=0)
+    without = [compare(one - year, other) for year in first], [compare(one, other - year) for year in second]
+    return compare(one, other), np.hypot(*(half_width(np.array(own)) for own in without))
+
+
 def split_change(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The change of a mean, its parts from pattern frequency and from within patterns, and their half widths.
 
     Each side is years × (weights, sums) × patterns × columns. The parts add up to the total exactly.
     """
-    one, other = first.sum(axis=0), second.sum(axis=0)
-    without = (
-        np.array([_split(one - year, other) for year in first]),
-        np.array([_split(one, other - year) for year in second]),
-    )
-    return _split(one, other), np.hypot(*map(half_width, without))
+    return difference(_split, first, second)
 
 
 def yearly_counts(counts: Counts, labels: np.ndarray, patterns: int, years: np.ndarray, use: np.ndarray) -> np.ndarray:

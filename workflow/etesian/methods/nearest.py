@@ -8,7 +8,12 @@ from numba import njit
 from etesian.methods.parallel import ordered_map, slices
 
 # Sums may be reordered for SIMD; NaN and infinity keep their meaning.
-_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
+_OPTIONS: dict[str, Any] = {
+    "cache": True,
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+}
 kernel, inlined_kernel = njit(**_OPTIONS), njit(forceinline=True, **_OPTIONS)
 
 

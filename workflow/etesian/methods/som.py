@@ -1,19 +1,27 @@
 """Self-organising maps, trained online or in batch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from etesian.methods import UnfitInput
 from etesian.methods.eof import array_loaders, blocks_of, leading_modes
 from etesian.methods.kmeans import centred_single
-from etesian.methods.nearest import kernel, nearest, nearest_two, squared_distance
+from etesian.methods.nearest import group_sums, kernel, nearest, nearest_two, squared_distance
 from etesian.methods.parallel import one_blas_thread, ordered_map, slices
 
 STAGES = 1000
 """Online training holds its rate and radius through each of this many stages."""
 LAST_SIGMA, LAST_RATE = 0.35, 0.002
+WIDE, KEPT_VARIANCE = 256, 0.999
+"""Samples with more features are trained on the EOFs that hold this much of their variance."""
+_NEIGHBOURHOODS = {
+    "gaussian": lambda reach: np.exp(-0.5 * reach**2),
+    "bubble": lambda reach: 1.0 * (reach <= 1),
+    "epanechnikov": lambda reach: np.maximum(0, 1 - reach**2),
+}
 
 
 def _one_of(key: str, value: str, *choices: str) -> None:
@@ -44,6 +52,8 @@ class Lattice:
 
 @dataclass(frozen=True)
 class Training:
+    """One phase of training."""
+
     mode: str = "batch"
     steps: int | None = None
     """Passes in batch training, samples in online training."""
@@ -51,10 +61,13 @@ class Training:
     sigma_end: float | None = None
     learning_rate: float = 0.5
     decay: str = "geometric"
+    learning_rate_end: float | None = None
+    neighbourhood: str = "gaussian"
 
     def __post_init__(self) -> None:
         _one_of("training", self.mode, "batch", "online")
-        _one_of("decay", self.decay, "geometric", "asymptotic")
+        _one_of("decay", self.decay, "geometric", "asymptotic", "linear", "kohonen")
+        _one_of("neighbourhood", self.neighbourhood, *_NEIGHBOURHOODS)
         if not 0 < self.learning_rate <= 1 or any(s is not None and s <= 0 for s in (self.sigma, self.sigma_end)):
             raise UnfitInput("sigma must be above 0, and learning_rate between 0 and 1")
 
@@ -69,12 +82,19 @@ class Training:
         if self.decay == "asymptotic":
             shrink = 1 / (1 + 2 * np.arange(stages) / stages)
             return self.learning_rate * shrink, self.sigma * shrink
-        last_rate = min(LAST_RATE, self.learning_rate)
-        # The last fifth settles at the final radius.
-        progress = np.minimum(1, np.arange(1, stages + 1) / (0.8 * stages))
-        return np.geomspace(self.learning_rate, last_rate, stages), self.sigma * (
-            self.sigma_end / self.sigma
-        ) ** progress
+        rates = self.learning_rate, self.learning_rate_end or min(LAST_RATE, self.learning_rate)
+        if self.decay == "geometric":
+            # The last fifth settles at the final radius.
+            progress = np.minimum(1, np.arange(1, stages + 1) / (0.8 * stages))
+            return np.geomspace(*rates, stages), self.sigma * (self.sigma_end / self.sigma) ** progress
+        sigma = np.linspace(self.sigma, self.sigma_end, stages)
+        return np.linspace(*rates, stages), np.where((sigma < 1) & (self.decay == "kohonen"), 0.5, sigma)
+
+    def neighbourhoods(self, lattice: Lattice, stages: int) -> tuple[np.ndarray, np.ndarray]:
+        """Weights for each stage and distinct distance, and which distance each pair of nodes has."""
+        distinct, which = np.unique(lattice.distances, return_inverse=True)
+        weights = _NEIGHBOURHOODS[self.neighbourhood](distinct / self.schedule(stages)[1][:, None])
+        return weights, which.reshape(lattice.distances.shape)
 
 
 @dataclass(frozen=True)
@@ -94,12 +114,6 @@ class Map:
     @property
     def quantization_error(self) -> float:
         return float(self.distance.mean())
-
-
-def _neighbourhoods(lattice: Lattice, sigma: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Weights for each stage and distinct distance, and which distance each pair of nodes has."""
-    distinct, which = np.unique(lattice.distances, return_inverse=True)
-    return np.exp(-0.5 * (distinct / sigma[:, None]) ** 2), which.reshape(lattice.distances.shape)
 
 
 @kernel
@@ -135,9 +149,9 @@ def train_online(
     samples: np.ndarray, centres: np.ndarray, lattice: Lattice, training: Training, rng: np.random.Generator
 ) -> np.ndarray:
     assert training.steps
-    rate, sigma = training.schedule(min(STAGES, training.steps))
-    weights, which = _neighbourhoods(lattice, sigma)
-    pull = (weights * rate[:, None]).astype(np.float32)
+    stages = min(STAGES, training.steps)
+    weights, which = training.neighbourhoods(lattice, stages)
+    pull = (weights * training.schedule(stages)[0][:, None]).astype(np.float32)
     # Zeros fill the last SIMD register, which spares the kernel its scalar remainder.
     padding = ((0, 0), (0, -samples.shape[1] % 8))
     padded, centres = np.pad(samples, padding), np.pad(centres.astype(np.float32), padding)
@@ -164,7 +178,7 @@ def _add_to_winners(samples: np.ndarray, scores: np.ndarray, sums: np.ndarray) -
 
 def train_batch(samples: np.ndarray, centres: np.ndarray, lattice: Lattice, training: Training) -> np.ndarray:
     assert training.steps
-    weights, which = _neighbourhoods(lattice, training.schedule(training.steps)[1])
+    weights, which = training.neighbourhoods(lattice, training.steps)
     # With a column of ones, one product ranks the nodes, and one sum also counts each node's samples.
     extended = np.column_stack([samples, np.ones(len(samples), np.float32)])
     nodes, sums, settled = len(centres), np.zeros(0), False
@@ -209,30 +223,46 @@ def _check(samples: np.ndarray, lattice: Lattice) -> None:
         raise UnfitInput("the samples hold missing values; fill or drop them")
 
 
-def fit_som(samples: np.ndarray, lattice: Lattice, training: Training, starts: int, seed: int) -> Map:
+def node_means(values: np.ndarray, labels: np.ndarray, lattice: Lattice, training: Training) -> np.ndarray:
+    """What each node would hold of other values at the end of training: their mean over its neighbourhood."""
+    weights, which = training.resolved(lattice).neighbourhoods(lattice, STAGES)
+    reach, nodes = weights[-1][which] + 1e-30, len(which)
+    return reach @ group_sums(values, labels, nodes) / (reach @ np.bincount(labels, minlength=nodes))[:, None]
+
+
+def fit_som(samples: np.ndarray, lattice: Lattice, phases: Sequence[Training], starts: int, seed: int) -> Map:
     """The start with the least quantization error. Batch training first starts from the leading EOFs."""
     _check(samples, lattice)
-    training, centred = training.resolved(lattice), centred_single(samples)
+    phases, centred, modes = [phase.resolved(lattice) for phase in phases], centred_single(samples), None
+    if samples.shape[1] > WIDE and len(samples) > WIDE and centred.any():
+        modes = leading_modes(blocks_of(array_loaders(centred), len(centred))[0], fraction=KEPT_VARIANCE)
+    points = centred if modes is None else centred_single(modes.scores)
 
     def run(start: int) -> np.ndarray:
         rng = np.random.default_rng([seed, start])
-        centres = centred[rng.choice(len(samples), len(lattice.positions), replace=False)]
-        if training.mode == "online":
-            return train_online(centred, centres, lattice, training, rng)
-        return train_batch(centred, centres if start else _on_leading_plane(centred, lattice), lattice, training)
+        centres = points[rng.choice(len(points), len(lattice.positions), replace=False)]
+        if phases[0].mode == "batch" and not start:
+            centres = _on_leading_plane(points, lattice)
+        for phase in phases:
+            train = partial(train_online, rng=rng) if phase.mode == "online" else train_batch
+            centres = train(points, centres, lattice, phase)
+        return centres
 
     with one_blas_thread():
         found = list(ordered_map(run, range(starts)))
-    best = min(found, key=lambda centres: nearest(centred, centres)[1].mean()) if starts > 1 else found[0]
+        best = min(found, key=lambda centres: nearest(points, centres)[1].mean()) if starts > 1 else found[0]
+        if modes is not None:
+            rest = node_means(centred, nearest(points, best)[0], lattice, phases[-1])
+            best = rest + (best - rest @ modes.components.T) @ modes.components
     return Map.of(samples, best + samples.mean(axis=0, dtype=np.float64), lattice)
 
 
-def fit_by_minisom(samples: np.ndarray, lattice: Lattice, training: Training, starts: int, seed: int) -> Map:
+def fit_by_minisom(samples: np.ndarray, lattice: Lattice, phases: Sequence[Training], starts: int, seed: int) -> Map:
     """Through MiniSom, as the extreme-winds paper does."""
     from minisom import MiniSom
 
     _check(samples, lattice)
-    training = training.resolved(lattice)
+    training = phases[0].resolved(lattice)
 
     def run(start: int) -> Map:
         som = MiniSom(

@@ -8,6 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from etesian.report.link_drawings import levels, links
 from etesian.report.maps import Panels, is_mappable, pattern_panels
+from etesian.report.plane_drawings import classes_on_plane, comparisons, leaderboard, sammon
 from etesian.report.style import (
     MONTHS,
     Drawing,
@@ -26,6 +27,9 @@ LEADING_MODES = 3
 
 def features(folder: Path) -> Iterator[Drawing]:
     variance, model = read_csv(folder / "variance.csv"), read_netcdf(folder / "features.nc")
+    yield from sammon(folder, model)
+    if not any(str(name).startswith("eof_") for name in model):
+        return
     figure, (each, cumulative) = charts(2)
     for name, own in variance.groupby("field", sort=False):
         each.plot(own["mode"], 100 * own.explained, "o-", markersize=3)
@@ -100,6 +104,7 @@ def patterns(folder: Path) -> Iterator[Drawing]:
         caption = f"Each pattern's departure of {name} from the monthly mean (colours)"
         caption += f", and its mean {labelled(str(lines.name), line_units)} as contours" * (line_sites.names is None)
         yield Drawing(f"composite-{name}", caption + ". Titles give the share of time.", panels.figure)
+    yield from classes_on_plane(folder, legend)
     yield from _behaviour(folder, legend["name"].values.tolist())
     yield from _elbow(folder)
 
@@ -135,5 +140,5 @@ def regions(folder: Path) -> Iterator[Drawing]:
 
 
 DRAWINGS: dict[str, Callable[[Path], Iterator[Drawing]]] = {
-    draw.__name__: draw for draw in (features, patterns, events, regions, links, levels)
+    draw.__name__: draw for draw in (features, patterns, events, regions, links, levels, comparisons, leaderboard)
 }

@@ -63,10 +63,22 @@ def _rankings(root: Path) -> list[str]:
     return sentences
 
 
+def _comparison(folder: Path) -> str:
+    best, bias = read_csv(folder / "ranking.csv").iloc[0], read_csv(folder / "bias.csv")
+    text = f"In {folder.name}, {best.model} has the least error in pattern frequency: {best.frequency_error:.0%} of the time."
+    parts = bias[(bias.model == best.model) & (bias.quantity == "mean")]
+    if len(parts):
+        (total, circulation, within), units = parts.itertuples(), read_netcdf(folder / "legend.nc").attrs["units"]
+        text += f" Its mean is off by {total.value:+.2f} {units} ({total.low:+.2f} to {total.high:+.2f}):"
+        text += f" {circulation.value:+.2f} from circulation and {within.value:+.2f} within patterns."
+    return text
+
+
 def findings(root: Path, nodes: dict[str, list[str]]) -> list[str]:
     sentences = []
     if "links" in nodes:
         sentences = _rankings(root) + [_link(root / "links" / name) for name in read_csv(root / "leaderboard.csv").link]
+    sentences += [_comparison(root / "comparisons" / name) for name in nodes.get("comparisons", [])]
     for name in nodes.get("events", []):
         events = read_netcdf(root / "events" / name / "threshold.nc")
         sentences.append(f"The events {name} ({events.definition}) make up {events.event_rate:.2%} of observed steps.")

@@ -25,7 +25,7 @@ def is_mappable(sites: Sites) -> bool:
 def pattern_panels(dataset: xr.Dataset) -> tuple[list[str], int | None]:
     """A title for each pattern, and the columns of its map if it has one."""
     titles = [
-        f"{name} ({share:.0%})" for name, share in zip(dataset["name"].values, dataset.frequency.values, strict=True)
+        f"{name} ({share:.1%})" for name, share in zip(dataset["name"].values, dataset.frequency.values, strict=True)
     ]
     return titles, int(dataset.attrs["layout"][1]) if "layout" in dataset.attrs else None
 

@@ -14,6 +14,7 @@ from etesian.results import read_csv
 
 HEADINGS = {
     "links": "Link",
+    "comparisons": "Comparison",
     "patterns": "Patterns",
     "levels": "Return levels",
     "events": "Events",
@@ -27,6 +28,9 @@ TABLES = {
     "skill.csv": "Held-out skill",
     "sweep.csv": "Sizes that were tried",
     "change.csv": "Change in the event rate, from pattern frequency and within patterns",
+    "ranking.csv": "Models by their error in pattern frequency",
+    "bias.csv": "Bias, from circulation and within patterns",
+    "stress.csv": "Stress of the map",
     "quality.csv": "Quality of the classification",
     "persistence.csv": "Persistence",
     "trends.csv": "Trends in frequency",
@@ -88,7 +92,7 @@ def render(root: Path, nodes: dict[str, list[str]], title: str, synthetic: list[
     ]
     if "links" in nodes:
         board = {"id": "leaderboard", "heading": "Leaderboard", "tables": _tables(root, root)}
-        sections.insert(0, board | {"figures": [], "provenance": ""})
+        sections.insert(0, board | {"figures": _figures(root / "figures/leaderboard", root), "provenance": ""})
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     template = environment.from_string(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
     return template.render(title=title, synthetic=synthetic, findings=findings(root, nodes), sections=sections)

@@ -75,14 +75,20 @@ def within_area(source: Source, field: BaseField) -> Source:
     return Mapped(source, selection.sites, matrix)
 
 
-def area_mean(source: Source, weights: np.ndarray, coverage: float = 0.5) -> Source:
-    # Sites that never have a value, such as the sea in a land data set, do not count against coverage.
+def sites_with_data(source: Source, weights: np.ndarray) -> np.ndarray:
+    """Reads only until every site with a weight has shown a value."""
     alive = np.zeros(len(source.sites), bool)
     for rows in source.batches(len(source.times)):
         values = source.read(np.arange(rows.start, rows.stop))
         alive |= ~np.isnan(values).reshape(-1, len(alive)).all(axis=0)
         if alive[weights > 0].all():
             break
+    return alive
+
+
+def area_mean(source: Source, weights: np.ndarray, coverage: float = 0.5) -> Source:
+    # Sites that never have a value, such as the sea in a land data set, do not count against coverage.
+    alive = sites_with_data(source, weights)
     if not (weights * alive).any():
         raise StudyError(f"no site with data has any weight; the field covers {source.sites.describe()}")
     return Mapped(source, Sites.series(), sparse.csr_array((weights * alive)[None]), coverage)

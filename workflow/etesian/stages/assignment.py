@@ -54,7 +54,7 @@ def _scores(folder: Path, new: Selected, reference: Selected) -> tuple[np.ndarra
         projector.project(name, *new[name], projector.bias(name, *reference[name]) if reference else 0)
         for name in projector.node.fields
     ]
-    return projector.rescaled([scores for scores, _ in parts]), np.any([odd for _, odd in parts], axis=0)
+    return projector.features([scores for scores, _ in parts]), np.any([odd for _, odd in parts], axis=0)
 
 
 def _write_probabilities(job: Job, found: Classification, out: Path) -> None:
@@ -77,7 +77,8 @@ def _write_probabilities(job: Job, found: Classification, out: Path) -> None:
         write_csv(table, out / "probabilities.csv")
 
 
-def assign(job: Job, node: AssignedPatterns, out: Path) -> tuple[Classification, dict[str, float]]:
+def assigned(job: Job, node: AssignedPatterns) -> tuple[Classification, np.ndarray, Model | None, np.ndarray]:
+    """The labels, which of them are unusual, and the model and samples that gave them."""
     trained = Classification.read(job.input("patterns", node.patterns))
     months = node.months or np.unique(trained.times.month).tolist()
     new = _select(job, node.fields, Period(start=node.start, end=node.end, months=months))
@@ -110,6 +111,11 @@ def assign(job: Job, node: AssignedPatterns, out: Path) -> tuple[Classification,
     if trained.fold_labels is not None and not members and times.calendar == trained.times.calendar:
         seen = trained.times.containing(times) >= 0
         found.attrs["steps_seen_in_training"] = int(seen.sum()) * (list(node.fields) == list(node.fields.values()))
+    return found, unusual, model, samples
+
+
+def assign(job: Job, node: AssignedPatterns, out: Path) -> tuple[Classification, dict[str, float]]:
+    found, unusual, model, samples = assigned(job, node)
     if unusual.any():
         log.warning(f"{unusual.sum()} of {unusual.size} steps are unlike anything in training; see labels.csv")
     found.write(out, unusual=unusual)

@@ -1,8 +1,9 @@
-"""Describe each time step by the EOF scores of one or more fields."""
+"""Describe each time step by a few numbers, or by all of its prepared values."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,182 +11,114 @@ import xarray as xr
 
 from etesian.errors import StudyError
 from etesian.methods import UnfitInput
-from etesian.methods.eof import Blocks, Modes, array_loaders, leading_modes, modes_by_eofs
-from etesian.methods.parallel import ordered_map
-from etesian.methods.preparation import Preparation, fill_gaps, regressors, solver, spread
+from etesian.methods.eof import leading_modes, modes_by_eofs
+from etesian.methods.preparation import spread
 from etesian.results import grid_suffixes, on_sites, write_csv, write_netcdf
-from etesian.store import Field, open_field
-from etesian.study.features import BaseFeatures, EofFeatures
+from etesian.stages.preparing import IN_MEMORY_VALUES, Prepared, cycle_columns, prepare, shared_steps
+from etesian.store import open_field
+from etesian.study.features import RawFeatures, SammonFeatures
 from etesian.study.jobs import Job
-from etesian.times import DAY, Times, common_steps
+from etesian.times import DAY
 
 log = logging.getLogger(__name__)
-IN_MEMORY_VALUES = 2**28
-"""A prepared field up to 1 GB is held; a larger one is read again for each pass."""
-BLOCK_VALUES = 2**25
-
-
-def cycle_columns(node: BaseFeatures, times: Times, training: tuple[int, int], sub_daily: bool) -> np.ndarray:
-    """The regressors at these times, for a fit whose first and last seconds were `training`."""
-    # Beyond the training period the trend is held, since a line says nothing of another century.
-    position = ((times.seconds - np.mean(training)) / max(1, np.ptp(training)) * 2).clip(-1, 1)
-    trend = position if node.detrend == "linear" else None
-    clock = times.seconds % DAY / DAY if node.anomaly and sub_daily else None
-    return regressors(len(times), times.phase if node.anomaly else None, clock, trend)
-
-
-class Reader:
-    """A field's values at chosen steps, in blocks of sites that are kept if they fit in memory."""
-
-    def __init__(self, field: Field, steps: np.ndarray) -> None:
-        self.field, self.steps, self.rows = field, steps, np.arange(len(steps))
-        self.blocks = field.column_blocks(BLOCK_VALUES // len(steps))
-        self.holds = len(steps) * field.width <= IN_MEMORY_VALUES
-        self._held: dict[int, np.ndarray] = {}
-
-    def raw(self, columns: slice) -> np.ndarray:
-        block = self._held.get(columns.start)
-        if block is None:
-            block = self.field.read(self.steps, columns)
-        if self.holds:
-            self._held[columns.start] = block
-        return block if len(self.rows) == len(block) else block[self.rows]
-
-    def forget(self, columns: slice) -> None:
-        self._held.pop(columns.start, None)
-
-    def has_values(self) -> np.ndarray:
-        return np.any(list(ordered_map(lambda c: ~np.isnan(np.fmax.reduce(self.raw(c), axis=1)), self.blocks)), axis=0)
+MAPPED_IN_FULL = 500
 
 
 @dataclass(frozen=True)
-class Prepared:
-    blocks: Blocks
-    kept: np.ndarray
-    preparation: Preparation
-    squares: np.ndarray
-    """Each step's sum of squares."""
+class Part:
+    """One field's share of the features."""
 
-    def on_all_sites(self, values: np.ndarray) -> np.ndarray:
-        full = np.full((*values.shape[:-1], len(self.kept)), np.nan, values.dtype)
-        full[..., self.kept] = values
-        return full
+    scores: np.ndarray
+    explained: np.ndarray
+    components: np.ndarray | None = None
+    attrs: dict[str, Any] = field(default_factory=dict)
 
 
-def _usable_sites(name: str, reader: Reader, node: BaseFeatures) -> np.ndarray:
-    gaps = np.concatenate(list(ordered_map(lambda c: np.isnan(reader.raw(c)).sum(axis=0), reader.blocks)))
-    alive = gaps < len(reader.rows)
-    kept = alive if node.gaps == "mean" else gaps == 0
-    if 2 * kept.sum() < alive.sum():
-        raise StudyError(
-            f"{(alive & ~kept).sum()} of {alive.sum()} sites of '{name}' have gaps; set gaps: mean, or a shorter span"
-        )
-    if dropped := np.flatnonzero(alive & ~kept).tolist():
-        lat, lon = reader.field.sites.lat[dropped[0]], reader.field.sites.lon[dropped[0]]
-        log.warning(f"{len(dropped)} sites of '{name}' have gaps and are left out, the first at {lat:g}, {lon:g}")
-    return kept
+def _raw(prepared: Prepared) -> Part:
+    rows, columns = prepared.blocks.shape
+    if rows * columns > IN_MEMORY_VALUES:
+        raise UnfitInput(f"{rows:,} steps of {columns:,} sites pass 1 GB; use method eof, or a stride")
+    return Part(np.concatenate([load() for load in prepared.blocks.loaders], axis=1), np.ones(1))
 
 
-def prepare(name: str, reader: Reader, node: BaseFeatures, columns: np.ndarray) -> Prepared:
-    kept, area, solve = _usable_sites(name, reader, node), reader.field.sites.area, solver(columns)
-    weight = np.sqrt(area) if node.weights == "coslat" else np.ones(len(area))
-    offset: np.ndarray | None = None
-
-    def clean(block: slice) -> np.ndarray:
-        values = reader.raw(block) if kept[block].all() else reader.raw(block)[:, kept[block]]
-        values = fill_gaps(values, columns) if node.gaps == "mean" else values
-        return values if offset is None else (values - offset[:, None]).astype(np.float32)
-
-    def fit(block: slice) -> tuple[Preparation, np.ndarray, list]:
-        values = clean(block)
-        own = Preparation.fit(values, columns, solve, node.scale, weight[block][kept[block]])
-        reader.forget(block)
-        loaders = array_loaders(values) if reader.holds else [lambda: own.apply(clean(block), columns)]
-        return own, np.einsum("ij,ij->i", values, values, dtype=float), loaders
-
-    blocks = [block for block in reader.blocks if kept[block].any()]
-    if node.detrend == "area-mean":
-        offset = np.sum(list(ordered_map(lambda b: clean(b) @ area[b][kept[b]], blocks)), axis=0) / area[kept].sum()
-    fits, squares, loaders = zip(*ordered_map(fit, blocks), strict=True)
-    preparation = Preparation(np.hstack([own.coefficients for own in fits]), np.hstack([own.factor for own in fits]))
-    shape = (len(columns), int(kept.sum()))
-    each_step = np.sum(squares, axis=0)
-    matrix = Blocks([load for own in loaders for load in own], shape, each_step.sum())
-    return Prepared(matrix, kept, preparation, each_step)
+def _by_eofs(prepared: Prepared, node: Any, name: str) -> Part:
+    if isinstance(node, SammonFeatures):
+        modes = leading_modes(prepared.blocks, fraction=1 if prepared.kept.sum() <= MAPPED_IN_FULL else node.variance)
+    else:
+        modes = (modes_by_eofs if node.engine == "eofs" else leading_modes)(prepared.blocks, *node.size(name))
+    log.info(f"{len(modes.variance)} modes explain {modes.explained.sum():.1%} of '{name}'")
+    residual = (prepared.squares - (modes.scores**2).sum(axis=1)).max()
+    return Part(modes.scores, modes.explained, modes.components.astype(np.float32), {"largest_residual": residual})
 
 
-def _shared_steps(node: BaseFeatures, fields: dict[str, Field]) -> tuple[Times, dict[str, Reader]]:
-    times, index = common_steps({name: field.times for name, field in fields.items()})
-    chosen = times.within(node)
-    if chosen.sum() < 2:
-        raise StudyError(f"months, start and end leave {chosen.sum()} of the steps from {times.span()}; widen them")
-    readers = {name: Reader(field, index[name][chosen]) for name, field in fields.items()}
-    present = np.ones(chosen.sum(), bool)
-    for name, reader in readers.items():
-        if fields[name].meta.circular:
-            raise StudyError(f"'{name}' holds directions, which have no EOFs; use the wind's components")
-        present &= reader.has_values()
-        if present.sum() < 2:
-            raise StudyError(f"'{name}' has no values at the times that the fields share; check its source")
-        # One field in memory at a time.
-        if len(fields) > 1 and sum(len(r.steps) * r.field.width for r in readers.values()) > IN_MEMORY_VALUES:
-            for block in reader.blocks:
-                reader.forget(block)
-    if not present.all():
-        log.warning(f"{(~present).sum()} steps at which a field has no value at all are left out")
-    for reader in readers.values():
-        reader.rows = np.flatnonzero(present)
-    return times[chosen][present], readers
+def _divisor(node: Any, scores: np.ndarray, sites: int) -> float:
+    if node.balance and len(node.fields) > 1:
+        return float(np.sqrt(scores.var(axis=0, ddof=1, dtype=float).sum())) or 1
+    # Distances on a Sammon map are RMS differences, and so do not depend on the number of sites.
+    return np.sqrt(sites) if isinstance(node, SammonFeatures) else 1
 
 
-def _modes(name: str, prepared: Prepared, node: EofFeatures) -> Modes:
-    try:
-        return (modes_by_eofs if node.engine == "eofs" else leading_modes)(prepared.blocks, *node.size(name))
-    except UnfitInput as error:
-        raise StudyError(f"field '{name}': {error}") from None
+def _mapped(dataset: xr.Dataset, node: SammonFeatures, out: Path) -> xr.Dataset:
+    from etesian.methods.sammon import fit_sammon, shepard_pairs
+
+    samples = dataset["scores"].values
+    found = fit_sammon(samples, node.max_samples)
+    stress = {"stress": found.stress, "landmark_stress": found.landmark_stress, "landmarks": len(found.map.counts)}
+    log.info(f"the map's stress is {found.stress:.4f}")
+    write_csv({key: [value] for key, value in stress.items()}, out / "stress.csv")
+    write_csv(shepard_pairs(samples, found.embedding), out / "shepard.csv")
+    variables = {
+        "scores": (("time", "feature"), found.embedding),
+        "landmarks": (("landmark", "input"), found.map.landmarks),
+        "places": (("landmark", "feature"), found.map.places),
+        "counts": ("landmark", found.map.counts),
+    }
+    dataset = dataset.rename(feature="input", scores="inputs").assign(variables)
+    return dataset.assign_coords(feature=["x", "y"]).assign_attrs(stress)
 
 
 def run(job: Job, out: Path) -> None:
     node = job.node()
     fields = {name: open_field(job.input("fields", name)) for name in node.fields}
-    times, readers = _shared_steps(node, fields)
+    times, readers = shared_steps(node, fields)
     columns = cycle_columns(node, times, (times.seconds[0], times.seconds[-1]), times.step < DAY)
-    suffixes = grid_suffixes({name: field.sites for name, field in fields.items()})
-    model, scores, divisors, tables = {}, [], [], []
-    for name, field in fields.items():
+    suffixes = grid_suffixes({name: own.sites for name, own in fields.items()})
+    model, parts, divisors = {}, {}, []
+    for name, own in fields.items():
         prepared = prepare(name, readers.pop(name), node, columns)
-        modes = _modes(name, prepared, node)
-        count = len(modes.variance)
-        for key, values, dims in (
-            ("eof", modes.components.astype(np.float32), [f"mode_{name}"]),
-            ("removed", prepared.preparation.coefficients, ["regressor"]),
-            ("factor", prepared.preparation.factor, []),
+        try:
+            part = parts[name] = _raw(prepared) if isinstance(node, RawFeatures) else _by_eofs(prepared, node, name)
+        except UnfitInput as error:
+            raise StudyError(f"field '{name}': {error}") from None
+        for key, values, dims, attrs in (
+            ("eof", part.components, [f"mode_{name}"], part.attrs),
+            ("removed", prepared.preparation.coefficients, ["regressor"], {"units": own.meta.units}),
+            ("factor", prepared.preparation.factor, [], {}),
         ):
-            model[f"{key}_{name}"] = on_sites(prepared.on_all_sites(values), field.sites, dims, suffixes[name])
-        model[f"removed_{name}"].attrs["units"] = field.meta.units
-        model[f"eof_{name}"].attrs["largest_residual"] = (prepared.squares - (modes.scores**2).sum(axis=1)).max()
-        scores.append(modes.scores)
-        divisors.append(np.full(count, np.sqrt(modes.variance.sum()) if node.balance and len(fields) > 1 else 1))
-        explained = {"explained": modes.explained, "cumulative": np.cumsum(modes.explained)}
-        tables.append(pd.DataFrame({"field": name, "mode": np.arange(1, count + 1), **explained}))
-        log.info(f"{count} modes explain {modes.explained.sum():.1%} of '{name}'")
+            if values is not None:
+                model[f"{key}_{name}"] = on_sites(
+                    prepared.on_all_sites(values), own.sites, dims, suffixes[name], **attrs
+                )
+        divisors.append(np.full(part.scores.shape[1], _divisor(node, part.scores, prepared.kept.sum())))
         del prepared
-    raw, variance = np.hstack(scores), pd.concat(tables)
-    divisor = np.concatenate(divisors) if node.rescale == "none" else spread(raw, node.rescale)
-    shift = raw.min(axis=0) if node.rescale == "minmax" else np.zeros(len(divisor))
+    scores = np.hstack([part.scores for part in parts.values()])
+    divisor = np.concatenate(divisors) if node.rescale == "none" else spread(scores, node.rescale)
+    shift = scores.min(axis=0) if node.rescale == "minmax" else np.zeros(len(divisor))
+    scores -= shift
+    scores /= divisor
+    labels = [f"{name}_{number + 1}" for name, part in parts.items() for number in range(part.scores.shape[1])]
     latitude = np.nan_to_num(fields[node.fields[0]].sites.lat).mean()
     dataset = xr.Dataset(
         {
-            "scores": (("time", "feature"), (raw - shift) / divisor),
+            "scores": (("time", "feature"), scores),
             "score_shift": ("feature", shift),
             "score_divisor": ("feature", divisor),
-            **model,
-        },
-        {
-            "time": times.coordinate(),
-            "feature": (variance.field + "_" + variance["mode"].astype(str)).tolist(),
-        },
+        }
+        | model,
+        {"time": times.coordinate(), "feature": labels},
         {"settings": node.model_dump_json(), "fields": " ".join(fields), "latitude": latitude},
     )
-    write_netcdf(dataset, out / "features.nc")
-    write_csv(variance, out / "variance.csv")
+    write_netcdf(_mapped(dataset, node, out) if isinstance(node, SammonFeatures) else dataset, out / "features.nc")
+    rows = [(name, mode, share) for name, part in parts.items() for mode, share in enumerate(part.explained, 1)]
+    variance = pd.DataFrame(rows, columns=["field", "mode", "explained"])
+    write_csv(variance.assign(cumulative=variance.groupby("field").explained.cumsum()), out / "variance.csv")

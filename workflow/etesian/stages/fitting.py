@@ -3,11 +3,12 @@
 import logging
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
 from etesian.classification import Classification, numbered
 from etesian.errors import StudyError
@@ -17,18 +18,21 @@ from etesian.methods.mixture import fit_mixture
 from etesian.methods.models import Model, adjusted_rand
 from etesian.methods.nearest import explained_variation, group_means
 from etesian.methods.parallel import one_blas_thread, ordered_map
+from etesian.methods.partitions import fit_equal_area, fit_equal_frequency, outer_days, radial_decile
 from etesian.methods.regimes import Regimes, fit_regimes
 from etesian.methods.sandra import fit_sandra
-from etesian.methods.som import Lattice, Map, Training, fit_by_minisom, fit_som
+from etesian.methods.som import Lattice, Map, Training, fit_by_minisom, fit_som, node_means
 from etesian.methods.targeted import Trainer
 from etesian.methods.ward import fit_ward
 from etesian.results import long_table, read_netcdf, times_of, write_csv
+from etesian.stages.projection import sammon_map
 from etesian.study import patterns
 from etesian.study.base import seconds
 from etesian.study.jobs import Job
 from etesian.times import Times
 
 log = logging.getLogger(__name__)
+_RANGES = {"sigma", "sigma_end", "learning_rate", "learning_rate_end"}
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,8 @@ class Fit:
     quality: dict[str, float] = field(default_factory=dict)
     attrs: dict[str, Any] = field(default_factory=dict)
     folds: list[Model] = field(default_factory=list)
+    plane: tuple[np.ndarray, np.ndarray] | None = None
+    """Where the steps and the classes lie on a map."""
 
 
 def _plain(task: Task, method: Callable[..., Model], *settings: Any) -> Fit:
@@ -68,23 +74,64 @@ def _kmeans(task: Task, node: Any) -> Fit:
     )
 
 
+def _on_map(task: Task, name: str) -> xr.Dataset:
+    """Sammon features at the task's steps."""
+    features = read_netcdf(task.job.input("features", name) / "features.nc")
+    steps = times_of(features).containing(task.times)
+    if (steps < 0).any():
+        raise StudyError(f"map '{name}' lacks {(steps < 0).sum()} of the features' steps; give both the same period")
+    return features.isel(time=steps)
+
+
 def _som(task: Task, node: Any) -> Fit:
-    lattice = Lattice(node.shape, node.topology)
+    lattice, everything = Lattice(node.shape, node.topology), np.ones(len(task.samples), bool)
+    sammon = _on_map(task, node.map) if node.map else None
+    used = everything if sammon is None else outer_days(sammon["scores"].values, node.drop_inner)
 
-    def train(samples: np.ndarray) -> tuple[Map, Training]:
-        steps = node.epochs * (len(samples) if node.training == "online" else 1) if node.epochs else node.steps
-        training = Training(node.training, steps, node.sigma, node.sigma_end, node.learning_rate, node.decay)
-        engine = fit_by_minisom if node.engine == "minisom" else fit_som
-        return engine(samples, lattice, training, node.starts, task.seed), training.resolved(lattice)
+    def phases(count: int) -> list[Training]:
+        per_epoch, shared = (
+            count if node.training == "online" else 1,
+            node.model_dump(include={"decay", "neighbourhood"}),
+        )
+        return [
+            Training(
+                node.training,
+                own.epochs * per_epoch if own.epochs else own.steps,
+                **own.model_dump(include=_RANGES),
+                **shared,
+            )
+            for own in node.phases or [node]
+        ]
 
-    found, training = train(task.samples)
-    log.info(f"trained {node.training} for {training.steps:,} steps on {len(task.samples):,} samples")
-    return Fit(
-        Model(found.centres),
-        lambda use: Model(train(task.samples[use])[0].centres),
-        {"topographic_error": found.topographic_error},
-        {"layout": node.shape},
+    def train(use: np.ndarray) -> Model:
+        engine, samples = fit_by_minisom if node.engine == "minisom" else fit_som, task.samples[use & used]
+        return Model(engine(samples, lattice, phases(len(samples)), node.starts, task.seed).centres)
+
+    steps = sum(phase.resolved(lattice).steps or 0 for phase in phases(used.sum()))
+    log.info(f"training {node.training} for {steps:,} steps on {used.sum():,} samples, from {node.starts} start(s)")
+    model = train(everything)
+    found = Map.of(task.samples, model.centres, lattice)
+    fitted = Fit(
+        model, train, {"topographic_error": found.topographic_error}, {"layout": node.shape, "topology": node.topology}
     )
+    if sammon is None:
+        return fitted
+    plane, decile = sammon["scores"].values, radial_decile(sammon["scores"].values)
+    errors = group_means(found.distance[:, None], decile, 10)[:, 0]
+    write_csv({"decile": np.arange(1, 11), "quantization_error": errors}, task.out / "by_distance.csv")
+    nodes = node_means(sammon["inputs"].values[used], found.labels[used], lattice, phases(1)[-1])
+    return replace(
+        fitted, quality=fitted.quality | {"outer_error": errors[-1]}, plane=(plane, sammon_map(sammon).place(nodes))
+    )
+
+
+def _equal_area(task: Task, node: Any) -> Fit:
+    return replace(_plain(task, fit_equal_area, node.shape, node.step, node.reclassify), attrs={"layout": node.shape})
+
+
+def _equal_frequency(task: Task, node: Any) -> Fit:
+    fitted = _plain(task, fit_equal_frequency, node.sectors, node.rings, node.halve, node.reclassify)
+    return replace(fitted, attrs={"layout": (4 * node.sectors, node.rings)})
 
 
 def _regimes(task: Task, node: Any) -> Fit:
@@ -107,6 +154,8 @@ def _targeted(task: Task, node: Any) -> Fit:
 METHODS: dict[str, Callable[[Task, Any], Fit]] = {
     "kmeans": _kmeans,
     "som": _som,
+    "equal-area": _equal_area,
+    "equal-frequency": _equal_frequency,
     "regimes": _regimes,
     "targeted": _targeted,
     "sandra": lambda task, node: _plain(task, fit_sandra, node.k, node.starts, node.sweeps, task.seed),
@@ -156,6 +205,7 @@ def fit(job: Job, node: patterns.FittedPatterns, out: Path) -> tuple[Classificat
     found.attrs |= {key: features.attrs[key] for key in ("fields", "latitude")}
     found.means = model.centres if type(model) is Model else group_means(samples, labels, model.classes)
     found.distance = np.linalg.norm(samples - found.means[labels], axis=1)
+    found.plane, found.places = fitted.plane or ((samples, found.means) if samples.shape[1] == 2 else (None, None))
     if memberships[0] is not None:
         found.membership = np.array(memberships, np.float32)
         found.fold_labels = np.array(memberships).argmax(axis=2).astype(np.int16) if fitted.folds else None

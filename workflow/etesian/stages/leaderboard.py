@@ -27,6 +27,7 @@ def _entry(job: Job, name: str) -> dict:
         "classes": int(quality["classes"]),
         **read_csv(folder / "skill.csv").iloc[-1].drop(["region", "soft_low", "soft_high"], errors="ignore"),
         "stability": quality.get("stability", np.nan),
+        **quality.filter(["outer_error"]),
         "fields": read_netcdf(patterns / "patterns.nc").attrs.get("fields", "").split(),
         "explained": read_csv(patterns / "explained.csv").set_index("field").explained_variation,
         "errors": read_csv(folder / "folds.csv").query("region == 'all'").set_index("year")[ERRORS],
@@ -38,6 +39,14 @@ def _difference(one: pd.Series, other: pd.Series) -> list:
     mine, theirs = (own.to_numpy()[..., None] for own in one["errors"].align(other["errors"], join="inner", axis=0))
     same = len(mine) == len(one["errors"]) == len(other["errors"]) and np.allclose(mine[:, 1], theirs[:, 1], rtol=1e-6)
     return [one["events"], one["link"], other["link"], *(own[0] for own in skill_of(mine, theirs)), len(mine), same]
+
+
+def _separation(job: Job, name: str) -> pd.DataFrame:
+    """The events that the patterns hold, taken by falling rate."""
+    table = read_csv(job.input("links", name) / "table.csv").query("region == 'all' and steps > 0")
+    table = table.sort_values("rate", ascending=False, kind="stable")
+    shares = {"step_share": table.steps.cumsum() / table.steps.sum(), "event_share": table.share.cumsum()}
+    return pd.DataFrame({"link": name, "pattern": table.pattern, **shares})
 
 
 def run(job: Job, out: Path) -> None:
@@ -52,5 +61,8 @@ def run(job: Job, out: Path) -> None:
         pairs += [_difference(one, other) for (_, one), (_, other) in combinations(rivals.iterrows(), 2)]
     board.insert(1, "rank", board.groupby("events").cumcount() + 1)
     board["explained_variation"] = pd.Series(explained)
+    if "outer_error" in board:
+        board["outer_error_percent"] = 100 * board.outer_error / board.sort_values("link").outer_error.dropna().iloc[0]
+    write_csv(pd.concat([_separation(job, name) for name in board.link]), out / "separation.csv")
     write_csv(board.drop(columns=["fields", "explained", "errors"]), out / "leaderboard.csv")
     write_csv(pd.DataFrame(pairs, columns=PAIRS), out / "differences.csv")

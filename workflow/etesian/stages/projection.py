@@ -10,10 +10,11 @@ from pydantic import TypeAdapter
 
 from etesian.errors import StudyError
 from etesian.methods.preparation import Preparation
+from etesian.methods.sammon import SammonMap
 from etesian.results import off_sites, read_netcdf, times_of
 from etesian.sites import Sites
 from etesian.sources.derived import regridded
-from etesian.stages.features import cycle_columns
+from etesian.stages.preparing import cycle_columns
 from etesian.store import Source
 from etesian.study.features import FeaturesNode
 from etesian.times import DAY
@@ -67,6 +68,9 @@ class Projector:
         self, name: str, field: Source, steps: np.ndarray, bias: np.ndarray | float
     ) -> tuple[np.ndarray, np.ndarray]:
         """Steps × members × modes, and whether more lies outside the modes than in any training step."""
+        if f"eof_{name}" not in self.model:
+            found = np.concatenate([values - bias for values in self._prepared(name, field, steps)])
+            return found, np.zeros(found.shape[:2], bool)
         components = off_sites(self.model[f"eof_{name}"])[0]
         components = components[:, ~np.isnan(components[0])].astype(float)
         scores, squares = [], []
@@ -77,5 +81,15 @@ class Projector:
         found, size = np.concatenate(scores), np.concatenate(squares)
         return found, size * (1 - 1e-4) - (found**2).sum(axis=-1) > self.model[f"eof_{name}"].attrs["largest_residual"]
 
-    def rescaled(self, scores: list[np.ndarray]) -> np.ndarray:
-        return (np.concatenate(scores, axis=-1) - self.model["score_shift"].values) / self.model["score_divisor"].values
+    def features(self, scores: list[np.ndarray]) -> np.ndarray:
+        """From each field's projections: scaled as in training, and placed on the map if there is one."""
+        found = (np.concatenate(scores, axis=-1) - self.model["score_shift"].values) / self.model[
+            "score_divisor"
+        ].values
+        if "landmarks" not in self.model:
+            return found
+        return sammon_map(self.model).place(found.reshape(-1, found.shape[-1])).reshape(*found.shape[:2], 2)
+
+
+def sammon_map(features: xr.Dataset) -> SammonMap:
+    return SammonMap(*(features[key].values for key in ("landmarks", "places", "counts")))

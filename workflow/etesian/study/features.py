@@ -62,4 +62,14 @@ class EofFeatures(BaseFeatures):
         )
 
 
-FeaturesNode = Annotated[EofFeatures, Field(discriminator="method")]
+class RawFeatures(BaseFeatures):
+    method: Literal["raw"]
+
+
+class SammonFeatures(BaseFeatures):
+    method: Literal["sammon"]
+    variance: Fraction = Field(0.9999, description="Fields of over 500 sites are first reduced to this much variance.")
+    max_samples: int = Field(10_000, ge=100, le=30_000, description="Of more steps, only landmarks are mapped.")
+
+
+FeaturesNode = Annotated[EofFeatures | RawFeatures | SammonFeatures, Field(discriminator="method")]

@@ -22,7 +22,7 @@ from etesian.study.fields import TableTimes
 
 MAX_CLASSES = 2500
 MAX_SWEEP = 30
-MINISOM = {"training": "online", "decay": "asymptotic", "topology": "rectangular"}
+MINISOM = {"training": "online", "decay": "asymptotic", "topology": "rectangular", "neighbourhood": "gaussian"}
 Classes = Annotated[int, Field(ge=1, le=MAX_CLASSES)]
 ClassesSweep = Annotated[list[Classes], Field(min_length=1, max_length=MAX_SWEEP)]
 Shape = tuple[Classes, Classes]
@@ -97,20 +97,65 @@ class TargetedPatterns(Clusters):
         return [("fields", study.events[self.events].field)]
 
 
-class SomPatterns(FittedPatterns):
-    method: Literal["som"]
-    shape: Shape | Annotated[list[Shape], Field(min_length=1, max_length=MAX_SWEEP)] = Field(
-        description="Rows and columns of the map, or a list of such pairs to sweep."
-    )
-    training: Literal["batch", "online"] = Field("batch", description="Whole passes, or one sample at a time.")
+class Phase(Settings):
     steps: Count | None = Field(None, description="Passes (batch, 100) or samples (online, 100,000).")
     epochs: Count | None = Field(None, description="Passes over the data, in place of `steps`.")
     sigma: float | None = Field(None, gt=0, description="First radius, in nodes; half the longer side.")
     sigma_end: float | None = Field(None, gt=0, description="Last radius; 0.35.")
     learning_rate: float = Field(0.5, gt=0, le=1, description="First learning rate of online training.")
-    decay: Literal["geometric", "asymptotic"] = Field(
-        "geometric", description="`asymptotic` is MiniSom's: rate and radius fall to a third."
+    learning_rate_end: float | None = Field(None, gt=0, le=1, description="Last learning rate; 0.002.")
+
+    @model_validator(mode="after")
+    def _one_length(self) -> Self:
+        if self.steps and self.epochs:
+            raise ValueError("give steps or epochs, not both")
+        return self
+
+
+class LatticePatterns(FittedPatterns):
+    shape: Shape | Annotated[list[Shape], Field(min_length=1, max_length=MAX_SWEEP)] = Field(
+        description="Rows and columns, or a list of such pairs to sweep."
     )
+
+    @model_validator(mode="after")
+    def _not_too_large(self) -> Self:
+        for rows, columns in self.shape if isinstance(self.shape, list) else [self.shape]:
+            if rows * columns > MAX_CLASSES:
+                raise ValueError(f"shape {[rows, columns]} has more than {MAX_CLASSES} nodes")
+        return self
+
+
+class EqualAreaPatterns(LatticePatterns):
+    method: Literal["equal-area"]
+    step: float | None = Field(None, gt=0, description="Side of a square; by default the lattice covers the map.")
+    reclassify: bool = Field(False, description="Then move each step to the nearest class mean.")
+
+
+class EqualFrequencyPatterns(FittedPatterns):
+    method: Literal["equal-frequency"]
+    sectors: int = Field(3, ge=1, le=24, description="Sectors of equal count in each quadrant.")
+    rings: int = Field(10, ge=1, le=24, description="Classes of equal count in each sector.")
+    halve: bool = Field(True, description="Halve the sectors beside the short axis, with half the rings each.")
+    reclassify: bool = Field(True, description="Then move each step to the nearest class mean.")
+
+    @model_validator(mode="after")
+    def _rings_can_be_halved(self) -> Self:
+        if self.halve and self.rings % 2:
+            raise ValueError(f"{self.rings} rings cannot be halved; take an even number, or set halve: false")
+        return self
+
+
+class SomPatterns(LatticePatterns, Phase):
+    refers = {"features": "features", "map": "features"}
+    method: Literal["som"]
+    training: Literal["batch", "online"] = Field("batch", description="Whole passes, or one sample at a time.")
+    phases: list[Phase] = Field([], description="Phases of training, each with its own length, radii and rates.")
+    decay: Literal["geometric", "linear", "asymptotic", "kohonen"] = Field(
+        "geometric", description="`asymptotic` is MiniSom's; `kohonen` is linear, with a radius below 1 taken as 0.5."
+    )
+    neighbourhood: Literal["gaussian", "bubble", "epanechnikov"] = Field("gaussian", description="Its shape.")
+    map: Name | None = Field(None, description="Sammon features, to draw the SOM on and to find outer days by.")
+    drop_inner: float = Field(0, ge=0, lt=1, description="Train without this share of steps nearest the map's centre.")
     topology: Literal["rectangular", "hexagonal"] = Field("rectangular", description="The nodes' lattice.")
     starts: Starts = Field(1, description="Starts; the least quantization error wins.")
     engine: Literal["etesian", "minisom"] = Field("etesian", description="`minisom` runs that library, online.")
@@ -124,14 +169,20 @@ class SomPatterns(FittedPatterns):
     def _is_trainable(self) -> Self:
         if self.engine == "minisom" and any(getattr(self, key) != value for key, value in MINISOM.items()):
             raise ValueError(f"engine minisom runs only with {MINISOM}; remove the other setting")
-        if self.decay == "asymptotic" and self.sigma_end:
-            raise ValueError("with asymptotic decay the radius ends at a third of sigma; remove sigma_end")
-        for rows, columns in self.shape if isinstance(self.shape, list) else [self.shape]:
-            if rows * columns > MAX_CLASSES:
-                raise ValueError(f"shape {[rows, columns]} has more than {MAX_CLASSES} nodes")
-        if self.steps and self.epochs:
-            raise ValueError("give steps or epochs, not both")
+        if self.decay == "asymptotic" and (self.sigma_end or self.learning_rate_end or self.phases):
+            raise ValueError(
+                "asymptotic decay ends at a third of sigma and learning_rate, in one phase; remove the rest"
+            )
+        if self.phases and any(getattr(self, key) != own.default for key, own in Phase.model_fields.items()):
+            raise ValueError(f"with phases, give {', '.join(Phase.model_fields)} inside each phase")
+        if self.drop_inner and not self.map:
+            raise ValueError("drop_inner needs map, the name of sammon features")
         return self
+
+    def also_reads(self, study: Any) -> list[tuple[str, str]]:
+        if self.map and study.features[self.map].method != "sammon":
+            raise ValueError(f"map names '{self.map}', whose method is not sammon")
+        return []
 
 
 class Place(Settings):
@@ -197,6 +248,8 @@ PatternsNode = Annotated[
     | SandraPatterns
     | MixturePatterns
     | WardPatterns
+    | EqualAreaPatterns
+    | EqualFrequencyPatterns
     | RegimePatterns
     | TargetedPatterns
     | LambPatterns

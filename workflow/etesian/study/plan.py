@@ -30,7 +30,7 @@ class Plan:
                 raise StudyError(f"{kind}.{name}: {error}") from None
         self.composites = {name: self._composites_job(name) for kind, name in self.nodes if kind == "patterns"}
         drawn = [self._figures_job(*key) for key in self.nodes if key[0] != "fields"]
-        self.report = self._report_job(drawn + ([self._leaderboard_job()] if study.links else []))
+        self.report = self._report_job(drawn + (self._leaderboard_jobs() if study.links else []))
 
     def jobs(self, stage: str | None = None) -> list[Job]:
         """Those of one stage, or all; each comes after the jobs that it needs."""
@@ -115,12 +115,13 @@ class Plan:
             return sorted(node.composites)
         if isinstance(node, AssignedPatterns):
             return sorted(set(node.fields.values()))
-        used: dict[bool, set[str]] = {True: set(), False: set()}
+        modelled: set[str] = set()
+        observed: set[str] = set()
         for other in self.study.nodes.values():
-            used[isinstance(other, AssignedPatterns)] |= {
-                own for _, kind, own in other.references() if kind == "fields"
-            }
-        return sorted(set(self.study.fields) - (used[True] - used[False]))
+            named = {(key, own) for key, kind, own in other.references() if kind == "fields"}
+            new = {own for key, own in named if isinstance(other, AssignedPatterns) or key.startswith("models.")}
+            modelled, observed = modelled | new, observed | ({own for _, own in named} - new)
+        return sorted(set(self.study.fields) - (modelled - observed))
 
     def _composites_job(self, name: str) -> Job:
         chosen, fields = self.study.nodes["patterns", name].composites, self._composite_fields(name)
@@ -143,13 +144,17 @@ class Plan:
             )
         return self._add(job)
 
-    def _leaderboard_job(self) -> Job:
+    def _leaderboard_jobs(self) -> list[Job]:
         links = [key for key in self.nodes if key[0] == "links"]
         linked = sorted({key for link in links for key in self.study.inputs(*link) if key[0] == "patterns"})
         job = self._job("leaderboard", "leaderboard", self.folder, {}, links + linked)
         for _, name in linked:
             _follow(job, self.composites[name])
-        return self._add(job)
+        settings = {"kind": "leaderboard", "name": "", "synthetic": any(self.is_synthetic(*link) for link in links)}
+        figures = self._job("figures", "leaderboard", f"{self.folder}/figures/leaderboard", settings, [])
+        figures.inputs["leaderboard"] = {"": self.folder}
+        _follow(figures, self._add(job))
+        return [job, self._add(figures)]
 
     def _report_job(self, figures: list[Job]) -> Job:
         settings = {

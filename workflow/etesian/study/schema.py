@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from etesian.errors import StudyError, suggest
 from etesian.study.base import Name, Seed, Settings
+from etesian.study.comparisons import ComparisonsNode
 from etesian.study.events import EventsNode
 from etesian.study.features import FeaturesNode
 from etesian.study.fields import FieldNode
@@ -23,6 +24,7 @@ NODE_TYPES: dict[str, Any] = {
     "regions": RegionsNode,
     "links": LinksNode,
     "levels": LevelsNode,
+    "comparisons": ComparisonsNode,
 }
 
 Key = tuple[str, str]
@@ -40,6 +42,7 @@ class Study(Settings):
     regions: dict[Name, RegionsNode] = {}
     links: dict[Name, LinksNode] = {}
     levels: dict[Name, LevelsNode] = {}
+    comparisons: dict[Name, ComparisonsNode] = {}
 
     @model_validator(mode="before")
     @classmethod

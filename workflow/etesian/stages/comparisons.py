@@ -1,0 +1,139 @@
+"""Climate models against a reference: how often each class comes, and what weather it brings."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from etesian.classification import Classification
+from etesian.errors import StudyError
+from etesian.methods.behaviour import difference, split_change, yearly_counts
+from etesian.methods.contingency import Counts, ratio
+from etesian.results import read_netcdf, write_csv, write_netcdf
+from etesian.sources.derived import area_mean, regridded, sites_with_data
+from etesian.stages.assignment import assigned
+from etesian.store import Source, open_field
+from etesian.study.base import Period
+from etesian.study.comparisons import ComparisonsNode
+from etesian.study.events import EventsNode
+from etesian.study.jobs import Job
+from etesian.times import DAY, Times, meeting
+from etesian.units import conversion
+
+PARTS = ("bias", "circulation", "within")
+
+
+@dataclass(frozen=True)
+class Series:
+    times: Times
+    values: np.ndarray
+
+    @classmethod
+    def like(cls, field: Source, reference: Source) -> "Series":
+        """The field's mean over the reference's sites, in the reference's units."""
+        if (field.times.step < DAY) != (reference.times.step < DAY):
+            raise StudyError("one target is daily and the other is not; give both the same daily setting")
+        factor, offset = conversion(field.meta.units, reference.meta.units)
+        if np.isnan(reference.sites.lat).any() or len(field.sites) == 1:
+            mean = area_mean(field, field.sites.area)
+        else:
+            weights = reference.sites.area * sites_with_data(reference, reference.sites.area)
+            mean = area_mean(regridded(field, reference.sites), weights)
+        return cls(mean.times, mean.read(np.arange(len(mean.times)))[:, 0] * np.float64(factor) + offset)
+
+
+def _events(series: Series, node: EventsNode, limit: float, own: bool) -> Series:
+    if own and node.percentile:
+        limit = np.nanpercentile(series.values[series.times.steps_within(node.base or Period())], node.percentile)
+    beyond = series.values > limit if node.below is None else series.values < limit
+    counted = series.times.within(Period(months=node.months)) & ~np.isnan(series.values)
+    return Series(series.times, np.where(counted, beyond, np.nan))
+
+
+def _by_year(patterns: Classification, use: np.ndarray, series: Series | None) -> np.ndarray:
+    """Years × (steps, sum) × patterns × 1. Without a series, of the steps alone."""
+    own, theirs = meeting(patterns.times, series.times if series else patterns.times)
+    values = (series.values[theirs] if series else np.zeros(len(own)))[:, None]
+    counts = Counts(1.0 * ~np.isnan(values), np.nan_to_num(values), np.zeros(values.shape))
+    if not use[own].any():
+        raise StudyError(f"the target has no step in {patterns.times[use].span()}; choose records that overlap")
+    return yearly_counts(counts, patterns.honest_labels[own], patterns.count, patterns.years[own], use[own])
+
+
+def _periods(node: ComparisonsNode, records: list[Times]) -> list[np.ndarray]:
+    """The chosen period; or else the shared dates, if they are at least half of the shorter record."""
+    chosen = [np.isin(np.arange(len(times)), times.steps_within(node)) for times in records]
+    if node.start or node.end:
+        return chosen
+    first, last = max(times.date[0] for times in records), min(times.date[-1] for times in records)
+    shared = [use & (times.date >= first) & (times.date <= last) for use, times in zip(chosen, records, strict=True)]
+    return shared if any(2 * own.sum() >= use.sum() for own, use in zip(shared, chosen, strict=True)) else chosen
+
+
+def _class_columns(name: str, sides: list[np.ndarray]) -> dict[str, np.ndarray]:
+    def statistic(total: np.ndarray) -> np.ndarray:
+        steps, sums = total[..., 0]
+        return ratio(steps, steps.sum()) if name == "frequency" else ratio(sums, steps)
+
+    bias, margin = difference(lambda one, other: statistic(other) - statistic(one), *sides)
+    columns = {side: statistic(own.sum(axis=0)) for side, own in zip(("reference", "model"), sides, strict=True)}
+    return {
+        f"{name}_{key}": own
+        for key, own in (columns | {"bias": bias, "low": bias - margin, "high": bias + margin}).items()
+    }
+
+
+def run(job: Job, out: Path) -> None:
+    node: ComparisonsNode = job.node()
+    reference = Classification.read(job.input("patterns", node.patterns))
+    target, events, limit = node.target, None, np.nan
+    if node.events:
+        maps = read_netcdf(job.input("events", node.events) / "threshold.nc")
+        events = EventsNode.model_validate(json.loads(maps.attrs["settings"]))
+        if maps["threshold"].size > 1:
+            raise StudyError(f"'{node.events}' must be events of one field's single series; give them area_mean: true")
+        target, limit = events.field, maps["threshold"].item()
+    field = open_field(job.input("fields", target)) if target else None
+    observed = Series.like(field, field) if field else None
+    classes, summaries, ranking = [], [], []
+    for name, model in node.models.items():
+        found = assigned(job, node.assignment(name))[0]
+        if found.members:
+            raise StudyError(f"model '{name}' has ensemble members; list each as a model, with the fields' select")
+        uses = _periods(node, [reference.times, found.times])
+        quantities: dict[str, list] = {"frequency": [None, None]}
+        if field and observed and model.target:
+            quantities["mean"] = [observed, Series.like(open_field(job.input("fields", model.target)), field)]
+            if events:
+                own = (False, node.threshold == "own")
+                quantities["event_rate"] = [
+                    _events(s, events, limit, o) for s, o in zip(quantities["mean"], own, strict=True)
+                ]
+        table = {"model": name, "pattern": np.arange(reference.count) + 1}
+        for quantity, series in quantities.items():
+            sides = [_by_year(*side) for side in zip((reference, found), uses, series, strict=True)]
+            table |= _class_columns(quantity, sides)
+            if quantity != "frequency":
+                value, margin = (own[:, 0] for own in split_change(*sides))
+                parts = {"part": PARTS, "value": value, "low": value - margin, "high": value + margin}
+                summaries.append(pd.DataFrame({"model": name, "quantity": quantity, **parts}))
+        classes.append(pd.DataFrame(table))
+        spans = [own.times[use].span() for own, use in zip((reference, found), uses, strict=True)]
+        ranking.append([name, classes[-1].frequency_bias.abs().sum() / 2, *spans])
+    write_csv(pd.concat(classes), out / "classes.csv")
+    columns = ["model", "quantity", "part", "value", "low", "high"]
+    bias = pd.concat(summaries) if summaries else pd.DataFrame(columns=columns)
+    write_csv(bias, out / "bias.csv")
+    ranks = pd.DataFrame(ranking, columns=["model", "frequency_error", "reference_period", "model_period"])
+    for quantity, rows in bias[bias.part == "bias"].groupby("quantity"):
+        ranks.insert(2, f"{quantity}_bias", rows["value"].to_numpy())
+    ranks = ranks.sort_values("frequency_error", kind="stable")
+    write_csv(
+        {"rank": np.arange(len(ranks)) + 1} | {key: own.to_numpy() for key, own in ranks.items()}, out / "ranking.csv"
+    )
+    legend = reference.legend().assign_attrs(units=field.meta.units if field else "")
+    if reference.places is not None:
+        legend["places"] = (("pattern", "axis"), reference.places)
+    write_netcdf(legend, out / "legend.nc")
