@@ -34,7 +34,7 @@ CASES = [
     Case("12 half-years, 20 sites"),
     Case("30 winters, one site", 30, (12, 1, 2), 1),
     Case("4 whole years, 20 sites", 4, tuple(range(1, 13))),
-    Case("12 half-years, 20 sites, `targeted`", targeted=True),
+    Case("12 winters, 20 sites, `targeted`", months=(12, 1, 2), targeted=True),
 ]
 
 

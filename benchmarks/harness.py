@@ -15,7 +15,7 @@ class Row:
     job: str
     peer: str
     ours: float
-    theirs: float
+    theirs: float | None
     target: str
     quality: str
 

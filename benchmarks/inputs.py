@@ -10,12 +10,12 @@ def red_series(steps, count, memory, rng):
     return lfilter([np.sqrt(1 - memory**2)], [1, -memory], noise, axis=0).astype(np.float32)
 
 
-def pressure(steps, sites, seed=0, modes=600, slope=1.5):
+def pressure(steps, sites, seed=0, modes=600, slope=1.5, noise=0.1):
     """Pa. Variance falls with the mode's number to the power `slope`, over a floor of white noise."""
     rng = np.random.default_rng(seed)
     size = np.arange(1, modes + 1, dtype=np.float32) ** (-slope / 2)
     field = (red_series(steps, modes, 0.8, rng) * size) @ rng.standard_normal((modes, sites), np.float32)
-    field += 0.1 * rng.standard_normal((steps, sites), np.float32)
+    field += noise * rng.standard_normal((steps, sites), np.float32)
     return 101300 + 500 * field
 
 

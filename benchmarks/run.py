@@ -23,7 +23,8 @@ def main(groups):
         lines = ["| job | peer | Etesian | peer's time | ratio | target | quality |", "|---|---|--:|--:|--:|--:|---|"]
         with tempfile.TemporaryDirectory() as folder:
             for row in import_module(f"bench_{group}").run(Path(folder)):
-                times = f"{row.ours:,.3g} s | {figure(row.theirs)} s | {figure(row.theirs / row.ours)}×"
+                peer = f"{figure(row.theirs)} s | {figure(row.theirs / row.ours)}×" if row.theirs else " | "
+                times = f"{figure(row.ours)} s | {peer}"
                 lines.append(f"| {row.job} | {row.peer} | {times} | {row.target} | {row.quality} |")
                 print(lines[-1], flush=True)
         section = f"`python benchmarks/run.py {group}`\n\n"

@@ -68,7 +68,7 @@ class RawFeatures(BaseFeatures):
 
 class SammonFeatures(BaseFeatures):
     method: Literal["sammon"]
-    variance: Fraction = Field(0.9999, description="Fields of over 500 sites are first reduced to this much variance.")
+    variance: Fraction = Field(0.999, description="Fields of over 500 sites are first reduced to this much variance.")
     max_samples: int = Field(10_000, ge=100, le=30_000, description="Of more steps, only landmarks are mapped.")
 
 
