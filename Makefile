@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint benchmarks
+.PHONY: setup torch demo test lint benchmarks
 
 setup: .venv/installed
 
@@ -10,6 +10,10 @@ setup: .venv/installed
 	$(BIN)/pip install --quiet uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -r envs/requirements.lock -e .
 	touch $@
+
+# Left out of the lock, because the right build depends on the machine.
+torch: setup
+	$(BIN)/pip install --quiet torch==2.13.0
 
 demo: setup
 	$(BIN)/snakemake --cores all --quiet rules

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 import yaml
-from bench_methods import quantization_error
-from harness import Row, best_time, isolated
-from inputs import pressure
 from scipy.spatial.distance import pdist
 
 import etesian
+from bench_methods import quantization_error
 from etesian.methods.partitions import outer_days
 from etesian.methods.som import Lattice, Training, fit_som
+from harness import Row, best_time, isolated
+from inputs import pressure
 
 HERE = Path(__file__).parent
 DAYS, POINTS = 5899, 5673
@@ -20,7 +20,9 @@ DAYS, POINTS = 5899, 5673
 
 def in_r(task, folder, samples, *settings):
     samples.astype(float).tofile(folder / "samples")
-    seconds = subprocess.check_output(["Rscript", HERE / "peers.R", task, folder, *map(str, (*samples.shape, *settings))])
+    seconds = subprocess.check_output(
+        ["Rscript", HERE / "peers.R", task, folder, *map(str, (*samples.shape, *settings))]
+    )
     return float(seconds), np.fromfile(folder / "result")
 
 
@@ -51,7 +53,9 @@ def sammon_rows(folder, samples):
 
 
 def online_row(folder, samples):
-    theirs, codes = min((in_r("som", folder, samples, 5, 6, 100, 0.05, 0.01, 5, 1) for _ in range(3)), key=lambda r: r[0])
+    theirs, codes = min(
+        (in_r("som", folder, samples, 5, 6, 100, 0.05, 0.01, 5, 1) for _ in range(3)), key=lambda r: r[0]
+    )
     settings = {"sigma": 5, "sigma_end": 1, "learning_rate": 0.05, "learning_rate_end": 0.01, "decay": "kohonen"}
     seconds, fitted = best_time(lambda: etesian.SOM((5, 6), "online", 100 * DAYS, **settings).fit(samples))
     quality = f"quantization error {fitted.quantization_error_:.0f} against {quantization_error(samples, codes):.0f}"
@@ -66,7 +70,12 @@ def experiment_row(folder):
     for node in (node for node in study["patterns"].values() if node["method"] == "som"):
         samples, shape = field[outer_days(plane, node.get("drop_inner", 0))], tuple(node["shape"])
         phases = [
-            Training("online", phase["epochs"] * len(samples), decay="kohonen", **{k: v for k, v in phase.items() if k != "epochs"})
+            Training(
+                "online",
+                phase["epochs"] * len(samples),
+                decay="kohonen",
+                **{k: v for k, v in phase.items() if k != "epochs"},
+            )
             for phase in node["phases"]
         ]
         seconds, found = best_time(lambda s=samples, at=shape, p=phases: fit_som(s, Lattice(at), p, 10, 0), 1)
@@ -77,7 +86,9 @@ def experiment_row(folder):
         ours, theirs = ours + seconds, theirs + 10 * each_step[shape] * sum(phase.steps for phase in phases)
         errors.append(quantization_error(field, found.centres) / np.sqrt(POINTS))
     quality = f"RMS errors on the full field, in Pa: {', '.join(f'{error:.0f}' for error in errors)}"
-    return Row("7 SOMs × 10 starts × 4,000 epochs, 5,899 × 5,673", "kohonen, from 3 epochs", ours, theirs, "200×", quality)
+    return Row(
+        "7 SOMs × 10 starts × 4,000 epochs, 5,899 × 5,673", "kohonen, from 3 epochs", ours, theirs, "200×", quality
+    )
 
 
 def run(folder):

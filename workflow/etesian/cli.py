@@ -1,6 +1,7 @@
 """The `etesian` command. Snakemake runs studies; this sets them up and looks at them."""
 
 import argparse
+import json
 import logging
 import os
 import shutil
@@ -65,6 +66,13 @@ def _inspect(arguments: argparse.Namespace) -> None:
     print("\n".join(inspect(arguments.file, arguments.encoding)))
 
 
+def _schema(arguments: argparse.Namespace) -> None:
+    from etesian.study.reference import markdown
+    from etesian.study.schema import Study
+
+    print(markdown() if arguments.markdown else json.dumps(Study.model_json_schema(), indent=1))
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="etesian", description=__doc__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -80,6 +88,9 @@ def _parser() -> argparse.ArgumentParser:
     inspect.add_argument("file", help="NetCDF, GRIB, Zarr or CSV")
     inspect.add_argument("--encoding", default="utf-8-sig", help="of a table, such as latin-1")
     inspect.set_defaults(run=_inspect)
+    schema = commands.add_parser("schema", help="print the study's JSON Schema")
+    schema.add_argument("--markdown", action="store_true", help="print the config reference instead")
+    schema.set_defaults(run=_schema)
     return parser
 
 

@@ -3,6 +3,7 @@
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,13 +12,16 @@ import numpy as np
 from etesian.methods.exceedances import Exceedances
 from etesian.methods.parallel import ordered_map
 from etesian.sites import Sites
+from etesian.study.events import EventsNode
 from etesian.times import Times
 
 FILE = "record.npz"
 T = TypeVar("T")
 
 
-def write_record(folder: Path, times: Times, sites: Sites, units: str, blocks: Iterable[Exceedances]) -> None:
+def write_record(
+    folder: Path, times: Times, sites: Sites, units: str, node: EventsNode, blocks: Iterable[Exceedances]
+) -> None:
     """An .npz archive, written block by block."""
     with zipfile.ZipFile(folder / FILE, "w", compresslevel=1) as archive:
 
@@ -35,6 +39,7 @@ def write_record(folder: Path, times: Times, sites: Sites, units: str, blocks: I
             "time": times.seconds,
             "calendar": np.array(times.calendar),
             "units": np.array(units),
+            "settings": np.array(node.model_dump_json()),
             "counts": np.concatenate(counts),
             "edges": np.cumsum([0, *map(len, counts)]),
         }
@@ -51,6 +56,17 @@ class EventRecord:
                 Sites.from_arrays(archive),
             )
             self.units, self.counts, self.edges = str(archive["units"]), archive["counts"], archive["edges"]
+            self.node = EventsNode.model_validate_json(str(archive["settings"]))
+        self._recent = lru_cache(2)(self.block)
+
+    def dense(self, sites: np.ndarray, target: np.ndarray, length: int) -> np.ndarray:
+        """`Exceedances.on_steps` for a few ascending sites: observed, count and sum, each groups × sites."""
+        block, found = np.searchsorted(self.edges, sites, side="right") - 1, []
+        for number in np.unique(block).tolist():
+            parts, own = self._recent(number).split(8), sites[block == number] - self.edges[number]
+            for part in np.unique(own // 8):
+                found.append(np.array(parts[part].on_steps(target, length))[..., own[own // 8 == part] % 8])
+        return np.concatenate(found, axis=-1)
 
     def block(self, number: int) -> Exceedances:
         with np.load(self.path) as archive:

@@ -96,5 +96,7 @@ def write_csv(table: pd.DataFrame | dict[str, Any], path: Path) -> None:
 
 def read_csv(path: Path) -> pd.DataFrame:
     """Names stay text, even `NA` or `0076`."""
-    text = dict.fromkeys(["region", "site", "field", "name", "time", "link", "rival", "model", "patterns"], str)
+    text = dict.fromkeys(
+        ["region", "site", "field", "name", "time", "link", "rival", "series", "start", "end", "model", "patterns"], str
+    )
     return pd.read_csv(path, dtype=text, keep_default_na=False, na_values=[""])

@@ -9,7 +9,9 @@ import numpy as np
 
 from etesian.errors import StudyError
 from etesian.study.base import Area
+from etesian.study.features import Focus
 
+EARTH_RADIUS_KM = 6371
 DECIMALS = 4
 """Coordinates are rounded to about 10 m, so that float32 and float64 copies of a grid are one grid."""
 _EDGE = 10.0**-DECIMALS
@@ -170,3 +172,22 @@ def select_sites(
     # Corners of the box may lie west of the area, and must not wrap around to its east.
     centre = (lon[inside].min() + lon[inside].max()) / 2
     return Selection(Sites.grid(lat[box], east_of(lon[box], centre - 180), inside[box]), (rows, columns[::stride]))
+
+
+def block_centres(sites: Sites, size: int) -> tuple[Sites, np.ndarray]:
+    """The middles of a grid's blocks of size × size points, and each site's block."""
+    assert sites.grid_lat is not None and sites.grid_lon is not None
+    row, column = np.indices(sites.grid_lat.shape) // size
+    block = (row * (column.max() + 1) + column).ravel()
+    lat, lon = (np.bincount(block, grid.ravel()) / np.bincount(block) for grid in (sites.grid_lat, sites.grid_lon))
+    return Sites(lat, lon), block[sites.cells]
+
+
+def gaussian_weight(lat: np.ndarray, lon: np.ndarray, focus: Focus) -> np.ndarray:
+    cosine = unit_vectors(lat, lon) @ unit_vectors(np.array(focus.lat), np.array(focus.lon))
+    weight = np.exp(-0.5 * (EARTH_RADIUS_KM * np.arccos(cosine.clip(-1, 1)) / focus.width) ** 2)
+    if not (weight > 0.01).any():
+        raise StudyError(
+            f"no site lies within three widths of the focus at {focus.lat:g}, {focus.lon:g}; move or widen it"
+        )
+    return np.maximum(weight, 1e-12)

@@ -37,6 +37,8 @@ class Meta:
     """Each value covers this many seconds..."""
     stamped_at_end: bool = False
     """...which end at its stamp, or else start there."""
+    mean_over: int | None = None
+    """Each value is the mean over this many seconds from its stamp."""
     components: str | None = None
     """Which axes a wind component follows, where the source says."""
     members: list[str] = field(default_factory=list)

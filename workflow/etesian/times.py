@@ -106,6 +106,14 @@ class Times:
         """Whether each step directly follows the one before."""
         return np.diff(self.seconds, prepend=-np.inf) < 1.5 * self.step
 
+    @property
+    def steps_each_year(self) -> float:
+        """Of the months and hours that the record has, so that twenty winters count as twenty years."""
+        days = {"360_day": 360, "noleap": 365, "all_leap": 366}.get(self.calendar, 365.25)
+        lengths = np.array([31, 28.25, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31]) if days != 360 else np.full(12, 30)
+        each_day = min(DAY / self.step, len(np.unique(self.seconds % DAY)))
+        return lengths[np.unique(self.month) - 1].sum() / lengths.sum() * days * each_day
+
     def season_years(self, southern: bool = False) -> np.ndarray:
         """Years that keep a season whole, named by the calendar year in which it ends.
 

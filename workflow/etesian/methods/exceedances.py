@@ -19,6 +19,18 @@ class Exceedances:
     missing: np.ndarray
     """Steps × sites, packed along sites; empty where nothing is missing."""
 
+    @classmethod
+    def of(cls, event: np.ndarray, observed: np.ndarray, values: np.ndarray) -> "Exceedances":
+        """From arrays of steps × sites."""
+        sites, steps = np.nonzero(event.T)
+        offsets, missing = np.searchsorted(sites, np.arange(event.shape[1] + 1)), np.packbits(~observed, axis=1)
+        return cls(
+            offsets,
+            steps.astype(np.int32),
+            values[steps, sites].astype(np.float32),
+            missing[: None if missing.any() else 0],
+        )
+
     @property
     def width(self) -> int:
         return len(self.offsets) - 1

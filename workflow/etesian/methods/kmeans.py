@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from etesian.methods import UnfitInput
 from etesian.methods.eof import array_loaders, blocks_of, leading_modes
-from etesian.methods.nearest import group_means, kernel, squared_distance, two_nearest
+from etesian.methods.nearest import distances_to, group_means, kernel, squared_distance, two_nearest
 from etesian.methods.parallel import ordered_map, slices
 
 MAX_ITERATIONS = 300
@@ -203,6 +204,17 @@ def knee(ks: Sequence[int], inertia: Sequence[float]) -> int:
     return ks[int(np.argmax(line - np.asarray(inertia)))]
 
 
+def davies_bouldin(samples: np.ndarray, clustering: Clustering) -> float:
+    """Each cluster's worst ratio of scatter to separation, averaged. Lower is better."""
+    used, labels = np.unique(clustering.labels, return_inverse=True)
+    if len(used) < 2:
+        return np.nan
+    centres = clustering.centres[used]
+    scatter = np.bincount(labels, distances_to(samples, centres, labels)) / np.bincount(labels)
+    apart = np.sqrt(((centres[:, None] - centres) ** 2).sum(axis=-1))
+    return float(((scatter[:, None] + scatter) / np.where(apart, apart, np.inf)).max(axis=1).mean())
+
+
 def elbow_and_choice(
     samples: np.ndarray, k: int | None, k_max: int, starts: int, seed: int
 ) -> tuple[Clustering, dict[str, np.ndarray]]:
@@ -213,4 +225,5 @@ def elbow_and_choice(
     k = k or knee(ks, inertia.tolist())
     explained = 1 - inertia / inertia[0] if inertia[0] else np.zeros(len(ks))
     curve = {"k": np.array(ks), "inertia": inertia, "explained": explained, "chosen": np.array(ks) == k}
+    curve["davies_bouldin"] = np.array(list(ordered_map(partial(davies_bouldin, samples), found)))
     return filled(found[ks.index(k)]), curve

@@ -72,6 +72,13 @@ def _add_rows(values: np.ndarray, groups: np.ndarray, sums: np.ndarray) -> None:
                 total[column] += row[column]
 
 
+def distances_to(samples: np.ndarray, centres: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """From each sample to its own centre."""
+    centres = centres.astype(np.result_type(samples.dtype, np.float32))
+    gaps = (samples[rows] - centres[labels[rows]] for rows in slices(len(samples), 2**17 // samples.shape[1]))
+    return np.sqrt(np.concatenate([np.einsum("ij,ij->i", gap, gap) for gap in gaps]), dtype=float)
+
+
 def group_sums(values: np.ndarray, groups: np.ndarray, count: int, dtype: type = np.float64) -> np.ndarray:
     """The sum of the rows in each group; group -1 is left out."""
     sums: np.ndarray = np.zeros((count, values.shape[1]), dtype)

@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from etesian.report.link_drawings import levels, links
 from etesian.report.maps import Panels, is_mappable, pattern_panels
 from etesian.report.plane_drawings import classes_on_plane, comparisons, leaderboard, sammon
+from etesian.report.spell_drawings import network, spells
 from etesian.report.style import (
     MONTHS,
     Drawing,
@@ -28,7 +29,8 @@ LEADING_MODES = 3
 def features(folder: Path) -> Iterator[Drawing]:
     variance, model = read_csv(folder / "variance.csv"), read_netcdf(folder / "features.nc")
     yield from sammon(folder, model)
-    if not any(str(name).startswith("eof_") for name in model):
+    yield from network(folder, model)
+    if "feature_lat" in model:
         return
     figure, (each, cumulative) = charts(2)
     for name, own in variance.groupby("field", sort=False):
@@ -52,13 +54,14 @@ def _elbow(folder: Path) -> Iterator[Drawing]:
     if not (folder / "elbow.csv").exists():
         return
     curve = read_csv(folder / "elbow.csv")
-    figure, axes = charts(2)
-    series = {"within-cluster sum of squares": curve.inertia, "explained variance (%)": 100 * curve.explained}
+    figure, axes = charts(3)
+    series = {"sum of squares within": curve.inertia, "explained variance (%)": 100 * curve.explained}
+    series["Davies–Bouldin index"] = curve.davies_bouldin
     for ax, (label, values) in zip(axes, series.items(), strict=True):
         ax.plot(curve.k, values, "o-", markersize=3)
         ax.plot(curve.k[curve.chosen], values[curve.chosen], "o", markersize=8, fillstyle="none", color="black")
         ax.set(xlabel="clusters", ylabel=label)
-        whole_ticks(ax)
+        whole_ticks(ax, 6)
     yield Drawing("elbow", "The elbow curve. The ring marks the number of clusters used.", figure)
 
 
@@ -122,6 +125,7 @@ def events(folder: Path) -> Iterator[Drawing]:
     ax.bar(MONTHS, 100 * monthly.share.fillna(0))
     ax.set(ylabel="share of events (%)")
     yield Drawing("months", "How the events spread over the months.", figure)
+    yield from spells(folder)
 
 
 def regions(folder: Path) -> Iterator[Drawing]:

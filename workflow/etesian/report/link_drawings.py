@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from etesian.report.findings import LEVEL
 from etesian.report.maps import Panels, is_mappable, pattern_panels
+from etesian.report.spell_drawings import spell_patterns
 from etesian.report.style import Drawing, Scale, category_colours, charts, label_patterns, labelled, shown, whole_ticks
 from etesian.results import off_sites, read_csv, read_netcdf
 
@@ -50,6 +51,7 @@ def links(folder: Path) -> Iterator[Drawing]:
         "lifts", f"Events in each pattern over those that the season would bring, with 95% intervals. {filled}", figure
     )
 
+    yield from spell_patterns(folder, names)
     rate, sites = off_sites(maps["rate"])
     if is_mappable(sites):
         panels = Panels(sites, titles, Scale.of(100 * rate, "YlOrRd"), "steps with an event (%)", columns)

@@ -30,6 +30,8 @@ TABLES = {
     "change.csv": "Change in the event rate, from pattern frequency and within patterns",
     "ranking.csv": "Models by their error in pattern frequency",
     "bias.csv": "Bias, from circulation and within patterns",
+    "errors.csv": "RMS error of the autoencoder, beside that of as many EOFs",
+    "spells_by_year.csv": "Spells in each year",
     "stress.csv": "Stress of the map",
     "quality.csv": "Quality of the classification",
     "persistence.csv": "Persistence",

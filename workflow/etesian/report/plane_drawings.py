@@ -35,7 +35,9 @@ def classes_on_plane(folder: Path, patterns: xr.Dataset) -> Iterator[Drawing]:
     figure, axes = charts(1 if errors is None else 2, 3.4)
     places, is_som = patterns["places"].values, "topology" in patterns.attrs
     _days(
-        axes[0], patterns["plane"].values, "#b5b5b5" if is_som else np.array(PALETTE[:7])[patterns["label"].values % 7]
+        axes[0],
+        patterns["plane"].values,
+        "#b5b5b5" if is_som else np.array(PALETTE[:7])[(patterns["label"].values + patterns["label"].values // 7) % 7],
     )
     if is_som:
         net = places.reshape(*patterns.attrs["layout"], 2)
@@ -99,6 +101,7 @@ def leaderboard(folder: Path) -> Iterator[Drawing]:
         scores.hlines(rows, rivals.skill_low, rivals.skill_high, colours)
         scores.scatter(rivals.brier_skill, rows, 20, colours, zorder=3)
         scores.set(yticks=rows, yticklabels=rivals.link, xlabel="held-out Brier skill", ylim=(rows[-1] - 0.6, 0.6))
+        scores.locator_params("x", nbins=5)
         separation.plot([0, 100], [0, 100], color="#888888", linewidth=0.7)
         for link, colour in zip(rivals.link, colours, strict=True):
             own = curves[curves.link == link]

@@ -57,18 +57,18 @@ def labelled(what: str, units: str) -> str:
     return f"{what} ({units})" if units else what
 
 
-def charts(count: int = 1, height: float = 2.4) -> tuple[Figure, list[Axes]]:
+def charts(count: int = 1, height: float = 2.4, stacked: bool = False) -> tuple[Figure, list[Axes]]:
     figure = Figure(
         figsize=(WIDTH, height), layout=ConstrainedLayoutEngine(rect=(0, 0.1 / height, 1, 1 - 0.1 / height))
     )
-    axes = list(figure.subplots(1, count, squeeze=False)[0])
+    axes = list(figure.subplots(*((count, 1) if stacked else (1, count)), sharex=stacked, squeeze=False).ravel())
     for ax in axes:
         ax.spines[["top", "right"]].set_visible(False)
     return figure, axes
 
 
-def whole_ticks(ax: Axes) -> None:
-    ax.xaxis.set_major_locator(MaxNLocator(12, integer=True))
+def whole_ticks(ax: Axes, most: int = 12) -> None:
+    ax.xaxis.set_major_locator(MaxNLocator(most, integer=True, min_n_ticks=1))
 
 
 def label_patterns(axis: Axis, names: list[str], most: int = 30) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import pickle
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
@@ -47,10 +48,18 @@ def _finish(scratch: Path, target: Path, steps: np.ndarray, chunks: tuple[int, i
     publish(scratch, target)
 
 
+def _can_pickle(source: Source) -> bool:
+    try:
+        return bool(pickle.dumps(source))
+    except (pickle.PicklingError, AttributeError):
+        return False
+
+
 def _compute(tasks: list, source: Source, workers: int) -> None:
     """In processes, because HDF5 decodes in one thread at a time."""
     _hold(source)
-    if workers == 1:
+    # Forked workers inherit the source; others would need it pickled, which a derived one cannot be.
+    if workers == 1 or (sys.platform != "linux" and not _can_pickle(source)):
         dask.compute(*tasks, scheduler="synchronous")
         return
     import zarr  # noqa: F401  (once, before the workers fork)

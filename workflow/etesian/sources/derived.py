@@ -1,6 +1,7 @@
 """Fields computed from other fields."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -17,8 +18,8 @@ from etesian.sources.sheet import Sheet
 from etesian.sources.table import LAT_NAMES, LON_NAMES
 from etesian.sources.temporal import Wrapper
 from etesian.store import Source
-from etesian.study.fields import BaseField, MeanField, WindField
-from etesian.times import common_steps
+from etesian.study.fields import BaseField, MeanField, RatioField, WindField
+from etesian.times import Times, common_steps
 from etesian.units import conversion
 
 log = logging.getLogger(__name__)
@@ -168,35 +169,81 @@ def _grid_rotation(sites: Sites) -> np.ndarray:
     return np.arctan2((along_x * north).sum(axis=1), (along_x * east).sum(axis=1))
 
 
-class Wind(Source):
-    """Speed, or the direction that the wind blows from, clockwise from north."""
+class Combined(Source):
+    """A function of the times and of fields on the same sites, at the steps that they share."""
 
-    def __init__(self, u: Source, v: Source, field: WindField) -> None:
-        if u.sites.digest != v.sites.digest or u.width != v.width:
-            raise StudyError(f"'{field.u}' and '{field.v}' lie on different sites; regrid one onto the other")
-        self.u, self.v, self.sites, self.is_speed = u, v, u.sites, field.source == "speed"
-        self.times, index = common_steps({"u": u.times, "v": v.times})
-        self._u_steps, self._v_steps = index["u"], index["v"]
-        self._v_factor = conversion(v.meta.units, u.meta.units)[0]
-        units = u.meta.units if self.is_speed else "degree"
-        self.meta = replace(u.meta, units=units, circular=not self.is_speed, components=None)
-        self._rotation = np.zeros(1)
-        if not self.is_speed and self.sites.names is None and not self.sites.axes:
-            components = field.components or u.meta.components
-            if components is None:
-                raise StudyError("on this grid, u may follow the grid or point east; set components to grid or earth")
-            if components == "grid":
-                self._rotation = np.resize(_grid_rotation(self.sites), self.width)
+    def __init__(
+        self, sources: dict[str, Source], function: Callable[..., np.ndarray], units: str, **meta: Any
+    ) -> None:
+        first = next(iter(sources.values()))
+        for name, other in sources.items():
+            if other.width != first.width or (other.sites.digest != first.sites.digest and len(first.sites) > 1):
+                raise StudyError(
+                    f"'{name}' lies on other sites than '{next(iter(sources))}'; regrid one onto the other"
+                )
+        self.sources, self.function, self.sites = sources, function, first.sites
+        self.times, self.steps = common_steps({name: source.times for name, source in sources.items()})
+        synthetic = any(source.meta.synthetic for source in sources.values())
+        self.meta = replace(first.meta, units=units, components=None, synthetic=synthetic, **meta)
 
     def origin(self, steps: np.ndarray) -> Any:
-        return [self.u.origin(self._u_steps[steps]), self.v.origin(self._v_steps[steps])]
+        return [source.origin(self.steps[name][steps]) for name, source in self.sources.items()]
 
     def read(self, steps: np.ndarray) -> np.ndarray:
-        u, v = self.u.read(self._u_steps[steps]), self.v.read(self._v_steps[steps])
-        v *= self._v_factor
-        if self.is_speed:
-            return np.hypot(u, v, out=u)
-        for rows in self.batches(len(steps)):
-            direction = (270 - np.degrees(np.arctan2(v[rows], u[rows]) + self._rotation)) % 360
-            u[rows] = np.where((u[rows] == 0) & (v[rows] == 0), np.nan, direction)  # a calm has no direction
-        return u
+        values = [source.read(self.steps[name][steps]) for name, source in self.sources.items()]
+        for rows in self.batches(len(steps), 8):
+            values[0][rows] = self.function(self.times[steps[rows]], *(own[rows] for own in values))
+        return values[0]
+
+
+class Held(Wrapper):
+    """A record of rare changes, such as installed capacity, at other times: each value holds until the next."""
+
+    def __init__(self, inner: Source, times: Times) -> None:
+        super().__init__(inner)
+        latest = np.searchsorted(inner.times.seconds, times.seconds, side="right") - 1
+        self.times, self.latest = times[latest >= 0], latest[latest >= 0]
+
+    def behind(self, steps: np.ndarray) -> np.ndarray:
+        return np.unique(self.latest[steps])
+
+    def read(self, steps: np.ndarray) -> np.ndarray:
+        needed = self.behind(steps)
+        return self.inner.read(needed)[np.searchsorted(needed, self.latest[steps])]
+
+
+def weighted_sum(sources: dict[str, Source], factors: list[float], units: str | None) -> Source:
+    """Terms of one kind are brought to the first's units; of mixed kinds, the factors must do that."""
+    first = next(iter(sources.values())).meta.units
+    try:
+        factors = [f * conversion(own.meta.units, first)[0] for f, own in zip(factors, sources.values(), strict=True)]
+    except StudyError:
+        first = units or ""
+    return Combined(sources, lambda _, *terms: np.tensordot(factors, terms, 1), "" if first == "1" else first)
+
+
+def quotient(top: Source, bottom: Source, field: RatioField) -> Source:
+    if bottom.times.step > top.times.step:
+        bottom = Held(bottom, top.times)
+    factor = conversion(top.meta.units, bottom.meta.units)[0]
+    return Combined({field.field: top, field.over: bottom}, lambda _, a, b: factor * a / np.where(b, b, np.nan), "1")
+
+
+def wind(u: Source, v: Source, field: WindField) -> Source:
+    """Speed, or the direction that the wind blows from, clockwise from north."""
+    sources, factor, rotation = {field.u: u, field.v: v}, conversion(v.meta.units, u.meta.units)[0], np.zeros(1)
+    if len(sources) < 2:
+        raise StudyError(f"u and v both name '{field.u}'; give the two components")
+    if field.source == "speed":
+        return Combined(sources, lambda _, east, north: np.hypot(east, factor * north), u.meta.units)
+    if u.sites.names is None and not u.sites.axes:
+        if (components := field.components or u.meta.components) is None:
+            raise StudyError("on this grid, u may follow the grid or point east; set components to grid or earth")
+        if components == "grid":
+            rotation = np.resize(_grid_rotation(u.sites), u.width)
+
+    def direction(_: Times, east: np.ndarray, north: np.ndarray) -> np.ndarray:
+        degrees = (270 - np.degrees(np.arctan2(factor * north, east) + rotation)) % 360
+        return np.where((east == 0) & (north == 0), np.nan, degrees)  # a calm has no direction
+
+    return Combined(sources, direction, "degree", circular=True)

@@ -25,16 +25,30 @@ def _gridded(field: fields.GriddedField, files: Paths, downloads: list[str]) -> 
 
 
 def _derived(field: fields.BaseField, files: Paths, manifests: dict[str, str]) -> Source:
-    from etesian.sources import derived
+    from etesian.sources import derived, power
 
-    inputs = {key: open_field(Path(manifests[name]), ensemble=True) for key, _, name in field.references()}
+    inputs: dict[str, Source] = {
+        key: open_field(Path(manifests[name]), ensemble=True) for key, _, name in field.references()
+    }
     if isinstance(field, fields.MeanField):
         return derived.weighted_mean(derived.within_area(inputs["field"], field), field, files)
     if isinstance(field, fields.WindField):
-        return derived.within_area(derived.Wind(inputs["u"], inputs["v"], field), field)
-    if isinstance(field, fields.RegridField):
-        return derived.within_area(derived.regridded(inputs["field"], inputs["onto"].sites, field.method), field)
-    return derived.within_area(inputs["field"], field)
+        source = derived.wind(inputs["u"], inputs["v"], field)
+    elif isinstance(field, fields.RegridField):
+        source = derived.regridded(inputs["field"], inputs["onto"].sites, field.method)
+    elif isinstance(field, fields.SumField):
+        source = derived.weighted_sum(
+            dict(zip(field.terms, inputs.values(), strict=True)), list(field.terms.values()), field.units
+        )
+    elif isinstance(field, fields.RatioField):
+        source = derived.quotient(inputs["field"], inputs["over"], field)
+    elif isinstance(field, fields.WindPowerField):
+        source = power.wind_power(inputs["speed"], field)
+    elif isinstance(field, fields.SolarPowerField):
+        source = power.solar_power(inputs, field)
+    else:
+        source = inputs["field"]
+    return derived.within_area(source, field)
 
 
 def open_source(field: fields.BaseField, files: Paths, inputs: dict[str, dict[str, str]]) -> Source:

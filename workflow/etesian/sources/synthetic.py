@@ -29,8 +29,15 @@ _VARIABLES = {
     "wind_u": ("m/s", 0, 0, 0, 0, 1),
     "wind_v": ("m/s", 0, 0, 0, 0, 1),
     "wind_speed": ("m/s", 0, 0, 0, 0, 1),
+    "radiation": ("W m-2", 0, 0, 0, 0, 0),
     "regime": ("1", 0, 0, 0, 0, 0),
 }
+
+
+def _clear_sky(times: Times, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+    declination, lat = -0.409 * np.cos(2 * np.pi * (times.phase[:, None] + 0.028)), np.radians(lat)
+    angle = 2 * np.pi * (times.seconds[:, None] % DAY / DAY - 0.5) + np.radians(lon)
+    return 1050 * np.maximum(np.sin(lat) * np.sin(declination) + np.cos(lat) * np.cos(declination) * np.cos(angle), 0)
 
 
 class SyntheticSource(Source):
@@ -113,6 +120,9 @@ class SyntheticSource(Source):
             winter = np.cos(2 * np.pi * (times.phase - 0.05))[:, None].astype(np.float32)
             if variable == "regime":
                 out[rows] = regime[:, None] + 1
+            elif variable == "radiation":
+                # Highs bring fog, as they do in winter.
+                out[rows] = _clear_sky(times, lat, lon) * (0.6 - 0.35 * np.tanh(waves @ pressure / 600))
             elif variable.startswith("wind"):
                 afternoon = np.cos(2 * np.pi * (times.seconds % DAY / HOUR - 14) / 24)[:, None]
                 strength = (1 + 0.12 * winter + 0.05 * afternoon * (self.times.step < DAY)).astype(np.float32)

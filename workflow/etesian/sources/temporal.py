@@ -45,7 +45,8 @@ class Subset(Wrapper):
 
 class Converted(Wrapper):
     def __init__(self, inner: Source, units: str, to_rate: bool) -> None:
-        super().__init__(inner, units=units, accumulated=None if to_rate else inner.meta.accumulated)
+        rate = {"accumulated": None, "mean_over": inner.meta.accumulated} if to_rate else {}
+        super().__init__(inner, units=units, **rate)
         self.factor, self.offset = conversion(inner.meta.units, units, inner.meta.accumulated)
 
     def read(self, steps: np.ndarray) -> np.ndarray:
@@ -81,26 +82,24 @@ class Differenced(Wrapper):
         return totals[rows] - before
 
 
-class Daily(Wrapper):
-    """One value a day. A day that lacks too many of the record's usual steps is missing."""
+class Reduced(Wrapper):
+    """One value for each day, or shorter `length`. One that lacks too many of the record's usual steps is missing."""
 
-    def __init__(self, inner: Source, statistic: str, coverage: float) -> None:
+    def __init__(self, inner: Source, statistic: str, coverage: float, length: int = DAY) -> None:
         total = statistic == "sum" and inner.meta.accumulated
-        super().__init__(inner, accumulated=DAY if total else inner.meta.accumulated)
-        days, self.first, self.count = np.unique(inner.times.seconds // DAY, return_index=True, return_counts=True)
-        self.times, self.statistic = Times(days * DAY, inner.times.calendar), statistic
+        super().__init__(inner, accumulated=length if total else inner.meta.accumulated, mean_over=length)
+        slots, self.first, self.count = np.unique(inner.times.seconds // length, return_index=True, return_counts=True)
+        self.times, self.statistic = Times(slots * length, inner.times.calendar), statistic
         # Not the fullest day, which may hold extra reports, nor the typical one, which may have gaps.
-        usual = np.sort(self.count)[int(0.9 * len(days))]
-        per_day = DAY // inner.times.step
-        clock = np.unique(inner.times.seconds % DAY)
-        expected = per_day if len(clock) == per_day else usual
+        usual, regular = np.sort(self.count)[int(0.9 * len(slots))], length // inner.times.step
+        expected = regular if len(np.unique(inner.times.seconds % length)) == regular else usual
         self.needed = np.ceil(coverage * expected - 1e-9)
         self.sum_to = expected if statistic == "sum" else None
         period = inner.meta.accumulated
-        if period and expected * period < DAY:
+        if period and expected * period < length:
             raise StudyError(
-                f"each value covers {period / HOUR:g} h and a day has {expected} of them, so a daily {statistic} "
-                "would miss the rest; get every hour, or set accumulated to the true period"
+                f"each value covers {period / HOUR:g} h and {length / HOUR:g} h have {expected} of them, so their "
+                f"{statistic} would miss the rest; get every hour, or set accumulated to the true period"
             )
 
     def behind(self, steps: np.ndarray) -> np.ndarray:
@@ -129,6 +128,35 @@ class Daily(Wrapper):
         return np.where(count >= self.needed, value, np.nan)
 
 
+class Rolling(Wrapper):
+    """The centred mean, missing unless the whole window is there. An even window reaches further back."""
+
+    def __init__(self, inner: Source, length: int) -> None:
+        super().__init__(inner)
+        self.size, rest = divmod(length, inner.times.step)
+        if rest or not 0 < self.size <= len(inner.times):
+            raise StudyError(
+                f"rolling must be a whole number of the field's steps of {inner.times.step / HOUR:g} h, within its record"
+            )
+        self.breaks = np.cumsum(~inner.times.joined)
+
+    def behind(self, steps: np.ndarray) -> np.ndarray:
+        return np.arange(max(steps[0] - self.size // 2, 0), min(steps[-1] + (self.size + 1) // 2, len(self.times)))
+
+    def read(self, steps: np.ndarray) -> np.ndarray:
+        needed, out = self.behind(steps), np.full((len(steps), self.width), np.nan, np.float32)
+        first = steps - self.size // 2
+        whole = (first >= 0) & (first + self.size <= len(self.times))
+        whole[whole] = self.breaks[first[whole]] == self.breaks[first[whole] + self.size - 1]
+        values, first = self.inner.read(needed), first[whole] - needed[0]
+        for start in range(0, self.width, 256):
+            part = np.pad(values[:, start : start + 256], ((1, 0), (0, 0)))
+            sums, gaps = np.nancumsum(part, axis=0, dtype=float), np.isnan(part).cumsum(axis=0)
+            means = (sums[first + self.size] - sums[first]) / self.size
+            out[whole, start : start + 256] = np.where(gaps[first + self.size] == gaps[first], means, np.nan)
+        return out
+
+
 def _refuse_running_totals(source: Source) -> None:
     """ERA5-Land uses ERA5's names, but adds up through the day."""
     steps = np.arange(min(len(source.times), 24 * 31, 2**24 // source.width + 2))
@@ -153,7 +181,7 @@ def finish(source: Source, field: BaseField) -> Source:
         changes |= {"accumulated": seconds(field.accumulated), "stamped_at_end": source.times.step < DAY}
     source = Wrapper(source, **changes)
     to_rate = is_rate_of(field.units or "", units)
-    if source.meta.stamped_at_end and (field.daily or to_rate):
+    if source.meta.stamped_at_end and (field.daily or field.every or to_rate):
         if field.accumulated is None and field.source not in ("era5", "arco"):
             _refuse_running_totals(source)
         source = StampedAtStart(source)
@@ -166,8 +194,10 @@ def finish(source: Source, field: BaseField) -> Source:
     if field.units and field.units != units:
         source = Converted(source, field.units, to_rate)
     if field.daily and source.times.step < DAY:
-        source = Daily(source, field.daily, field.daily_coverage)
-    return source
+        source = Reduced(source, field.daily, field.daily_coverage)
+    if field.every and source.times.step < seconds(field.every):
+        source = Reduced(source, "mean", field.daily_coverage, seconds(field.every))
+    return Rolling(source, seconds(field.rolling)) if field.rolling else source
 
 
 def unchanged(source: Source) -> tuple[Source, np.ndarray]:

@@ -1,6 +1,5 @@
 """Climate models against a reference: how often each class comes, and what weather it brings."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import pandas as pd
 
 from etesian.classification import Classification
 from etesian.errors import StudyError
+from etesian.event_record import EventRecord
 from etesian.methods.behaviour import difference, split_change, yearly_counts
 from etesian.methods.contingency import Counts, ratio
 from etesian.results import read_netcdf, write_csv, write_netcdf
@@ -91,9 +91,9 @@ def run(job: Job, out: Path) -> None:
     target, events, limit = node.target, None, np.nan
     if node.events:
         maps = read_netcdf(job.input("events", node.events) / "threshold.nc")
-        events = EventsNode.model_validate(json.loads(maps.attrs["settings"]))
-        if maps["threshold"].size > 1:
-            raise StudyError(f"'{node.events}' must be events of one field's single series; give them area_mean: true")
+        events = EventRecord(job.input("events", node.events)).node
+        if maps["threshold"].size > 1 or not events.is_plain:
+            raise StudyError(f"'{node.events}' must be plain events of a single series; give them area_mean: true")
         target, limit = events.field, maps["threshold"].item()
     field = open_field(job.input("fields", target)) if target else None
     observed = Series.like(field, field) if field else None

@@ -1,32 +1,37 @@
 """One pass over a field gives each site's threshold and the values beyond it."""
 
 import logging
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import xarray as xr
 
 from etesian.errors import StudyError
-from etesian.event_record import write_record
+from etesian.event_record import EventRecord, write_record
 from etesian.methods.contingency import ratio
 from etesian.methods.exceedances import Exceedances
-from etesian.methods.parallel import ordered_map
-from etesian.methods.spells import find_spells
+from etesian.methods.parallel import ordered_map, slices
+from etesian.methods.spells import lasting_events
 from etesian.methods.tails import Scan, block_width, tail_length
-from etesian.results import on_sites, write_csv, write_netcdf
+from etesian.results import on_sites, read_netcdf, site_values, write_csv, write_netcdf
+from etesian.sites import Sites
+from etesian.stages.spells import write_spells
 from etesian.store import Field, MemoryField, open_field
-from etesian.study.base import Period
+from etesian.study.base import Period, seconds
 from etesian.study.events import EventsNode
 from etesian.study.jobs import Job
-from etesian.times import Times
+from etesian.times import Times, common_steps
 
 log = logging.getLogger(__name__)
+DENSE_VALUES = 2**23
 FLOAT32 = np.dtype(np.float32)
 
 
 def event_field(job: Job, node: EventsNode) -> Field:
-    field = open_field(job.input("fields", node.field))
+    field = open_field(job.input("fields", str(node.field)))
     if field.meta.circular:
         raise StudyError(f"'{node.field}' holds directions, which have no extremes; choose another field")
     if not node.area_mean:
@@ -62,45 +67,100 @@ def _scan(field: Field, node: EventsNode, steps: np.ndarray) -> Iterator[tuple[n
     return ordered_map(block, field.column_blocks(block_width(max(keep, 0 if at_once else len(steps) // 16))))
 
 
-def _write_spells(events: Exceedances, times: Times, limit: float, out: Path) -> None:
-    first, length = find_spells(events.steps, times.joined)
-    last = first + length - 1
-    text, beyond = np.array(times.text()), np.abs(events.values - np.float64(limit))
-    table = {"start": text[events.steps[first]], "end": text[events.steps[last]], "steps": length}
-    write_csv(table | {"excess": np.add.reduceat(beyond, first) if len(first) else []}, out / "spells.csv")
+@dataclass(frozen=True)
+class Found:
+    times: Times
+    sites: Sites
+    units: str
+    blocks: Iterator[tuple[np.ndarray, Exceedances]]
+    series: Callable[[np.ndarray], dict[str, xr.DataArray]]
+    """For a single site: the values behind the events, given the threshold."""
+
+
+def _of_field(job: Job, node: EventsNode) -> Found:
+    field = event_field(job, node)
+    steps = field.times.steps_within(Period(months=node.months))
+
+    def series(limit: np.ndarray) -> dict[str, xr.DataArray]:
+        attrs = {"units": field.meta.units, "threshold": limit[0], "sign": node.sign}
+        return {job.target.rsplit("/", 1)[-1]: xr.DataArray(field.read(steps)[:, 0], dims="time", attrs=attrs)}
+
+    return Found(field.times[steps], field.sites, field.meta.units, _scan(field, node, steps), series)
+
+
+def _of_all(job: Job, node: EventsNode) -> Found:
+    """A step counts where every part is observed. Values and thresholds are those of the first part."""
+    folders = {name: job.input("events", name) for name in node.all_of or []}
+    records = {name: EventRecord(folder) for name, folder in folders.items()}
+    (lead, first), sites = next(iter(records.items())), max((own.sites for own in records.values()), key=len)
+    for name, own in records.items():
+        if len(own.sites) > 1 and own.sites.digest != sites.digest:
+            raise StudyError(f"'{name}' lies on other sites than the rest; regrid its field, or give it area_mean")
+    times, index = common_steps({name: own.times for name, own in records.items()})
+    chosen = times.steps_within(Period(months=node.months))
+    threshold = np.resize(
+        site_values(read_netcdf(folders[lead] / "threshold.nc")["threshold"], first.sites), len(sites)
+    )
+
+    def part(name: str, columns: slice) -> np.ndarray:
+        record, target = records[name], np.full(len(records[name].times), -1)
+        target[index[name][chosen]] = np.arange(len(chosen))
+        found = record.dense(
+            np.arange(len(sites))[columns] if len(record.sites) > 1 else np.zeros(1, int), target, len(chosen)
+        )
+        return np.broadcast_to(found, (3, len(chosen), columns.stop - columns.start))
+
+    def block(columns: slice) -> tuple[np.ndarray, Exceedances]:
+        observed, count, values = np.stack([part(name, columns) for name in records], axis=1)
+        return threshold[columns], Exceedances.of(count.all(axis=0), observed.all(axis=0), values[0])
+
+    def series(_: np.ndarray) -> dict[str, xr.DataArray]:
+        parts = {name: read_netcdf(folder / "series.nc").drop_vars("time") for name, folder in folders.items()}
+        return {str(key): own[index[name][chosen]] for name, dataset in parts.items() for key, own in dataset.items()}
+
+    return Found(times[chosen], sites, first.units, map(block, slices(len(sites), DENSE_VALUES // len(chosen))), series)
+
+
+def _lasting(found: Found, node: EventsNode) -> Iterator[tuple[np.ndarray, Exceedances]]:
+    """Steps in a closed break take the threshold as their value."""
+    step, length = found.times.step, len(found.times)
+    least, gap = math.ceil(seconds(node.lasting or "0s") / step), seconds(node.merge_gap or "0s") // step
+    for limit, whole in found.blocks:
+        for events in whole.split(DENSE_VALUES // length):
+            own, limit = limit[: events.width], limit[events.width :]
+            observed, count, values = events.on_steps(np.arange(length), length)
+            event = lasting_events(count > 0, observed, found.times.joined, least, gap)
+            yield own, Exceedances.of(event, observed, np.where(count > 0, values, own))
 
 
 def run(job: Job, out: Path) -> None:
     node: EventsNode = job.node()
-    field = event_field(job, node)
-    steps = field.times.steps_within(Period(months=node.months))
-    times, sites, units = field.times[steps], field.sites, field.meta.units
-    summaries = []
+    found = _of_all(job, node) if node.all_of else _of_field(job, node)
+    times, sites, units, summaries = found.times, found.sites, found.units, []
 
     def blocks() -> Iterator[Exceedances]:
-        for limit, events in _scan(field, node, steps):
+        for limit, events in _lasting(found, node) if node.lasting or node.merge_gap else found.blocks:
             summaries.append((limit, events.means(), *events.totals(times.month - 1, 12)))
             if len(sites) == 1:
-                _write_spells(events, times, limit[0], out)
+                write_spells(events, times, found.series(limit), out)
             yield events
 
-    write_record(out, times, sites, units, blocks())
+    write_record(out, times, sites, units, node, blocks())
     limit, mean, observed, count = (np.hstack(part) for part in zip(*summaries, strict=True))
     if not observed.any():
-        raise StudyError(f"'{node.field}' has no values in the chosen period; check its source")
+        raise StudyError(f"{node.definition()}: there are no values in the chosen period; check the source")
     weight = sites.area * observed.any(axis=0)
     seen, events = observed @ weight, count @ weight
     rate = events.sum() / seen.sum()
     log.info(f"{rate:.2%} of observed site-steps are events")
     if not rate:
-        log.warning(f"no value is beyond {node.limit}; the field's units are '{units}'")
-    definition = f"{node.field} {'below' if node.above is None else 'above'} {node.limit}"
+        log.warning(f"no step has {node.definition()}; the units are '{units}'")
     maps = {
         "threshold": on_sites(np.where(weight > 0, limit, np.nan), sites, units=units),
         "mean": on_sites(mean, sites, units=units, long_name="mean of the values beyond the threshold"),
         "rate": on_sites(ratio(count.sum(axis=0), observed.sum(axis=0)), sites, units="1"),
     }
-    attrs = {"definition": definition, "event_rate": rate, "settings": node.model_dump_json()}
+    attrs = {"definition": node.definition(), "event_rate": rate, "settings": node.model_dump_json()}
     write_netcdf(xr.Dataset(maps, attrs=attrs), out / "threshold.nc")
     monthly = {
         "events": events / weight.sum(),

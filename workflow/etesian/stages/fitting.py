@@ -16,7 +16,7 @@ from etesian.methods import UnfitInput
 from etesian.methods.kmeans import elbow_and_choice, kmeans
 from etesian.methods.mixture import fit_mixture
 from etesian.methods.models import Model, adjusted_rand
-from etesian.methods.nearest import explained_variation, group_means
+from etesian.methods.nearest import distances_to, explained_variation, group_means
 from etesian.methods.parallel import one_blas_thread, ordered_map
 from etesian.methods.partitions import fit_equal_area, fit_equal_frequency, outer_days, radial_decile
 from etesian.methods.regimes import Regimes, fit_regimes
@@ -204,7 +204,7 @@ def fit(job: Job, node: patterns.FittedPatterns, out: Path) -> tuple[Classificat
     found = Classification(times, labels, names, task.years, attrs, model=model.arrays())
     found.attrs |= {key: features.attrs[key] for key in ("fields", "latitude")}
     found.means = model.centres if type(model) is Model else group_means(samples, labels, model.classes)
-    found.distance = np.linalg.norm(samples - found.means[labels], axis=1)
+    found.distance = distances_to(samples, found.means, labels)
     found.plane, found.places = fitted.plane or ((samples, found.means) if samples.shape[1] == 2 else (None, None))
     if memberships[0] is not None:
         found.membership = np.array(memberships, np.float32)

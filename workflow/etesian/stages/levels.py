@@ -1,6 +1,5 @@
 """Return levels at each site, and the patterns of the rarest peaks."""
 
-import json
 import logging
 from pathlib import Path
 
@@ -18,21 +17,11 @@ from etesian.results import long_table, on_sites, read_netcdf, site_values, writ
 from etesian.study.base import seconds
 from etesian.study.jobs import Job
 from etesian.study.links import LevelsNode
-from etesian.times import DAY, Alignment, Times
+from etesian.times import Alignment
 
 log = logging.getLogger(__name__)
 RARITIES = (0, 1, 5, 10)
 """Peaks are counted by pattern if their return period is at least this many years."""
-
-
-def _steps_each_year(times: Times) -> float:
-    """Of the months and hours that the record has, so that twenty winters count as twenty years."""
-    days_each_year = {"360_day": 360, "noleap": 365, "all_leap": 366}.get(times.calendar, 365.25)
-    lengths = (
-        np.array([31, 28.25, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31]) if days_each_year != 360 else np.full(12, 30)
-    )
-    each_day = DAY / times.step if times.step >= DAY else min(DAY / times.step, len(np.unique(times.seconds % DAY)))
-    return lengths[np.unique(times.month) - 1].sum() / lengths.sum() * days_each_year * each_day
 
 
 def _write_patterns(patterns: Classification, record: EventRecord, peaks: pd.DataFrame, out: Path) -> None:
@@ -57,7 +46,10 @@ def run(job: Job, out: Path) -> None:
     record, maps = EventRecord(folder), read_netcdf(folder / "threshold.nc")
     sites, times, periods = record.sites, record.times, np.array(node.years, float)
     threshold = site_values(maps["threshold"], sites)
-    sign, each_year = 1 if json.loads(maps.attrs["settings"])["below"] is None else -1, _steps_each_year(times)
+    defined = record.node
+    if not defined.is_plain:
+        raise StudyError(f"'{node.events}' are compound or lasting, and have no single peak; name plain events")
+    sign, each_year = defined.sign, times.steps_each_year
     levels, fits = np.full((3, len(periods), len(sites)), np.nan), np.full((4, len(sites)), np.nan)
 
     def block(columns: slice, events: Exceedances) -> list[np.ndarray]:

@@ -19,6 +19,7 @@ from etesian.methods.exceedances import Exceedances
 from etesian.methods.nearest import group_sums
 from etesian.methods.significance import YearShuffle, false_discovery_rate, lift_interval, resampling_blocks
 from etesian.results import long_table, on_sites, read_netcdf, site_values, write_csv, write_netcdf
+from etesian.stages.link_spells import write_spell_patterns
 from etesian.study.jobs import Job
 from etesian.study.links import LinksNode
 from etesian.times import DAY, Alignment
@@ -238,6 +239,8 @@ def run(job: Job, out: Path) -> None:
         _write_skill(pair, nested, None, names, out)
     _write_probabilities(pair, tally.regional, names, out)
     _write_change(pair, node, tally.regional, names, out)
+    if len(record.sites) == 1:
+        write_spell_patterns(pair.patterns, record, node, job.input("events", node.events), out)
     if node.lags:
         lags = sorted({0, *node.lags})
         lagged = (Pairing(job, pair.patterns, record, weights, lag) for lag in lags)

@@ -9,6 +9,7 @@ from etesian.errors import StudyError
 from etesian.methods.eof import Blocks, array_loaders
 from etesian.methods.parallel import ordered_map
 from etesian.methods.preparation import Preparation, fill_gaps, regressors, solver
+from etesian.sites import gaussian_weight
 from etesian.store import Field
 from etesian.study.features import BaseFeatures
 from etesian.times import DAY, Times, common_steps
@@ -83,6 +84,8 @@ def _usable_sites(name: str, reader: Reader, node: BaseFeatures) -> np.ndarray:
 def prepare(name: str, reader: Reader, node: BaseFeatures, columns: np.ndarray) -> Prepared:
     kept, area, solve = _usable_sites(name, reader, node), reader.field.sites.area, solver(columns)
     weight = np.sqrt(area) if node.weights == "coslat" else np.ones(len(area))
+    if node.focus:
+        weight = weight * gaussian_weight(reader.field.sites.lat, reader.field.sites.lon, node.focus)
     offset: np.ndarray | None = None
 
     def clean(block: slice) -> np.ndarray:

@@ -14,6 +14,7 @@ from etesian.methods.sammon import SammonMap
 from etesian.results import off_sites, read_netcdf, times_of
 from etesian.sites import Sites
 from etesian.sources.derived import regridded
+from etesian.stages.encoding import torch_methods
 from etesian.stages.preparing import cycle_columns
 from etesian.store import Source
 from etesian.study.features import FeaturesNode
@@ -57,8 +58,24 @@ class Projector:
             values[gaps & ~empty[..., None]] = 0
             yield values
 
+    def _encoded(self, name: str, field: Source, steps: np.ndarray) -> np.ndarray:
+        weights, example, methods = self.model[f"weights_{name}"], self.model[f"example_{name}"], torch_methods()
+        known, grid = off_sites(example)
+        source, (gain, offset) = regridded(field, grid), conversion(field.meta.units, example.attrs["units"])
+        network, codes = methods.restored(example.shape[1:], weights.values), []
+        for rows in source.batches(len(steps)):
+            values = source.read(steps[rows]).reshape(-1, len(grid)) * gain + offset
+            values = np.where(np.isnan(known[0]), np.nan, values - weights.attrs["mean"]) / weights.attrs["scale"]
+            images = grid.on_grid(values).astype(np.float16)
+            found = methods.apply(network.encode, images.__getitem__, np.arange(len(images)))
+            found[np.isnan(values).all(axis=1)] = np.nan
+            codes.append(found.reshape(rows.stop - rows.start, -1, found.shape[1]))
+        return np.concatenate(codes)
+
     def bias(self, name: str, field: Source, steps: np.ndarray) -> np.ndarray:
         """The mean prepared map, which is zero for the training data."""
+        if f"weights_{name}" in self.model:
+            raise StudyError("remove_bias does not reach into an autoencoder; correct the field, or use eof features")
         total, count = 0, 0
         for values in self._prepared(name, field, steps):
             total, count = total + np.nansum(values, axis=(0, 1)), count + (~np.isnan(values)).sum(axis=(0, 1))
@@ -68,6 +85,9 @@ class Projector:
         self, name: str, field: Source, steps: np.ndarray, bias: np.ndarray | float
     ) -> tuple[np.ndarray, np.ndarray]:
         """Steps × members × modes, and whether more lies outside the modes than in any training step."""
+        if f"weights_{name}" in self.model:
+            found = self._encoded(name, field, steps)
+            return found, np.zeros(found.shape[:2], bool)
         if f"eof_{name}" not in self.model:
             found = np.concatenate([values - bias for values in self._prepared(name, field, steps)])
             return found, np.zeros(found.shape[:2], bool)

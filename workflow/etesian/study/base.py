@@ -119,6 +119,11 @@ class Area(Settings):
         return self.east + 360 if self.east < self.west else self.east
 
 
+class Place(Settings):
+    lat: Latitude
+    lon: Longitude
+
+
 class Node(Settings):
     refers: ClassVar[dict[str, str]] = {}
     """The keys that name other nodes, each with the kind that it names."""

@@ -1,27 +1,24 @@
 """Settings of features: a few numbers that describe each time step."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from etesian.errors import suggest
-from etesian.study.base import Count, Names, Node, Period
+from etesian.study.base import Count, Name, Names, Node, Period, Place, SeededNode
 
 Fraction = Annotated[float, Field(gt=0, le=1)]
 Scaling = Literal["none", "standard", "minmax"]
 
 
-class BaseFeatures(Node, Period):
+class Focus(Place):
+    width: float = Field(gt=0, description="Standard deviation of the Gaussian weight, in km.")
+
+
+class FieldFeatures(Node, Period):
     refers = {"fields": "fields"}
     method: str
     fields: Names = Field(description="Fields to describe, over the times that all of them cover.")
-    anomaly: bool = Field(False, description="Remove the smoothed seasonal and daily cycles.")
-    detrend: Literal["none", "linear", "area-mean"] = Field(
-        "none", description="Remove each site's linear trend, or each step's area mean."
-    )
-    scale: Scaling = Field("none", description="Scaling of each site.")
-    weights: Literal["coslat", "none"] = Field("coslat", description="Weigh sites by the root of their area.")
-    gaps: Literal["drop", "mean"] = Field("drop", description="Drop sites with gaps, or fill in their mean.")
     balance: bool = Field(True, description="Give each of several fields the same total variance.")
     rescale: Scaling = Field("none", description="Scaling of each score.")
 
@@ -30,6 +27,17 @@ class BaseFeatures(Node, Period):
         if len(set(self.fields)) < len(self.fields):
             raise ValueError(f"fields {self.fields} names a field twice")
         return self
+
+
+class BaseFeatures(FieldFeatures):
+    anomaly: bool = Field(False, description="Remove the smoothed seasonal and daily cycles.")
+    detrend: Literal["none", "linear", "area-mean"] = Field(
+        "none", description="Remove each site's linear trend, or each step's area mean."
+    )
+    scale: Scaling = Field("none", description="Scaling of each site.")
+    weights: Literal["coslat", "none"] = Field("coslat", description="Weigh sites by the root of their area.")
+    gaps: Literal["drop", "mean"] = Field("drop", description="Drop sites with gaps, or fill in their mean.")
+    focus: Focus | None = Field(None, description="Weigh sites by a Gaussian around lat and lon, of this width.")
 
 
 class EofFeatures(BaseFeatures):
@@ -72,4 +80,33 @@ class SammonFeatures(BaseFeatures):
     max_samples: int = Field(10_000, ge=100, le=30_000, description="Of more steps, only landmarks are mapped.")
 
 
-FeaturesNode = Annotated[EofFeatures | RawFeatures | SammonFeatures, Field(discriminator="method")]
+class BlockFeatures(BaseFeatures):
+    method: Literal["blocks"]
+    size: Count = Field(8, description="Grid points along each side of a block.")
+
+
+class AutoencoderFeatures(FieldFeatures, SeededNode):
+    method: Literal["autoencoder"]
+    epochs: int = Field(100, ge=1, le=100_000, description="The most passes over the training steps.")
+    patience: Count = Field(10, description="Stop after this many epochs without a lower validation error.")
+    batch_size: Count = Field(128, description="Steps in each batch.")
+    learning_rate: float = Field(1e-3, gt=0, le=1, description="Adam's.")
+
+
+class FocusFeatures(Node, Focus):
+    """Other features, weighted around a place. One trained network can so serve several places."""
+
+    refers = {"features": "features"}
+    method: Literal["focus"]
+    features: Name = Field(description="Features that have places: autoencoder, blocks or raw.")
+
+    def also_reads(self, study: Any) -> list[tuple[str, str]]:
+        if (method := study.features[self.features].method) not in ("autoencoder", "blocks", "raw"):
+            raise ValueError(f"features of method {method} have no places to weigh; give those a focus key instead")
+        return []
+
+
+FeaturesNode = Annotated[
+    EofFeatures | RawFeatures | SammonFeatures | BlockFeatures | AutoencoderFeatures | FocusFeatures,
+    Field(discriminator="method"),
+]

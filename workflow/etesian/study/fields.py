@@ -1,5 +1,6 @@
 """Settings of fields: a variable over time on sites."""
 
+from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -14,6 +15,7 @@ from etesian.study.base import (
     Name,
     Node,
     Period,
+    Reference,
     Seed,
     Settings,
     listed,
@@ -37,7 +39,11 @@ class BaseField(Node, Period):
     stride: Count = Field(1, description="Keep every n-th grid point in both directions.")
     hours: Hours | None = Field(None, description="Hours of the day to keep, UTC.")
     daily: Literal["mean", "min", "max", "sum"] | None = Field(None, description="Reduce to daily values.")
-    daily_coverage: float = Field(1, gt=0, le=1, description="Share of its steps that a day needs.")
+    every: Duration | None = Field(
+        None, description="Reduce to means over this long, such as 1h, stamped at their start."
+    )
+    daily_coverage: float = Field(1, gt=0, le=1, description="Share of its steps that a day, or such a period, needs.")
+    rolling: Duration | None = Field(None, description="Then take the centred mean over this long.")
     units: str | None = Field(None, description="Units to convert to; if the source states none, its units.")
     source_units: str | None = Field(None, description="Units of the source, in place of what it states.")
     accumulated: Duration | Literal["since-midnight", False] | None = Field(
@@ -46,7 +52,11 @@ class BaseField(Node, Period):
     circular: bool = Field(False, description="Values are directions in degrees.")
 
     @model_validator(mode="after")
-    def _directions_have_no_order(self) -> Self:
+    def _reductions_fit(self) -> Self:
+        if self.every and (self.daily or 86400 % seconds(self.every)):
+            raise ValueError(f"every is {self.every}, but must divide a day, and cannot go with daily")
+        if self.circular and self.rolling:
+            raise ValueError("directions have no rolling mean; take that of the wind's components")
         if self.circular and self.daily not in (None, "mean"):
             raise ValueError(f"directions have no daily {self.daily}; use daily: mean")
         return self
@@ -148,8 +158,8 @@ class TableField(BaseField, TableTimes):
 
 class SyntheticField(BaseField):
     source: Literal["synthetic"]
-    variable: Literal["pressure", "height", "temperature", "wind_speed", "wind_u", "wind_v", "regime"] = Field(
-        description="What to generate; `regime` is the planted truth."
+    variable: Literal["pressure", "height", "temperature", "wind_speed", "wind_u", "wind_v", "radiation", "regime"] = (
+        Field(description="What to generate; `regime` is the planted truth.")
     )
     area: Area = Field(Area(north=60, south=30, west=-20, east=30), description="Box that the grid spans.")
     start: FirstDay = Field("2001-01-01", description="First day, month or year.")
@@ -206,6 +216,45 @@ class MeanField(BaseField):
     coverage: float = Field(0.5, gt=0, le=1, description="Share of the weight that a step needs.")
 
 
+class SumField(BaseField):
+    source: Literal["sum"]
+    terms: dict[Name, float] = Field(min_length=1, description="Fields and their factors, as for residual load.")
+
+    def references(self) -> Iterator[Reference]:
+        return ((f"terms.{name}", "fields", name) for name in self.terms)
+
+
+class RatioField(BaseField):
+    refers = {"field": "fields", "over": "fields"}
+    source: Literal["ratio"]
+    field: Name = Field(description="The numerator, such as output.")
+    over: Name = Field(
+        description="The denominator, such as capacity. If its steps are coarser, each holds until the next."
+    )
+
+
+class WindPowerField(BaseField):
+    refers = {"speed": "fields"}
+    source: Literal["wind-power"]
+    speed: Name = Field(description="Field of wind speed.")
+    height: float = Field(100, gt=0, description="Height of that wind, in m.")
+    hub_height: float = Field(100, gt=0, description="Height of the hub, in m.")
+    turbine: str = Field("V112/3075", description="A turbine type of windpowerlib.")
+    losses: float = Field(0.1, ge=0, lt=1, description="Share lost to wakes and outages.")
+
+
+class SolarPowerField(BaseField):
+    refers = {"radiation": "fields", "temperature": "fields"}
+    source: Literal["solar-power"]
+    radiation: Name = Field(description="Field of downward shortwave radiation at the surface.")
+    temperature: Name | None = Field(None, description="Field of air temperature; 15 °C without one.")
+    tilt: float = Field(30, ge=0, le=90, description="Of the panels, in degrees.")
+    azimuth: float | None = Field(
+        None, ge=0, le=360, description="Clockwise from north; toward the equator by default."
+    )
+    losses: float = Field(0.14, ge=0, lt=1, description="Share lost in the system.")
+
+
 FieldNode = Annotated[
     FilesField
     | ArchiveField
@@ -215,6 +264,10 @@ FieldNode = Annotated[
     | CopyField
     | WindField
     | RegridField
+    | SumField
+    | RatioField
+    | WindPowerField
+    | SolarPowerField
     | MeanField,
     Field(discriminator="source"),
 ]

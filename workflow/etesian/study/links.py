@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from etesian.study.base import Duration, Name, Node, Period, SeededNode, listed
+from etesian.study.base import Duration, FirstDay, Name, Node, Period, SeededNode, listed
 
 Lag = Annotated[int, Field(ge=-10_000, le=10_000)]
 Years = Annotated[float, Field(gt=0, le=10_000)]
@@ -19,6 +19,10 @@ class LinksNode(SeededNode):
     lags: Annotated[list[Lag], Field(max_length=200), BeforeValidator(listed)] = Field(
         [], description="Pattern steps by which the events come later (or, below zero, earlier)."
     )
+    lengths: Annotated[list[Duration], BeforeValidator(listed)] = Field(
+        ["12h", "24h"], description="For a single series: spell lengths by which to count the event steps."
+    )
+    timeline: FirstDay | None = Field(None, description="For a single series: the month to draw; the most eventful.")
     change: tuple[Period, Period] | None = Field(
         None, description="Two periods whose event rates are compared; the record's halves by default."
     )

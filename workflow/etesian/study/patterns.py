@@ -8,11 +8,10 @@ from pydantic import BeforeValidator, Field, model_validator
 from etesian.study.base import (
     Count,
     Duration,
-    Latitude,
-    Longitude,
     Name,
     Node,
     Period,
+    Place,
     Reference,
     SeededNode,
     Settings,
@@ -94,7 +93,7 @@ class TargetedPatterns(Clusters):
     starts: Starts = Field(10, description="Random starts of k-means.")
 
     def also_reads(self, study: Any) -> list[tuple[str, str]]:
-        return [("fields", study.events[self.events].field)]
+        return study.behind("events", self.events)
 
 
 class Phase(Settings):
@@ -185,11 +184,6 @@ class SomPatterns(LatticePatterns, Phase):
         return []
 
 
-class Place(Settings):
-    lat: Latitude
-    lon: Longitude
-
-
 class LambPatterns(BasePatterns, Period):
     refers = {"field": "fields"}
     method: Literal["jenkinson-collison"]
@@ -231,7 +225,7 @@ class AssignedPatterns(BasePatterns, Period):
         fitted = study.nodes["patterns", self.patterns]
         if not isinstance(fitted, FittedPatterns | LambPatterns):
             raise ValueError(f"'{self.patterns}' has no model to apply; name a classification that was fitted")
-        trained = [fitted.field] if isinstance(fitted, LambPatterns) else study.features[fitted.features].fields
+        trained = [fitted.field] if isinstance(fitted, LambPatterns) else study.described(fitted.features).fields
         for key, mapping in (("fields", self.fields), ("remove_bias", self.remove_bias)):
             if isinstance(mapping, dict) and set(mapping) != set(trained):
                 raise ValueError(f"{key} must map exactly the fields that '{self.patterns}' was trained on: {trained}")

@@ -61,7 +61,10 @@ class Plan:
         return job
 
     def _node_job(self, kind: str, name: str) -> Job:
-        return self._add(self._job_of(kind, name, self.study.nodes[kind, name]))
+        job = self._job_of(kind, name, self.study.nodes[kind, name])
+        if job.settings.get("method") == "autoencoder":
+            job.size = max(job.size, 1e9)  # training is heavy on any data
+        return self._add(job)
 
     def _field_job(self, name: str) -> Job:
         node: BaseField = self.study.fields[name]
@@ -106,7 +109,7 @@ class Plan:
             return node.months
         if isinstance(node, AssignedPatterns):
             return self._months_classified(node.patterns)
-        return self.study.features[node.features].months
+        return self.study.described(node.features).months
 
     def _composite_fields(self, name: str) -> list[str]:
         """A model's days are not the observed days of the same date, so by default the two do not mix."""

@@ -10,7 +10,7 @@ from etesian.errors import StudyError, suggest
 from etesian.study.base import Name, Seed, Settings
 from etesian.study.comparisons import ComparisonsNode
 from etesian.study.events import EventsNode
-from etesian.study.features import FeaturesNode
+from etesian.study.features import FeaturesNode, FocusFeatures
 from etesian.study.fields import FieldNode
 from etesian.study.links import LevelsNode, LinksNode
 from etesian.study.patterns import PatternsNode
@@ -88,6 +88,20 @@ class Study(Settings):
             return named + node.also_reads(self)
         except ValueError as error:
             raise StudyError(f"{kind}.{name}: {error}") from None
+
+    def described(self, features: str) -> Any:
+        """The node that names the fields and period behind these features."""
+        node = self.features[features]
+        return self.features[node.features] if isinstance(node, FocusFeatures) else node
+
+    def behind(self, kind: str, name: str) -> list[Key]:
+        """A node's inputs, and those of its inputs of the same kind."""
+        found, waiting = [], self.inputs(kind, name)
+        while waiting:
+            if (key := waiting.pop()) not in found:
+                found.append(key)
+                waiting += self.inputs(*key) if key[0] == kind else []
+        return found
 
     def in_order(self) -> list[Key]:
         """Every node after its inputs. Refuses dangling names and cycles."""

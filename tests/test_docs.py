@@ -1,0 +1,50 @@
+"""The docs' examples run, and the reference is the schema's."""
+
+import json
+import re
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+from helpers import ROOT, grid, load, result, run, synthetic
+
+from etesian.cli import main
+from etesian.study.schema import Study
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_examples_and_links_hold(page):
+    for text in blocks(page, "yaml"):
+        assert Study.model_validate({"name": "example"} | yaml.safe_load(text)).nodes
+    for code in blocks(page, "python"):
+        exec(code, {})
+    for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
+        assert (page.parent / target).exists()
+
+
+def test_the_readmes_study_runs():
+    pressure, values = load(synthetic())
+    grid(values.reshape(-1, 6, 8), len(values), *pressure.sites.axes, name="msl").to_netcdf("pressure.nc")
+    wind, gusts = load(synthetic("wind_speed", shape=[1, 3]))
+    table = pd.DataFrame(gusts, pd.Index(wind.times.text(), name="time"), pd.Index(list("abc"), name="station"))
+    table.stack().rename("gust").to_csv("gusts.csv")
+    Path("stations.csv").write_text("station,lat,lon\na,30,-20\nb,30,5\nc,30,30\n")
+    (text,) = blocks(ROOT / "README.md", "yaml")
+    Path("study.yaml").write_text(text)
+    assert main(["check", "study.yaml"]) == 0
+    run(yaml.safe_load(text) | {"name": "test"})
+    assert (result("leaderboard.csv").brier_skill > 0).all()
+
+
+def test_the_reference_is_current(capsys):
+    assert main(["schema", "--markdown"]) == 0
+    assert capsys.readouterr().out == (ROOT / "docs/config.md").read_text()
+    assert main(["schema"]) == 0
+    assert "patterns" in json.loads(capsys.readouterr().out)["properties"]

@@ -1,0 +1,97 @@
+"""Figures of spells, and of the autoencoder."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from etesian.report.maps import Panels
+from etesian.report.style import MONTHS, PALETTE, Drawing, Scale, charts, label_patterns, labelled, shown, whole_ticks
+from etesian.results import off_sites, read_csv
+
+TOP = 5
+
+
+def spells(folder: Path) -> Iterator[Drawing]:
+    if not (folder / "spells.csv").exists() or (periods := read_csv(folder / "spell_periods.csv")).empty:
+        return
+    years, months = (read_csv(folder / f"spells_by_{key}.csv") for key in ("year", "month"))
+    figure, (yearly, monthly, rarity) = charts(3)
+    yearly.bar(years.year, years.spells)
+    whole_ticks(yearly, 4)
+    monthly.bar(range(len(months)), months.spells, tick_label=[MONTHS[month - 1][0] for month in months.month])
+    rarity.fill_between(periods.at_least_hours, periods.low, periods.high, alpha=0.25, linewidth=0)
+    rarity.plot(periods.at_least_hours, periods.years, ".-", markersize=3)
+    yearly.set(ylabel="spells")
+    rarity.set(yscale="log", xlabel="at least this long (h)", ylabel="return period (years)")
+    yield Drawing(
+        "spells", "Spells by the year and month of their start, and how rare long ones are (95% band).", figure
+    )
+
+
+def spell_patterns(folder: Path, names: list[str]) -> Iterator[Drawing]:
+    if not (folder / "by_length.csv").exists():
+        return
+    shares, values = read_csv(folder / "by_length.csv"), read_csv(folder / "values.csv")
+    figure, (held, spread) = charts(2, 2.8)
+    ranked = shares[shares.at_least_hours == 0].sort_values("share", ascending=False, kind="stable").pattern
+    for hours, own in shares.groupby("at_least_hours"):
+        label = f"at least {hours:g} h" if hours else "all spells"
+        held.plot(range(1, len(own) + 1), 100 * own.set_index("pattern").share[ranked].cumsum(), ".-", label=label)
+    label_patterns(held.xaxis, [names[number - 1] for number in ranked])
+    held.set(xlabel="pattern, by falling share", ylabel="cumulative share of event steps (%)", ylim=(0, 102))
+    held.legend()
+    for place, ((name, own), colour) in enumerate(zip(values.groupby("series"), PALETTE, strict=False)):
+        x = own.pattern + 0.6 * ((place + 0.5) / values.series.nunique() - 0.5)
+        spread.vlines(x, own.p5, own.p95, color=colour, linewidth=0.6)
+        spread.vlines(x, own.p25, own.p75, color=colour, linewidth=2.2, label=f" {name}")
+    label_patterns(spread.xaxis, names)
+    spread.set(xlabel="pattern", ylabel="value")
+    spread.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4)
+    caption = (
+        "The patterns that hold the event steps, by length of spell; and the middle 50% and 90% of the values in each."
+    )
+    yield Drawing("spell-patterns", caption, figure)
+
+    timeline, top = read_csv(folder / "timeline.csv"), ranked[:TOP].tolist()
+    figure, (lines, strips) = charts(2, 3.4, stacked=True)
+    day = timeline.time.str[8:10].astype(int) + timeline.time.str[11:13].replace("", "0").astype(int) / 24
+    for key in timeline.filter(like="value_"):
+        lines.plot(day, timeline[key], linewidth=0.8, label=f" {key.removeprefix('value_')}")
+    width = np.diff(np.unique(day)).min(initial=1)
+    runs = [(start, width) for start in day[timeline.event]]
+    lines.broken_barh(
+        runs, (0, 1), transform=lines.get_xaxis_transform(), color="#d9d9d9", linewidth=0, zorder=0, antialiased=False
+    )
+    lines.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4)
+    for row, pattern in enumerate(top):
+        runs = [(start, width) for start in day[timeline.pattern == pattern]]
+        strips.broken_barh(runs, (row - 0.4, 0.8), color="#555555", linewidth=0, antialiased=False)
+    strips.set(yticks=range(len(top)), yticklabels=[names[number - 1] for number in top], ylim=(len(top) - 0.5, -0.5))
+    strips.set(xlabel=f"day of {timeline.time[0][:7]}", ylabel="pattern")
+    yield Drawing(
+        "timeline", "One month: the events (grey), and below them the patterns that hold the most events.", figure
+    )
+
+
+def network(folder: Path, model: xr.Dataset) -> Iterator[Drawing]:
+    if not (folder / "loss.csv").exists():
+        return
+    for name, loss in read_csv(folder / "loss.csv").groupby("field", sort=False):
+        example = model[f"example_{name}"]
+        figure, (curves, code) = charts(2)
+        for split in ("training", "validation"):
+            curves.plot(loss.epoch, loss[split], label=split)
+        curves.set(xlabel="epoch", ylabel=labelled("RMS error", example.units), ylim=(0, None))
+        curves.legend()
+        whole_ticks(curves)
+        figure.colorbar(code.imshow(model[f"code_{name}"], origin="lower"), label="code")
+        code.set_axis_off()
+        yield Drawing(f"loss-{name}", f"Learning curves for {name}, and the code of {example.attrs['time']}.", figure)
+        values, sites = off_sites(example)
+        values, units = shown(values, example.units)
+        panels = Panels(sites, ["original", "rebuilt from the code"], Scale.of(values), units).shade(values)
+        yield Drawing(
+            f"rebuilt-{name}", f"{name} at {example.attrs['time']}, a step held out of training.", panels.figure
+        )

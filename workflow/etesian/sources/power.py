@@ -1,0 +1,69 @@
+"""Capacity factors from weather, by windpowerlib and pvlib."""
+
+import numpy as np
+
+from etesian.errors import StudyError, suggest
+from etesian.sources.derived import Combined
+from etesian.sources.temporal import Converted, StampedAtStart
+from etesian.store import Source
+from etesian.study.fields import SolarPowerField, WindPowerField
+from etesian.times import DAY, HOUR, Times
+from etesian.units import is_rate_of
+
+POWER_PER_KELVIN = -0.004
+"""Of crystalline silicon."""
+
+
+def _in_units(source: Source, name: str, units: str) -> Source:
+    if not source.meta.units:
+        raise StudyError(f"'{name}' states no units; set its units, such as {units}")
+    to_rate = is_rate_of(units, source.meta.units)
+    return Converted(StampedAtStart(source) if to_rate and source.meta.stamped_at_end else source, units, to_rate)
+
+
+def wind_power(speed: Source, field: WindPowerField) -> Source:
+    from windpowerlib import WindTurbine, data, power_output, wind_speed
+
+    types = data.get_turbine_types(print_out=False).query("has_power_curve").turbine_type
+    if field.turbine not in types.values:
+        raise StudyError(f"turbine '{field.turbine}' is unknown; {suggest(field.turbine, types)}")
+    turbine = WindTurbine(hub_height=200, turbine_type=field.turbine)
+    curve = turbine.power_curve
+
+    def capacity_factor(_: Times, values: np.ndarray) -> np.ndarray:
+        at_hub = wind_speed.hellman(values, field.height, field.hub_height)
+        power = power_output.power_curve(at_hub, curve.wind_speed, curve.value)
+        return np.minimum(power / turbine.nominal_power, 1) * (1 - field.losses)
+
+    return Combined({field.speed: _in_units(speed, field.speed, "m/s")}, capacity_factor, "1")
+
+
+def solar_power(inputs: dict[str, Source], field: SolarPowerField) -> Source:
+    from pvlib import irradiance, pvsystem, solarposition, temperature
+
+    radiation = _in_units(inputs["radiation"], field.radiation, "W m-2")
+    sources, sites = {field.radiation: radiation}, radiation.sites
+    if field.temperature:
+        sources[field.temperature] = _in_units(inputs["temperature"], field.temperature, "degC")
+    if radiation.times.step > 3 * HOUR or np.isnan(sites.lat).any():
+        raise StudyError(f"the sun's position needs '{field.radiation}' at least every 3 h, and with coordinates")
+    lat, lon = (np.resize(own, radiation.width) for own in (sites.lat, sites.lon))
+
+    def capacity_factor(times: Times, global_horizontal: np.ndarray, air: np.ndarray | float = 15) -> np.ndarray:
+        day = 1 + 365 * times.phase[:, None]
+        hours = (times.seconds[:, None] % DAY + (radiation.meta.mean_over or 0) / 2) / HOUR
+        degrees = 15 * (hours - 12) + lon + solarposition.equation_of_time_spencer71(day) / 4
+        angle, declination = np.radians((degrees + 180) % 360 - 180), solarposition.declination_spencer71(day)
+        zenith = solarposition.solar_zenith_analytical(np.radians(lat), angle, declination)
+        azimuth = np.degrees(solarposition.solar_azimuth_analytical(np.radians(lat), angle, declination, zenith))
+        zenith, total = np.degrees(zenith), np.maximum(global_horizontal, 0)
+        split = irradiance.erbs(total, zenith, day)
+        facing = np.where(lat < 0, 0, 180) if field.azimuth is None else field.azimuth
+        on_panel = irradiance.get_total_irradiance(
+            field.tilt, facing, zenith, azimuth, split["dni"], total, split["dhi"]
+        )
+        sunlight = on_panel["poa_global"]
+        power = pvsystem.pvwatts_dc(sunlight, temperature.faiman(sunlight, air), 1, POWER_PER_KELVIN)
+        return np.minimum(power * (1 - field.losses), 1)
+
+    return Combined(sources, capacity_factor, "1")

@@ -1,0 +1,59 @@
+"""What a link adds for a single series: the patterns of its spells, and its values in each pattern."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from etesian.classification import Classification
+from etesian.errors import StudyError
+from etesian.event_record import EventRecord
+from etesian.methods.contingency import ratio
+from etesian.methods.spells import find_spells
+from etesian.results import long_table, read_csv, read_netcdf, write_csv
+from etesian.study.base import seconds
+from etesian.study.links import LinksNode
+from etesian.times import HOUR, meeting
+
+
+def write_spell_patterns(
+    patterns: Classification, record: EventRecord, node: LinksNode, folder: Path, out: Path
+) -> None:
+    times, steps, numbers = record.times, record.block(0).steps, np.arange(patterns.count) + 1
+    _, length = find_spells(steps, times.joined)
+    spell = np.full(len(times), -1)
+    spell[steps] = np.repeat(np.arange(len(length)), length)
+    own, theirs = meeting(patterns.times, times)
+    labels, spell = patterns.labels[own], spell[theirs]
+    held = np.zeros((len(length), patterns.count))
+    np.add.at(held, (spell[spell >= 0], labels[spell >= 0]), 1)
+    dominant = pd.Series(held.argmax(axis=1) + 1, dtype="Int64").where(held.any(axis=1))
+    spells = read_csv(folder / "spells.csv").assign(
+        pattern=dominant, pattern_share=ratio(held.max(axis=1), held.sum(axis=1))
+    )
+    write_csv(spells, out / "spells.csv")
+
+    least = np.array(sorted({0, *map(seconds, node.lengths)}))
+    counts = (length * times.step >= least[:, None]) @ held
+    shares = ratio(counts, counts.sum(axis=1, keepdims=True))
+    write_csv(
+        long_table({"at_least_hours": least / HOUR, "pattern": numbers}, steps=counts, share=shares),
+        out / "by_length.csv",
+    )
+
+    series = pd.DataFrame({name: values.values[theirs] for name, values in read_netcdf(folder / "series.nc").items()})
+    long = series.assign(pattern=labels + 1).melt("pattern", var_name="series").groupby(["series", "pattern"]).value
+    quantiles = {f"p{percent}": long.quantile(percent / 100) for percent in (5, 25, 50, 75, 95)}
+    write_csv(pd.DataFrame({"mean": long.mean(), **quantiles}).reset_index(), out / "values.csv")
+
+    finer = times[theirs] if times.step <= patterns.times.step else patterns.times[own]
+    months = finer.date // 100
+    month = (
+        int(node.timeline[:7].replace("-", ""))
+        if node.timeline
+        else pd.Series(spell >= 0).groupby(months).sum().idxmax()
+    )
+    if not (shown := months == month).any():
+        raise StudyError(f"timeline {node.timeline} lies outside {finer.span()}; choose a month within")
+    timeline = pd.DataFrame({"time": finer.text(), "pattern": labels + 1, "event": spell >= 0})
+    write_csv(timeline.join(series.add_prefix("value_"))[shown], out / "timeline.csv")
