@@ -17,6 +17,7 @@ include: "workflow/rules/regions.smk"
 include: "workflow/rules/links.smk"
 include: "workflow/rules/levels.smk"
 include: "workflow/rules/comparisons.smk"
+include: "workflow/rules/forecasts.smk"
 include: "workflow/rules/report.smk"
 
 

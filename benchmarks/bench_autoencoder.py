@@ -7,9 +7,6 @@ import time
 import numpy as np
 import pandas as pd
 import torch
-from harness import Row, best_time, watched
-from inputs import scores
-from plain_network import plain_network, plain_step
 from sklearn.cluster import KMeans
 
 import etesian
@@ -18,6 +15,9 @@ from etesian.methods.parallel import cores
 from etesian.sources.synthetic import SyntheticSource
 from etesian.study.loading import load_study
 from etesian.study.plan import Plan
+from harness import Row, best_time, watched
+from inputs import scores
+from plain_network import plain_network, plain_step
 
 WIND = {
     "source": "synthetic",

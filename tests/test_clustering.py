@@ -59,7 +59,9 @@ def test_online_som_takes_minisoms_steps():
     theirs = MiniSom(3, 4, 6, sigma=1.2, learning_rate=0.5, random_seed=0)
     theirs.random_weights_init(samples)
     training = som.Training("online", 900, 1.2, decay="asymptotic").resolved(lattice := som.Lattice((3, 4)))
-    ours = som.train_online(samples, theirs.get_weights().reshape(12, 6), lattice, training, np.random.default_rng(1))
+    ours = som.OnlineTrainer(lattice, training).train(
+        samples, theirs.get_weights().reshape(12, 6), np.random.default_rng(1)
+    )
     theirs.train(samples[som.presentation_order(600, 900, np.random.default_rng(1))], 900)
     np.testing.assert_allclose(ours, theirs.get_weights().reshape(12, 6), atol=1e-3)
     found = som.Map.of(samples, ours, lattice)

@@ -7,10 +7,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import yaml
-from helpers import ROOT, grid, load, result, run, synthetic
 
 from etesian.cli import main
 from etesian.study.schema import Study
+from helpers import ROOT, grid, load, result, run, synthetic
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

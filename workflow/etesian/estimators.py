@@ -71,6 +71,8 @@ class _Estimator(BaseEstimator):
         values = _flat(data, self._template)
         if lazy and _is_lazy(values):
             return validate_data(self, values, reset=fitting, skip_check_array=True)
+        if getattr(self, "masked", False):
+            options["ensure_all_finite"] = "allow-nan"
         return validate_data(self, values, reset=fitting, dtype=[np.float64, np.float32], **options)
 
     def _as_maps(self, rows: np.ndarray, dim: str) -> xr.DataArray:
@@ -186,7 +188,7 @@ class SOM(_Clusterer):
     """A self-organising map, with nodes numbered row by row.
 
     `steps` counts passes over the data in batch training, and single samples in online training.
-    `decay="asymptotic"` is MiniSom's schedule.
+    `decay="asymptotic"` is MiniSom's schedule. With `masked`, batch training leaves NaN out of distances.
     """
 
     def __init__(
@@ -204,6 +206,7 @@ class SOM(_Clusterer):
         neighbourhood: str = "gaussian",
         topology: str = "rectangular",
         n_init: int = 1,
+        masked: bool = False,
     ) -> None:
         self.shape = shape
         self.training = training
@@ -216,6 +219,7 @@ class SOM(_Clusterer):
         self.decay = decay
         self.neighbourhood = neighbourhood
         self.topology = topology
+        self.masked = masked
         self.n_init = n_init
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -224,7 +228,8 @@ class SOM(_Clusterer):
         radii, rates = (self.sigma, self.sigma_end), (self.learning_rate, self.decay, self.learning_rate_end)
         training = som.Training(self.training, self.steps, *radii, *rates, self.neighbourhood)
         lattice = som.Lattice((rows, columns), self.topology)
-        found = som.fit_som(self._checked(X, fitting=True), lattice, [training], self.n_init, _seed(self.random_state))
+        samples, seed = self._checked(X, fitting=True), _seed(self.random_state)
+        found = som.fit_som(samples, lattice, [training], self.n_init, seed, self.masked)
         self.cluster_centers_, self.labels_ = found.centres, found.labels
         self.quantization_error_, self.topographic_error_ = found.quantization_error, found.topographic_error
         return self

@@ -45,6 +45,18 @@ def _assign(samples: np.ndarray, centres: np.ndarray, ranks: np.ndarray, distanc
         distance[i] = np.sqrt(least)
 
 
+def masked_distances(samples: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Squared distances over each sample's observed features, scaled up to all features."""
+    seen = ~np.isnan(samples)
+    filled = np.where(seen, samples, 0)
+    squares = (
+        np.einsum("ij,ij->i", filled, filled)[:, None]
+        - 2 * filled @ centres.T
+        + seen.astype(filled.dtype) @ centres.T**2
+    )
+    return np.maximum(squares, 0) * (samples.shape[1] / np.maximum(seen.sum(axis=1, keepdims=True), 1))
+
+
 def nearest_two(samples: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Samples × 2 indices of the nearest and second nearest centres, and the distance to the nearest."""
     ranks, distance = np.empty((len(samples), 2), np.int64), np.empty(len(samples))
@@ -52,7 +64,17 @@ def nearest_two(samples: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, n
     centred = np.ascontiguousarray(centres - origin, np.float32)
 
     def assign(rows: slice) -> None:
-        _assign(np.ascontiguousarray(samples[rows] - origin, np.float32), centred, ranks[rows], distance[rows])
+        block = np.ascontiguousarray(samples[rows] - origin, np.float32)
+        if not np.isnan(block).any():
+            _assign(block, centred, ranks[rows], distance[rows])
+            return
+        for part in slices(len(block), 2**20 // len(centres)):
+            squares = masked_distances(block[part], centred)
+            for place in (0, 1):
+                ranks[rows][part, place] = squares.argmin(axis=1)
+                if not place:
+                    distance[rows][part] = np.sqrt(squares.min(axis=1))
+                np.put_along_axis(squares, ranks[rows][part, :1], np.inf, axis=1)
 
     list(ordered_map(assign, slices(len(samples), 2**20 // samples.shape[1])))
     return ranks, distance
@@ -76,7 +98,10 @@ def distances_to(samples: np.ndarray, centres: np.ndarray, labels: np.ndarray) -
     """From each sample to its own centre."""
     centres = centres.astype(np.result_type(samples.dtype, np.float32))
     gaps = (samples[rows] - centres[labels[rows]] for rows in slices(len(samples), 2**17 // samples.shape[1]))
-    return np.sqrt(np.concatenate([np.einsum("ij,ij->i", gap, gap) for gap in gaps]), dtype=float)
+    squares = np.concatenate([np.einsum("ij,ij->i", gap, gap) for gap in gaps])
+    for row in np.flatnonzero(np.isnan(squares) & ~np.isnan(centres[labels, 0])):
+        squares[row] = np.nanmean((samples[row] - centres[labels[row]]) ** 2) * samples.shape[1]
+    return np.sqrt(squares, dtype=float)
 
 
 def group_sums(values: np.ndarray, groups: np.ndarray, count: int, dtype: type = np.float64) -> np.ndarray:

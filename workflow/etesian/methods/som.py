@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -145,21 +145,25 @@ def presentation_order(count: int, steps: int, rng: np.random.Generator) -> np.n
     return rng.permuted(np.tile(np.arange(count), (-(-steps // count), 1)), axis=1).ravel()[:steps]
 
 
-def train_online(
-    samples: np.ndarray, centres: np.ndarray, lattice: Lattice, training: Training, rng: np.random.Generator
-) -> np.ndarray:
-    assert training.steps
-    stages = min(STAGES, training.steps)
-    weights, which = training.neighbourhoods(lattice, stages)
-    pull = (weights * training.schedule(stages)[0][:, None]).astype(np.float32)
-    # Zeros fill the last SIMD register, which spares the kernel its scalar remainder.
-    padding = ((0, 0), (0, -samples.shape[1] % 8))
-    padded, centres = np.pad(samples, padding), np.pad(centres.astype(np.float32), padding)
-    whole_passes = len(samples) * max(1, 2**20 // len(samples))
-    for first in range(0, training.steps, whole_passes):
-        order = presentation_order(len(samples), min(whole_passes, training.steps - first), rng)
-        _present(padded, order, first, training.steps, pull, which, centres)
-    return centres[:, : samples.shape[1]]
+class OnlineTrainer:
+    """Holds a schedule, so that many small maps need not each work it out."""
+
+    def __init__(self, lattice: Lattice, training: Training) -> None:
+        assert training.steps
+        self.steps, stages = training.steps, min(STAGES, training.steps)
+        weights, self.which = training.neighbourhoods(lattice, stages)
+        self.pull = (weights * training.schedule(stages)[0][:, None]).astype(np.float32)
+
+    def train(self, samples: np.ndarray, centres: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        # Zeros fill the last SIMD register, which spares the kernel its scalar remainder.
+        size = samples.shape[1]
+        padded, nodes = (np.zeros((len(own), size + -size % 8), np.float32) for own in (samples, centres))
+        padded[:, :size], nodes[:, :size] = samples, centres
+        whole_passes = len(samples) * max(1, 2**20 // len(samples))
+        for first in range(0, self.steps, whole_passes):
+            order = presentation_order(len(samples), min(whole_passes, self.steps - first), rng)
+            _present(padded, order, first, self.steps, self.pull, self.which, nodes)
+        return nodes[:, :size]
 
 
 @kernel
@@ -176,11 +180,15 @@ def _add_to_winners(samples: np.ndarray, scores: np.ndarray, sums: np.ndarray) -
             total[feature] += samples[i, feature]
 
 
-def train_batch(samples: np.ndarray, centres: np.ndarray, lattice: Lattice, training: Training) -> np.ndarray:
+def train_batch(
+    samples: np.ndarray, centres: np.ndarray, lattice: Lattice, training: Training, seen: np.ndarray | None = None
+) -> np.ndarray:
+    """Values that `seen` does not mark must be zero, and count neither in distances nor in means."""
     assert training.steps
     weights, which = training.neighbourhoods(lattice, training.steps)
-    # With a column of ones, one product ranks the nodes, and one sum also counts each node's samples.
-    extended = np.column_stack([samples, np.ones(len(samples), np.float32)])
+    # With the mask, or a column of ones, one product ranks the nodes, and one sum also counts their samples.
+    size = samples.shape[1]
+    extended = np.column_stack([samples, np.ones(len(samples), np.float32) if seen is None else seen])
     nodes, sums, settled = len(centres), np.zeros(0), False
 
     def totals(rows: slice) -> np.ndarray:
@@ -193,11 +201,13 @@ def train_batch(samples: np.ndarray, centres: np.ndarray, lattice: Lattice, trai
     for stage, own in enumerate(weights):
         if settled and (own == weights[stage - 1]).all():
             continue
-        ranking = np.vstack([centres.T, -0.5 * (centres**2).sum(axis=1)]).astype(np.float32)
+        halves = -0.5 * centres.T**2
+        ranking = np.vstack([centres.T, halves.sum(axis=0) if seen is None else halves]).astype(np.float32)
         before, sums = sums, np.sum(list(ordered_map(totals, pieces)), axis=0)
         settled = np.array_equal(before, sums)
         smoothed = own[which] @ sums
-        centres = np.divide(smoothed[:, :-1], smoothed[:, -1:], out=centres.astype(float), where=smoothed[:, -1:] > 0)
+        weighted, counts = smoothed[:, :size], smoothed[:, size:]
+        centres = np.divide(weighted, counts, out=centres.astype(float), where=counts > 0)
     return centres
 
 
@@ -214,13 +224,13 @@ def _on_leading_plane(samples: np.ndarray, lattice: Lattice) -> np.ndarray:
     return plane[:, : len(modes.variance)] * np.sqrt(modes.variance) @ modes.components
 
 
-def _check(samples: np.ndarray, lattice: Lattice) -> None:
+def _check(samples: np.ndarray, lattice: Lattice, masked: bool = False) -> None:
     if len(lattice.positions) > len(samples):
         raise UnfitInput(
             f"a map of {len(lattice.positions)} nodes is larger than the {len(samples)} samples; shrink its shape"
         )
-    if not np.isfinite(samples).all():
-        raise UnfitInput("the samples hold missing values; fill or drop them")
+    if not masked and not np.isfinite(samples).all():
+        raise UnfitInput("the samples hold missing values, which only a batch SOM can mask; fill or drop them")
 
 
 def node_means(values: np.ndarray, labels: np.ndarray, lattice: Lattice, training: Training) -> np.ndarray:
@@ -230,11 +240,22 @@ def node_means(values: np.ndarray, labels: np.ndarray, lattice: Lattice, trainin
     return reach @ group_sums(values, labels, nodes) / (reach @ np.bincount(labels, minlength=nodes))[:, None]
 
 
-def fit_som(samples: np.ndarray, lattice: Lattice, phases: Sequence[Training], starts: int, seed: int) -> Map:
-    """The start with the least quantization error. Batch training first starts from the leading EOFs."""
-    _check(samples, lattice)
-    phases, centred, modes = [phase.resolved(lattice) for phase in phases], centred_single(samples), None
-    if samples.shape[1] > WIDE and len(samples) > WIDE and centred.any():
+def fit_som(
+    samples: np.ndarray, lattice: Lattice, phases: Sequence[Training], starts: int, seed: int, masked: bool = False
+) -> Map:
+    """The start with the least quantization error. Batch training first starts from the leading EOFs.
+
+    With `masked`, batch training leaves NaN out of distances and means.
+    """
+    _check(samples, lattice, masked and phases[0].mode == "batch")
+    phases, seen, modes = [phase.resolved(lattice) for phase in phases], None, None
+    if masked and np.isnan(samples).any():
+        seen = ~np.isnan(samples)
+        mean = np.nansum(samples, axis=0, dtype=float) / np.maximum(seen.sum(axis=0), 1)
+        centred = np.where(seen, samples - mean, 0).astype(np.float32)
+    else:
+        mean, centred = samples.mean(axis=0, dtype=float), centred_single(samples)
+    if seen is None and samples.shape[1] > WIDE and len(samples) > WIDE and centred.any():
         modes = leading_modes(blocks_of(array_loaders(centred), len(centred))[0], fraction=KEPT_VARIANCE)
     points = centred if modes is None else centred_single(modes.scores)
 
@@ -244,17 +265,20 @@ def fit_som(samples: np.ndarray, lattice: Lattice, phases: Sequence[Training], s
         if phases[0].mode == "batch" and not start:
             centres = _on_leading_plane(points, lattice)
         for phase in phases:
-            train = partial(train_online, rng=rng) if phase.mode == "online" else train_batch
-            centres = train(points, centres, lattice, phase)
+            if phase.mode == "online":
+                centres = OnlineTrainer(lattice, phase).train(points, centres, rng)
+            else:
+                centres = train_batch(points, centres, lattice, phase, seen)
         return centres
 
     with one_blas_thread():
         found = list(ordered_map(run, range(starts)))
-        best = min(found, key=lambda centres: nearest(points, centres)[1].mean()) if starts > 1 else found[0]
+        judged = points if seen is None else samples - mean
+        best = min(found, key=lambda centres: nearest(judged, centres)[1].mean()) if starts > 1 else found[0]
         if modes is not None:
             rest = node_means(centred, nearest(points, best)[0], lattice, phases[-1])
             best = rest + (best - rest @ modes.components.T) @ modes.components
-    return Map.of(samples, best + samples.mean(axis=0, dtype=np.float64), lattice)
+    return Map.of(samples, best + mean, lattice)
 
 
 def fit_by_minisom(samples: np.ndarray, lattice: Lattice, phases: Sequence[Training], starts: int, seed: int) -> Map:

@@ -6,10 +6,12 @@ from pathlib import Path
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
+from etesian.report.forecast_drawings import forecasts
 from etesian.report.link_drawings import levels, links
 from etesian.report.maps import Panels, is_mappable, pattern_panels
 from etesian.report.plane_drawings import classes_on_plane, comparisons, leaderboard, sammon
 from etesian.report.spell_drawings import network, spells
+from etesian.report.station_drawings import consensus
 from etesian.report.style import (
     MONTHS,
     Drawing,
@@ -133,7 +135,8 @@ def regions(folder: Path) -> Iterator[Drawing]:
     (number, sites), names = off_sites(dataset.region), dataset.name.values.tolist()
     if is_mappable(sites):
         panels = Panels(sites, [""], Scale.categories(names), "region").shade(number[None])
-        yield Drawing("regions", "The regions.", panels.figure)
+        yield Drawing("regions", "The regions. Hollow points belong to none.", panels.figure)
+    yield from consensus(folder, len(names))
     if "mean" in dataset:
         figure, (ax,) = charts(height=1.9)
         values, units = shown(dataset["mean"].values, dataset["mean"].units)
@@ -144,5 +147,6 @@ def regions(folder: Path) -> Iterator[Drawing]:
 
 
 DRAWINGS: dict[str, Callable[[Path], Iterator[Drawing]]] = {
-    draw.__name__: draw for draw in (features, patterns, events, regions, links, levels, comparisons, leaderboard)
+    draw.__name__: draw
+    for draw in (features, patterns, events, regions, links, levels, comparisons, forecasts, leaderboard)
 }

@@ -79,6 +79,20 @@ def findings(root: Path, nodes: dict[str, list[str]]) -> list[str]:
     if "links" in nodes:
         sentences = _rankings(root) + [_link(root / "links" / name) for name in read_csv(root / "leaderboard.csv").link]
     sentences += [_comparison(root / "comparisons" / name) for name in nodes.get("comparisons", [])]
+    for name in nodes.get("forecasts", []):
+        if (path := root / "forecasts" / name / "errors.csv").exists():
+            errors = read_csv(path).query("method != 'quantization'").sort_values("test").fillna("")
+            ranked = ", ".join(f"{row.method} {row.test:.3g}" for row in errors.itertuples())
+            sentences.append(
+                f"RMS errors of the forecast {name} on held-out steps, best first: {ranked} {errors.units.iloc[0]}."
+            )
+    for name in nodes.get("regions", []):
+        if (path := root / "regions" / name / "quality.csv").exists():
+            row = read_csv(path).iloc[0]
+            text = f"In {name}, the stations form {row.groups:.0f} groups, and {row.ungrouped:.0f} fit none. The adjusted Rand index"
+            sentences.append(
+                f"{text} is {row.across_seeds:.2f} across seeds, and {row.across_halves:.2f} across the record's halves."
+            )
     for name in nodes.get("events", []):
         events = read_netcdf(root / "events" / name / "threshold.nc")
         sentences.append(f"The events {name} ({events.definition}) make up {events.event_rate:.2%} of observed steps.")

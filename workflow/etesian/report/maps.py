@@ -106,6 +106,8 @@ class Panels:
                 ax.pcolormesh(sites.grid_lon, sites.grid_lat, sites.on_grid(values), rasterized=True, **colours)  # type: ignore[arg-type]
             else:
                 area = min(36, 12 * np.prod(ax.bbox.size) / self.figure.dpi**2 * 60 / len(sites) + 4)
+                empty = np.isnan(values)
+                ax.scatter(sites.lon[empty], sites.lat[empty], area / 2, "none", edgecolors="#888888", linewidths=0.4)
                 ax.scatter(
                     sites.lon, sites.lat, area, values, edgecolors="#444444", linewidths=0.3, zorder=3, **colours
                 )  # type: ignore[arg-type]
@@ -125,12 +127,23 @@ class Panels:
                     ax.clabel(lines, levels[::2], fmt="%g", fontsize=5.5, inline_spacing=2)
         return self
 
+    def _thinned(self, most: int) -> np.ndarray:
+        """All stations, or at most so many grid points along each side."""
+        sites = self.sites
+        if sites.grid_lat is None or sites.cells is None:
+            return np.ones(len(sites), bool)
+        every = math.ceil(max(sites.grid_lat.shape) / most)
+        return (np.array(np.unravel_index(sites.cells, sites.grid_lat.shape)) % every == 0).all(axis=0)
+
+    def arrows(self, u: np.ndarray, v: np.ndarray) -> "Panels":
+        """Eastward and northward components, at one scale in all panels."""
+        shown, scale = self._thinned(9), 8 * np.nanpercentile(np.hypot(u, v), 98) + 1e-30
+        for ax, east, north in zip(self.axes, u[:, shown], v[:, shown], strict=True):
+            ax.quiver(self.sites.lon[shown], self.sites.lat[shown], east, north, scale=scale, width=0.007, zorder=5)
+        return self
+
     def mark(self, flags: np.ndarray) -> "Panels":
-        """Dots on the flagged sites; on a fine grid, on every few of them."""
-        sites, shown = self.sites, np.ones(len(self.sites), bool)
-        if sites.grid_lat is not None and sites.cells is not None:
-            every = math.ceil(max(sites.grid_lat.shape) / 30)
-            shown = (np.array(np.unravel_index(sites.cells, sites.grid_lat.shape)) % every == 0).all(axis=0)
+        sites, shown = self.sites, self._thinned(30)
         for ax, own in zip(self.axes, flags & shown, strict=True):
             ax.scatter(sites.lon[own], sites.lat[own], 3, "black", edgecolors="white", linewidths=0.25, zorder=5)
         return self

@@ -18,7 +18,7 @@ from etesian.sources.sheet import Sheet
 from etesian.sources.table import LAT_NAMES, LON_NAMES
 from etesian.sources.temporal import Wrapper
 from etesian.store import Source
-from etesian.study.fields import BaseField, MeanField, RatioField, WindField
+from etesian.study.fields import BaseField, ComponentField, MeanField, RatioField, WindField
 from etesian.times import Times, common_steps
 from etesian.units import conversion
 
@@ -247,3 +247,12 @@ def wind(u: Source, v: Source, field: WindField) -> Source:
         return np.where((east == 0) & (north == 0), np.nan, degrees)  # a calm has no direction
 
     return Combined(sources, direction, "degree", circular=True)
+
+
+def component(inputs: dict[str, Source], field: ComponentField) -> Source:
+    along = np.sin if field.source == "eastward" else np.cos
+
+    def part(_: Times, direction: np.ndarray, speed: np.ndarray | float = 1) -> np.ndarray:
+        return np.where(np.equal(speed, 0), 0, -speed * along(np.radians(direction)))
+
+    return Combined(inputs, part, inputs["speed"].meta.units if field.speed else "1", circular=False)

@@ -34,6 +34,8 @@ def _derived(field: fields.BaseField, files: Paths, manifests: dict[str, str]) -
         return derived.weighted_mean(derived.within_area(inputs["field"], field), field, files)
     if isinstance(field, fields.WindField):
         source = derived.wind(inputs["u"], inputs["v"], field)
+    elif isinstance(field, fields.ComponentField):
+        source = derived.component(inputs, field)
     elif isinstance(field, fields.RegridField):
         source = derived.regridded(inputs["field"], inputs["onto"].sites, field.method)
     elif isinstance(field, fields.SumField):

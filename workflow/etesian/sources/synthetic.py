@@ -18,6 +18,8 @@ from etesian.times import DAY, HOUR, Times
 WAVES, LONG_WAVES = 48, 12
 METRES_PER_DEGREE = 111e3
 DENSITY_TIMES_CORIOLIS = 1.2 * 1e-4
+VEERING = 30
+"""Degrees by which currents turn clockwise from the wind."""
 NOISE_MEMORY = 0.7
 """Correlation of the red noise from one day to the next."""
 
@@ -30,6 +32,8 @@ _VARIABLES = {
     "wind_v": ("m/s", 0, 0, 0, 0, 1),
     "wind_speed": ("m/s", 0, 0, 0, 0, 1),
     "radiation": ("W m-2", 0, 0, 0, 0, 0),
+    "current_u": ("m/s", 0, 0, 0, 0, 1),
+    "current_v": ("m/s", 0, 0, 0, 0, 1),
     "regime": ("1", 0, 0, 0, 0, 0),
 }
 
@@ -123,15 +127,21 @@ class SyntheticSource(Source):
             elif variable == "radiation":
                 # Highs bring fog, as they do in winter.
                 out[rows] = _clear_sky(times, lat, lon) * (0.6 - 0.35 * np.tanh(waves @ pressure / 600))
-            elif variable.startswith("wind"):
+            elif variable.startswith(("wind", "current")):
                 afternoon = np.cos(2 * np.pi * (times.seconds % DAY / HOUR - 14) / 24)[:, None]
                 strength = (1 + 0.12 * winter + 0.05 * afternoon * (self.times.step < DAY)).astype(np.float32)
                 u = (waves @ east + 3) * strength + local * self._noise(times, 0)
                 v = (waves @ north) * strength + local * self._noise(times, 1)
-                out[rows] = {"wind_u": u, "wind_v": v}[variable] if variable != "wind_speed" else np.sqrt(u * u + v * v)
+                if variable.startswith("current"):
+                    tide = 0.1 * np.exp(2j * np.pi * times.seconds[:, None] / (12.42 * HOUR))
+                    current = 0.02 * (u + 1j * v) * np.exp(-1j * np.radians(VEERING)) + tide
+                    u, v = current.real, current.imag
+                out[rows] = np.sqrt(u * u + v * v) if variable == "wind_speed" else u if variable.endswith("u") else v
             else:
                 values = per_pascal * (waves @ pressure) + seasonal * winter * np.where(lat < 0, -1, 1)
                 values += 0.25 * (waves @ north) if variable == "temperature" else 0
                 noise = local * self._noise(times, 2 + list(_VARIABLES).index(variable))
                 out[rows] = values + noise + (mean + per_degree * (np.abs(lat) - 45))
+            if self.field.gaps:
+                out[rows][self._noise(times, 99) / np.sqrt(12) + 0.5 < self.field.gaps] = np.nan
         return out

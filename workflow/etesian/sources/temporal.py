@@ -157,6 +157,34 @@ class Rolling(Wrapper):
         return out
 
 
+class LowPassed(Wrapper):
+    """Each slab is filtered with a margin of ten cutoff periods, over which the filter's memory dies away."""
+
+    def __init__(self, inner: Source, period: int) -> None:
+        super().__init__(inner)
+        self.cutoff = period / inner.times.step
+
+    def behind(self, steps: np.ndarray) -> np.ndarray:
+        margin = int(10 * self.cutoff)
+        return np.arange(max(steps[0] - margin, 0), min(steps[-1] + margin + 1, len(self.times)))
+
+    def read(self, steps: np.ndarray) -> np.ndarray:
+        from etesian.methods.filters import lowpass
+
+        needed = self.behind(steps)
+        return lowpass(self.inner.read(needed), self.times.seconds[needed] // self.times.step, self.cutoff)[
+            steps - needed[0]
+        ]
+
+
+class Directions(Wrapper):
+    """From 0 to under 360. Codes for a variable wind, such as 990, are no directions."""
+
+    def read(self, steps: np.ndarray) -> np.ndarray:
+        values = self.inner.read(steps)
+        return np.where((values < -180) | (values > 360), np.float32(np.nan), values % 360)
+
+
 def _refuse_running_totals(source: Source) -> None:
     """ERA5-Land uses ERA5's names, but adds up through the day."""
     steps = np.arange(min(len(source.times), 24 * 31, 2**24 // source.width + 2))
@@ -180,6 +208,7 @@ def finish(source: Source, field: BaseField) -> Source:
         # A daily total carries the date of its day.
         changes |= {"accumulated": seconds(field.accumulated), "stamped_at_end": source.times.step < DAY}
     source = Wrapper(source, **changes)
+    source = Directions(source) if field.circular else source
     to_rate = is_rate_of(field.units or "", units)
     if source.meta.stamped_at_end and (field.daily or field.every or to_rate):
         if field.accumulated is None and field.source not in ("era5", "arco"):
@@ -197,6 +226,7 @@ def finish(source: Source, field: BaseField) -> Source:
         source = Reduced(source, field.daily, field.daily_coverage)
     if field.every and source.times.step < seconds(field.every):
         source = Reduced(source, "mean", field.daily_coverage, seconds(field.every))
+    source = LowPassed(source, seconds(field.lowpass)) if field.lowpass else source
     return Rolling(source, seconds(field.rolling)) if field.rolling else source
 
 

@@ -12,6 +12,7 @@ from etesian.classification import Classification
 from etesian.errors import StudyError
 from etesian.methods import lamb
 from etesian.methods.models import Model
+from etesian.methods.nearest import distances_to
 from etesian.methods.parallel import one_blas_thread
 from etesian.results import read_csv, write_csv
 from etesian.stages.fitting import write_regime_index
@@ -24,6 +25,8 @@ from etesian.study.patterns import AssignedPatterns, LambPatterns
 from etesian.times import DAY, common_steps
 
 log = logging.getLogger(__name__)
+Samples = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""Steps × members × features; and for each step and member, whether it is unusual and whether it has values."""
 Selected = dict[str, tuple[Source, np.ndarray]]
 """For each training field's name, a field and the steps to read of it."""
 
@@ -37,7 +40,7 @@ def _select(job: Job, names: dict[str, str], period: Period) -> Selected:
     return {name: (field, index[name][chosen]) for name, field in fields.items()}
 
 
-def _flow(job: Job, trained: Classification, new: Selected, reference: Selected) -> tuple[np.ndarray, np.ndarray]:
+def _flow(job: Job, trained: Classification, new: Selected, reference: Selected) -> Samples:
     node = LambPatterns.model_validate(json.loads(trained.attrs["settings"]))
     pressure = stencil_pressure(new[node.field][0], node, new[node.field][1])
     if reference:
@@ -45,16 +48,17 @@ def _flow(job: Job, trained: Classification, new: Selected, reference: Selected)
         for sign, (field, steps) in ((1, (original, original.times.steps_within(node))), (-1, reference[node.field])):
             pressure += sign * np.nanmean(stencil_pressure(field, node, steps), axis=(0, 1))
     flow = lamb.flow(pressure.reshape(-1, 16), node.centre.lat).reshape(*pressure.shape[:2], -1)
-    return flow, np.zeros(flow.shape[:2], bool)
+    return flow, np.zeros(flow.shape[:2], bool), np.isfinite(flow).all(axis=-1)
 
 
-def _scores(folder: Path, new: Selected, reference: Selected) -> tuple[np.ndarray, np.ndarray]:
+def _scores(folder: Path, new: Selected, reference: Selected) -> Samples:
     projector = Projector(folder)
     parts = [
         projector.project(name, *new[name], projector.bias(name, *reference[name]) if reference else 0)
         for name in projector.node.fields
     ]
-    return projector.features([scores for scores, _ in parts]), np.any([odd for _, odd in parts], axis=0)
+    present = np.all([np.isfinite(scores).any(axis=-1) for scores, _ in parts], axis=0)
+    return projector.features([scores for scores, _ in parts]), np.any([odd for _, odd in parts], axis=0), present
 
 
 def _write_probabilities(job: Job, found: Classification, out: Path) -> None:
@@ -91,9 +95,11 @@ def assigned(job: Job, node: AssignedPatterns) -> tuple[Classification, np.ndarr
         raise StudyError("a bias needs the same months as the training data; take it from a longer run, or drop months")
     with one_blas_thread():
         features = [Path(folder) for folder in job.inputs.get("features", {}).values()]
-        samples, unusual = _scores(features[0], new, reference) if features else _flow(job, trained, new, reference)
+        samples, unusual, present = (
+            _scores(features[0], new, reference) if features else _flow(job, trained, new, reference)
+        )
         field, steps = next(iter(new.values()))
-        known = np.isfinite(samples).all(axis=(1, 2))
+        known = present.all(axis=1)
         if not known.any():
             raise StudyError(f"the fields {list(node.fields.values())} have no step with values; check their sources")
         times, samples, unusual = field.times[steps[known]], samples[known].swapaxes(0, 1), unusual[known].T
@@ -106,7 +112,8 @@ def assigned(job: Job, node: AssignedPatterns) -> tuple[Classification, np.ndarr
     members, years = field.meta.members, times.season_years(attrs["latitude"] < 0)
     found = Classification(times, labels if members else labels[0], trained.names, years, attrs, members)
     if trained.means is not None and trained.distance is not None:
-        found.distance = np.linalg.norm(samples - trained.means[labels], axis=-1).reshape(found.labels.shape)
+        flat = samples.reshape(-1, samples.shape[-1])
+        found.distance = distances_to(flat, trained.means, labels.ravel()).reshape(found.labels.shape)
         unusual = unusual | ~(found.distance <= trained.distance.max() * (1 + 1e-4))
     if trained.fold_labels is not None and not members and times.calendar == trained.times.calendar:
         seen = trained.times.containing(times) >= 0

@@ -92,7 +92,7 @@ def _by_eofs(prepared: Prepared, node: Any, name: str) -> Part:
 
 def _divisor(node: Any, scores: np.ndarray, sites: int) -> float:
     if node.balance and len(node.fields) > 1:
-        return float(np.sqrt(scores.var(axis=0, ddof=1, dtype=float).sum())) or 1
+        return float(np.sqrt(np.nanvar(scores, axis=0, dtype=float).sum())) or 1
     # Distances on a Sammon map are RMS differences, and so do not depend on the number of sites.
     return np.sqrt(sites) if isinstance(node, SammonFeatures) else 1
 
@@ -123,7 +123,8 @@ def _linear_parts(job: Job, node: BaseFeatures) -> tuple[Times, dict[str, Part],
     suffixes = grid_suffixes({name: own.sites for name, own in fields.items()})
     model, parts = {}, {}
     for name, own in fields.items():
-        prepared = prepare(name, readers.pop(name), node, columns)
+        reader = readers.pop(name)
+        prepared = prepare(name, reader, node, columns)
         try:
             if isinstance(node, BlockFeatures):
                 parts[name] = _by_blocks(prepared, own.sites, node.size)
@@ -133,6 +134,9 @@ def _linear_parts(job: Job, node: BaseFeatures) -> tuple[Times, dict[str, Part],
                 )
         except UnfitInput as error:
             raise StudyError(f"field '{name}': {error}") from None
+        if isinstance(node, RawFeatures) and node.gaps == "keep":
+            gaps = np.isnan(own.read(reader.steps[reader.rows])[:, prepared.kept])
+            parts[name].scores[gaps] = np.nan
         for key, values, dims, attrs in (
             ("eof", parts[name].components, [f"mode_{name}"], parts[name].attrs),
             ("removed", prepared.preparation.coefficients, ["regressor"], {"units": own.meta.units}),
@@ -179,7 +183,7 @@ def run(job: Job, out: Path) -> None:
         }
     scores = np.hstack([part.scores for part in parts.values()])
     divisor = np.concatenate(divisors) if node.rescale == "none" else spread(scores, node.rescale)
-    shift = scores.min(axis=0) if node.rescale == "minmax" else scores.mean(axis=0, dtype=float)
+    shift = scores.min(axis=0) if node.rescale == "minmax" else np.nanmean(scores, axis=0, dtype=float)
     scores -= shift
     scores /= divisor
     labels = [f"{name}_{number + 1}" for name, part in parts.items() for number in range(part.scores.shape[1])]

@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -104,7 +105,8 @@ def _som(task: Task, node: Any) -> Fit:
         ]
 
     def train(use: np.ndarray) -> Model:
-        engine, samples = fit_by_minisom if node.engine == "minisom" else fit_som, task.samples[use & used]
+        engine = fit_by_minisom if node.engine == "minisom" else partial(fit_som, masked=True)
+        samples = task.samples[use & used]
         return Model(engine(samples, lattice, phases(len(samples)), node.starts, task.seed).centres)
 
     steps = sum(phase.resolved(lattice).steps or 0 for phase in phases(used.sum()))
@@ -193,6 +195,8 @@ def fit(job: Job, node: patterns.FittedPatterns, out: Path) -> tuple[Classificat
     features = read_netcdf(job.input("features", node.features) / "features.nc")
     samples, times = features["scores"].values, times_of(features)
     task = Task(job, out, samples, times, times.season_years(features.attrs["latitude"] < 0))
+    if node.method != "som" and np.isnan(samples).any():
+        raise StudyError(f"'{node.features}' keep their gaps, which only a batch SOM can mask; give them gaps: mean")
     with one_blas_thread():
         fitted = METHODS[node.method](task, node)
         model = fitted.model

@@ -70,7 +70,7 @@ class Prepared:
 def _usable_sites(name: str, reader: Reader, node: BaseFeatures) -> np.ndarray:
     gaps = np.concatenate(list(ordered_map(lambda c: np.isnan(reader.raw(c)).sum(axis=0), reader.blocks)))
     alive = gaps < len(reader.rows)
-    kept = alive if node.gaps == "mean" else gaps == 0
+    kept = alive if node.gaps != "drop" else gaps == 0
     if 2 * kept.sum() < alive.sum():
         raise StudyError(
             f"{(alive & ~kept).sum()} of {alive.sum()} sites of '{name}' have gaps; set gaps: mean, or a shorter span"
@@ -90,7 +90,7 @@ def prepare(name: str, reader: Reader, node: BaseFeatures, columns: np.ndarray) 
 
     def clean(block: slice) -> np.ndarray:
         values = reader.raw(block) if kept[block].all() else reader.raw(block)[:, kept[block]]
-        values = fill_gaps(values, columns) if node.gaps == "mean" else values
+        values = fill_gaps(values, columns) if node.gaps != "drop" else values
         return values if offset is None else (values - offset[:, None]).astype(np.float32)
 
     def fit(block: slice) -> tuple[Preparation, np.ndarray, list]:

@@ -50,12 +50,12 @@ class Projector:
                 preparation.apply(values[:, member], columns)
             gaps = np.isnan(values)
             empty = gaps.all(axis=-1)
-            if self.node.gaps != "mean" and gaps[~empty].any():
+            if self.node.gaps == "drop" and gaps[~empty].any():
                 raise StudyError(
                     f"the new '{name}' ({field.sites.describe()}) lacks values at training sites "
                     f"({grid.describe()}); widen its area, or narrow that of the training field"
                 )
-            values[gaps & ~empty[..., None]] = 0
+            values[gaps & ~empty[..., None]] = np.nan if self.node.gaps == "keep" else 0
             yield values
 
     def _encoded(self, name: str, field: Source, steps: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from etesian.results import on_sites, write_csv, write_netcdf
 from etesian.sites import Sites
 from etesian.study.fingerprints import user_files
 from etesian.study.jobs import Job
-from etesian.study.regions import KMeansRegions, ShapeRegions
+from etesian.study.regions import ConsensusRegions, KMeansRegions, ShapeRegions
 
 log = logging.getLogger(__name__)
 MAX_VALUES = 2**27
@@ -75,13 +75,17 @@ def _by_shapes(job: Job, node: ShapeRegions) -> Regions:
 
 def run(job: Job, out: Path) -> None:
     node = job.node()
-    sites, region, names, more = _by_shapes(job, node) if isinstance(node, ShapeRegions) else _by_tails(job, node, out)
-    table = {
-        "site": sites.labels,
-        "lat": sites.lat,
-        "lon": sites.lon,
-        "region": np.array([*names, ""])[region],
-    }
-    write_csv(table, out / "regions.csv")
+    more: dict[str, xr.DataArray] = {}
+    columns: dict[str, np.ndarray] = {}
+    if isinstance(node, ConsensusRegions):
+        from etesian.stages.consensus import by_consensus
+
+        sites, region, names, columns = by_consensus(job, node, out)
+    else:
+        sites, region, names, more = (
+            _by_shapes(job, node) if isinstance(node, ShapeRegions) else _by_tails(job, node, out)
+        )
+    table = {"site": sites.labels, "lat": sites.lat, "lon": sites.lon, "region": np.array([*names, ""])[region]}
+    write_csv(table | columns, out / "regions.csv")
     number = on_sites(np.where(region < 0, np.nan, region + 1), sites, long_name="position in `name`, from 1")
     write_netcdf(xr.Dataset({"region": number, **more}, {"name": names}, {"sites": sites.digest}), out / "regions.nc")

@@ -72,6 +72,13 @@ class EofFeatures(BaseFeatures):
 
 class RawFeatures(BaseFeatures):
     method: Literal["raw"]
+    gaps: Literal["drop", "mean", "keep"] = Field("drop", description="`keep` leaves gaps for a batch SOM to mask.")  # type: ignore[assignment]
+
+    @model_validator(mode="after")
+    def _gaps_allow_no_rescaling(self) -> Self:
+        if self.gaps == "keep" and self.rescale != "none":
+            raise ValueError("with gaps: keep, use scale in place of rescale")
+        return self
 
 
 class SammonFeatures(BaseFeatures):

@@ -43,6 +43,7 @@ class BaseField(Node, Period):
         None, description="Reduce to means over this long, such as 1h, stamped at their start."
     )
     daily_coverage: float = Field(1, gt=0, le=1, description="Share of its steps that a day, or such a period, needs.")
+    lowpass: Duration | None = Field(None, description="Then apply a Butterworth low-pass with this cutoff period.")
     rolling: Duration | None = Field(None, description="Then take the centred mean over this long.")
     units: str | None = Field(None, description="Units to convert to; if the source states none, its units.")
     source_units: str | None = Field(None, description="Units of the source, in place of what it states.")
@@ -55,8 +56,8 @@ class BaseField(Node, Period):
     def _reductions_fit(self) -> Self:
         if self.every and (self.daily or 86400 % seconds(self.every)):
             raise ValueError(f"every is {self.every}, but must divide a day, and cannot go with daily")
-        if self.circular and self.rolling:
-            raise ValueError("directions have no rolling mean; take that of the wind's components")
+        if self.circular and (self.rolling or self.lowpass):
+            raise ValueError("directions have no rolling mean or lowpass; take that of the wind's components")
         if self.circular and self.daily not in (None, "mean"):
             raise ValueError(f"directions have no daily {self.daily}; use daily: mean")
         return self
@@ -158,9 +159,18 @@ class TableField(BaseField, TableTimes):
 
 class SyntheticField(BaseField):
     source: Literal["synthetic"]
-    variable: Literal["pressure", "height", "temperature", "wind_speed", "wind_u", "wind_v", "radiation", "regime"] = (
-        Field(description="What to generate; `regime` is the planted truth.")
-    )
+    variable: Literal[
+        "pressure",
+        "height",
+        "temperature",
+        "wind_speed",
+        "wind_u",
+        "wind_v",
+        "radiation",
+        "current_u",
+        "current_v",
+        "regime",
+    ] = Field(description="What to generate; `regime` is the planted truth.")
     area: Area = Field(Area(north=60, south=30, west=-20, east=30), description="Box that the grid spans.")
     start: FirstDay = Field("2001-01-01", description="First day, month or year.")
     end: LastDay = Field("2010-12-31", description="Last day, month or year, all of it.")
@@ -168,6 +178,7 @@ class SyntheticField(BaseField):
     step: Duration = Field("1d", description="Time step; it must divide a day.")
     regimes: int = Field(4, ge=1, le=12, description="Number of planted regimes.")
     persistence: float = Field(6, ge=1, description="Mean length of a regime, in days.")
+    gaps: float = Field(0, ge=0, lt=1, description="Share of the values that are missing.")
     noise: float = Field(0.35, ge=0, description="Strength of the red noise, relative to the regimes.")
     seed: Seed = Field(0, description="Fields with one seed, regimes and persistence share their weather.")
 
@@ -194,6 +205,13 @@ class WindField(BaseField):
     components: Literal["earth", "grid"] | None = Field(
         None, description="On a rotated or projected grid: which axes the components follow."
     )
+
+
+class ComponentField(BaseField):
+    refers = {"direction": "fields", "speed": "fields"}
+    source: Literal["eastward", "northward"]
+    direction: Name = Field(description="Field of the direction that the wind comes from, in degrees.")
+    speed: Name | None = Field(None, description="Field of its speed; 1 without one.")
 
 
 class RegridField(BaseField):
@@ -263,6 +281,7 @@ FieldNode = Annotated[
     | SyntheticField
     | CopyField
     | WindField
+    | ComponentField
     | RegridField
     | SumField
     | RatioField

@@ -4,8 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from etesian.study.base import Name, Node
+from etesian.study.base import Name, Node, Period, SeededNode
 from etesian.study.patterns import Classes, KMeansSettings
+
+Side = Annotated[int, Field(ge=1, le=10)]
 
 
 class KMeansRegions(KMeansSettings):
@@ -24,4 +26,19 @@ class ShapeRegions(Node):
     label: str = Field("name", description="The property that names a region.")
 
 
-RegionsNode = Annotated[KMeansRegions | ShapeRegions, Field(discriminator="method")]
+class ConsensusRegions(SeededNode, Period):
+    refers = {"field": "fields", "speed": "fields"}
+    method: Literal["consensus"]
+    field: Name = Field(description="The field whose stations are grouped; mark directions as circular.")
+    speed: Name | None = Field(None, description="Field of wind speed, to leave out calms.")
+    calm: float = Field(0, ge=0, description="Speeds up to this are calms.")
+    k: Annotated[int, Field(ge=2, le=100)] | Literal["auto"] = Field("auto", description="Number of groups.")
+    repeats: int = Field(10_000, ge=20, le=100_000, description="Random pairs of days.")
+    shape: tuple[Side, Side] = Field((2, 5), description="Rows and columns of each hexagonal SOM.")
+    refit: bool = Field(True, description="Train a SOM for each pair of days, rather than one for all.")
+    matrix: Literal["together", "neurons"] = Field("together", description="The matrix that gives the groups.")
+    ordering: Literal["leaves", "genetic"] = Field("leaves", description="The order in which it is drawn.")
+    generations: int = Field(1000, ge=0, le=100_000, description="Of the genetic ordering.")
+
+
+RegionsNode = Annotated[ConsensusRegions | KMeansRegions | ShapeRegions, Field(discriminator="method")]

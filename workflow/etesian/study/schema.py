@@ -12,6 +12,7 @@ from etesian.study.comparisons import ComparisonsNode
 from etesian.study.events import EventsNode
 from etesian.study.features import FeaturesNode, FocusFeatures
 from etesian.study.fields import FieldNode
+from etesian.study.forecasts import ForecastsNode
 from etesian.study.links import LevelsNode, LinksNode
 from etesian.study.patterns import PatternsNode
 from etesian.study.regions import RegionsNode
@@ -25,6 +26,7 @@ NODE_TYPES: dict[str, Any] = {
     "links": LinksNode,
     "levels": LevelsNode,
     "comparisons": ComparisonsNode,
+    "forecasts": ForecastsNode,
 }
 
 Key = tuple[str, str]
@@ -43,6 +45,7 @@ class Study(Settings):
     links: dict[Name, LinksNode] = {}
     levels: dict[Name, LevelsNode] = {}
     comparisons: dict[Name, ComparisonsNode] = {}
+    forecasts: dict[Name, ForecastsNode] = {}
 
     @model_validator(mode="before")
     @classmethod
