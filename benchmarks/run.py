@@ -28,8 +28,8 @@ def main(groups):
                 lines.append(f"| {row.job} | {row.peer} | {times} | {row.target} | {row.quality} |")
                 print(lines[-1], flush=True)
         section = f"`python benchmarks/run.py {group}`\n\n"
-        table = section + "\n".join(lines) + "\n"
-        page.write_text(re.sub(re.escape(section) + r"(\|.*\n)*", lambda _, new=table: new, page.read_text()))
+        before, after = page.read_text().split(section)
+        page.write_text(before + section + "\n".join(lines) + "\n\n" + re.sub(r"\A(\|.*\n)+\n", "", after))
 
 
 def figure(value):

@@ -11,9 +11,11 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from etesian.study.loading import load_study, read_config
+import etesian
+from etesian.study.loading import load_study
 from etesian.study.plan import Plan
-from helpers import ROOT, result, run, synthetic, threads
+from etesian.study.shipped import trial
+from helpers import result, run, synthetic, threads
 
 torch = pytest.importorskip("torch")
 from etesian.methods import autoencoder  # noqa: E402
@@ -84,25 +86,7 @@ def test_without_torch_the_message_says_what_to_install():
 
 
 def test_the_drought_study_recovers_planted_dark_calms():
-    config = read_config(ROOT / "config/studies/dunkelflaute.yaml") | {"name": "test"}
-    weather = {
-        "area": {"north": 57, "south": 46, "west": -4, "east": 13},
-        "shape": [16, 16],
-        "step": "1h",
-        "months": [1, 2],
-    }
-    variables = {
-        "u": "wind_u",
-        "v": "wind_v",
-        "radiation": "radiation",
-        "mslp": "pressure",
-        "temperature": "temperature",
-    }
-    config["fields"] |= {
-        name: synthetic(variable, **weather, start=2001, end=2006) for name, variable in variables.items()
-    }
-    config["fields"] |= {"cloud": config["fields"]["mslp"]}
-    config["features"]["codes"] |= {"epochs": 2}
+    config = trial("dunkelflaute") | {"name": "test"}
     config["patterns"] = {
         name: config["patterns"][name] | {"stability": 0} for name in ("belgium", "blocks", "denmark")
     }
@@ -112,13 +96,14 @@ def test_the_drought_study_recovers_planted_dark_calms():
         "patterns": "belgium",
         "fields": {name: name for name in ("wind", "radiation")},
     }
-    hours = xr.date_range("2001", "2007", freq="h").to_series(name="time")
+    hours = xr.date_range("2001", "2007", freq="3h").to_series(name="time")
     hours.to_frame().assign(pattern=np.where(hours.dt.hour.between(8, 15), "day", "night")).to_csv(
         "night.csv", index=False
     )
     config["patterns"]["night"] = {"method": "table", "path": "night.csv", "composites": []}
     config["links"] = {name: {"patterns": name, "events": "dunkelflaute"} for name in ("belgium", "blocks", "night")}
     run(config)
+    assert list(etesian.open_results("results/test").features.codes.plots())[:2] == ["loss-wind", "rebuilt-wind"]
     skill, table = result("leaderboard.csv").set_index("link").brier_skill, result("links/belgium/table.csv")
     assert skill["belgium"] > 0.3 and skill["blocks"] > 0.3 and abs(skill["night"]) < 1e-6
     assert table.rate.max() > 0.9 and table.rate.min() < 0.1 and not (result("links/night/table.csv").q < 0.05).any()

@@ -1,7 +1,10 @@
 """The docs' examples run, and the reference is the schema's."""
 
 import json
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -10,7 +13,7 @@ import yaml
 
 from etesian.cli import main
 from etesian.study.schema import Study
-from helpers import ROOT, grid, load, result, run, synthetic
+from helpers import ROOT, grid, load, synthetic
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -29,18 +32,33 @@ def test_examples_and_links_hold(page):
         assert (page.parent / target).exists()
 
 
-def test_the_readmes_study_runs():
+def test_the_tutorial_runs_the_readmes_study():
     pressure, values = load(synthetic())
     grid(values.reshape(-1, 6, 8), len(values), *pressure.sites.axes, name="msl").to_netcdf("pressure.nc")
     wind, gusts = load(synthetic("wind_speed", shape=[1, 3]))
     table = pd.DataFrame(gusts, pd.Index(wind.times.text(), name="time"), pd.Index(list("abc"), name="station"))
     table.stack().rename("gust").to_csv("gusts.csv")
     Path("stations.csv").write_text("station,lat,lon\na,30,-20\nb,30,5\nc,30,30\n")
-    (text,) = blocks(ROOT / "README.md", "yaml")
-    Path("study.yaml").write_text(text)
-    assert main(["check", "study.yaml"]) == 0
-    run(yaml.safe_load(text) | {"name": "test"})
-    assert (result("leaderboard.csv").brier_skill > 0).all()
+    (text,), tutorial = blocks(ROOT / "README.md", "yaml"), ROOT / "docs/tutorial.md"
+    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+
+    def shell(commands):
+        return subprocess.run(
+            ["bash", "-ec", commands], env=os.environ | path, check=True, capture_output=True, text=True
+        )
+
+    for commands in blocks(tutorial, "sh"):
+        done = shell(commands)
+        Path("study.yaml").write_text(text.replace("k: 9}", "k: 9, stability: 0}"))
+    assert "On held-out years, targeted does best" in done.stdout
+    assert Path("results/gales/report.html").stat().st_size < 10e6
+    shell("snakemake --report run.html")
+    assert "report.html" in Path("run.html").read_text()
+    own_rule = '\nrule count:\n    input: "results/gales/links/som/table.csv"\n    output: "n"\n    shell: "wc -l < {input} > n"\n'
+    Path("Other").write_text(blocks(tutorial, "snakemake")[0] + own_rule)
+    Path("results/gales/links/som/table.csv").unlink()
+    shell("snakemake count -s Other --cores 1")
+    assert Path("n").read_text().strip() == "10"
 
 
 def test_the_reference_is_current(capsys):

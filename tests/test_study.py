@@ -1,14 +1,18 @@
+import json
 import subprocess
 import sys
 from pathlib import Path
 
+import jsonschema
 import pytest
 
 from etesian.errors import StudyError
 from etesian.study.fingerprints import code_digest
 from etesian.study.loading import load_study, read_config
 from etesian.study.plan import Plan
-from helpers import ROOT, small_study, synthetic
+from etesian.study.reference import json_schema
+from etesian.study.shipped import STUDIES
+from helpers import small_study, synthetic
 
 
 def changed(path, value):
@@ -61,9 +65,10 @@ def test_a_repeated_key_is_refused():
         read_config(Path("twice.yaml"))
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "config").rglob("*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", STUDIES.values(), ids=lambda path: path.stem)
 def test_shipped_studies_are_valid(path):
     assert load_study(read_config(path)).fields
+    jsonschema.validate(json.loads(json.dumps(read_config(path), default=str)), json_schema())
 
 
 def test_stores_are_shared_between_names_and_studies():

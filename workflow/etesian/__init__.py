@@ -10,6 +10,7 @@ _PUBLIC = {
     "SOM": "estimators",
     "Sammon": "estimators",
     "elbow": "estimators",
+    "open_results": "opened",
     "percentile": "percentiles",
 }
 __all__ = list(_PUBLIC)

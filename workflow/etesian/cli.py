@@ -5,17 +5,17 @@ import json
 import logging
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
-from etesian.errors import StudyError, error_line, suggest
-from etesian.study.fingerprints import PACKAGE
+import yaml
 
-WORKFLOW = PACKAGE / "_bundle" if (PACKAGE / "_bundle").is_dir() else PACKAGE.parents[1]
-"""The folder of the Snakefile: inside an installed wheel, or the checkout."""
+from etesian.errors import StudyError, error_line
+from etesian.study.shipped import STUDIES, WORKFLOW, study_file, trial
 
 SNAKEFILE = """\
-from etesian.cli import WORKFLOW
+from etesian.study.shipped import WORKFLOW
 
 if not workflow.overwrite_configfiles:
 
@@ -32,22 +32,25 @@ rule study:
 """
 
 
-def shipped_studies() -> dict[str, Path]:
-    studies = {path.stem: path for path in sorted((WORKFLOW / "config/studies").glob("*.yaml"))}
-    return {"demo": WORKFLOW / "config/config.yaml", **studies}
-
-
-def _init(arguments: argparse.Namespace) -> None:
-    folder, studies = Path(arguments.directory), shipped_studies()
-    if arguments.study not in studies:
-        raise StudyError(f"--study: no study '{arguments.study}'; {suggest(arguments.study, studies)}")
+def _make_folder(folder: Path, study: str) -> None:
     for name in ("study.yaml", "Snakefile", "profiles"):
         if (folder / name).exists():
             raise StudyError(f"{folder / name} exists already; choose another folder")
     shutil.copytree(WORKFLOW / "workflow/profiles", folder / "profiles")
-    shutil.copyfile(studies[arguments.study], folder / "study.yaml")
+    (folder / "study.yaml").write_text(study, encoding="utf-8")
     (folder / "Snakefile").write_text(SNAKEFILE)
+
+
+def _init(arguments: argparse.Namespace) -> None:
+    folder = Path(arguments.directory)
+    _make_folder(folder, study_file(arguments.study).read_text(encoding="utf-8"))
     print(f"Edit {folder / 'study.yaml'}, and run `snakemake --cores 2` in {folder}")
+
+
+def _try(arguments: argparse.Namespace) -> int:
+    folder = Path(arguments.directory or f"{arguments.study}-trial")
+    _make_folder(folder, yaml.safe_dump(trial(arguments.study), sort_keys=False))
+    return subprocess.call([sys.executable, "-m", "snakemake", "--cores", "all", "--quiet", "rules"], cwd=folder)
 
 
 def _check(arguments: argparse.Namespace) -> None:
@@ -67,10 +70,9 @@ def _inspect(arguments: argparse.Namespace) -> None:
 
 
 def _schema(arguments: argparse.Namespace) -> None:
-    from etesian.study.reference import markdown
-    from etesian.study.schema import Study
+    from etesian.study.reference import json_schema, markdown
 
-    print(markdown() if arguments.markdown else json.dumps(Study.model_json_schema(), indent=1))
+    print(markdown() if arguments.markdown else json.dumps(json_schema(), indent=1))
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -78,8 +80,12 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     init = commands.add_parser("init", help="make a working directory in which `snakemake --cores N` runs")
     init.add_argument("directory")
-    init.add_argument("--study", default="demo", help=f"one of {', '.join(shipped_studies())}")
+    init.add_argument("--study", default="demo", help=f"one of {', '.join(STUDIES)}")
     init.set_defaults(run=_init)
+    attempt = commands.add_parser("try", help="run a shipped study offline, in small, on generated data")
+    attempt.add_argument("study", help=f"one of {', '.join(STUDIES)}")
+    attempt.add_argument("directory", nargs="?", help="a new folder; STUDY-trial by default")
+    attempt.set_defaults(run=_try)
     check = commands.add_parser("check", help="check a study, and say what it would download and store")
     check.add_argument("study", help="the study's YAML file")
     check.add_argument("--directory", "-d", default=".", help="the working directory, as for snakemake")
@@ -98,8 +104,7 @@ def main(argv: list[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     logging.basicConfig(format="%(message)s")
     try:
-        arguments.run(arguments)
+        return arguments.run(arguments) or 0
     except (StudyError, OSError) as error:
         print(error_line(error), file=sys.stderr)
         return 1
-    return 0

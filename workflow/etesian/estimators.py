@@ -18,6 +18,7 @@ from etesian.methods.nearest import nearest
 from etesian.methods.parallel import ordered_map, slices
 
 _LAZY_VALUES = 2**24
+_TRAINING_KEYS = ("steps", "sigma", "sigma_end", "learning_rate", "learning_rate_end", "decay", "neighbourhood")
 
 
 def _sample_dim(data: xr.DataArray) -> Any:
@@ -180,7 +181,8 @@ class KMeans(_Clusterer):
         _positive(n_clusters=self.n_clusters, n_init=self.n_init)
         samples = self._checked(X, fitting=True)
         found = kmeans.kmeans(samples, self.n_clusters, self.n_init, _seed(self.random_state)).by_frequency()
-        self.cluster_centers_, self.labels_, self.inertia_ = found.centres, found.labels, found.inertia
+        self.cluster_centers_, (self.labels_, distance) = found.centres, nearest(samples, found.centres)
+        self.inertia_ = float(distance @ distance)
         return self
 
 
@@ -225,8 +227,7 @@ class SOM(_Clusterer):
     def fit(self, X: Any, y: Any = None) -> Self:
         rows, columns = self.shape
         _positive(rows=rows, columns=columns, n_init=self.n_init, steps=1 if self.steps is None else self.steps)
-        radii, rates = (self.sigma, self.sigma_end), (self.learning_rate, self.decay, self.learning_rate_end)
-        training = som.Training(self.training, self.steps, *radii, *rates, self.neighbourhood)
+        training = som.Training(self.training, **{key: getattr(self, key) for key in _TRAINING_KEYS})
         lattice = som.Lattice((rows, columns), self.topology)
         samples, seed = self._checked(X, fitting=True), _seed(self.random_state)
         found = som.fit_som(samples, lattice, [training], self.n_init, seed, self.masked)

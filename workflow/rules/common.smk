@@ -3,7 +3,7 @@
 import sys
 import time
 
-from etesian.study.workflow import causes
+from etesian.study.workflow import causes, summary
 
 RUN = "{params.call:q} {log:q} {params.spec:q}"
 ENVIRONMENT = "../../envs/environment.yaml"
@@ -30,7 +30,7 @@ def results():
 
 
 onsuccess:
-    print(f"Report: {Path(plan.folder, 'report.html').resolve()}")
+    print(summary(plan))
 
 
 onerror:

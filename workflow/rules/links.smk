@@ -8,7 +8,7 @@ for job in plan.jobs("links"):
         input:
             job.needs,
         output:
-            job.files("table.csv", "maps.nc", "skill.csv", "folds.csv", "probabilities.csv", "provenance.json"),
+            job.files("table.csv", "maps.nc", "skill.csv", "folds.csv", "steps.csv", "probabilities.csv", "provenance.json"),
         params:
             spec=spec(job),
             call=call(job),

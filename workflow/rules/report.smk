@@ -29,7 +29,8 @@ for job in plan.jobs("report"):
         input:
             job.needs,
         output:
-            job.files("report.html"),
+            report(f"{job.target}/report.html", category="Etesian"),
+            job.files("summary.txt"),
         params:
             spec=spec(job),
             call=call(job),

@@ -12,6 +12,8 @@ from etesian.methods.nearest import distances_to, group_means, kernel, squared_d
 from etesian.methods.parallel import ordered_map, slices
 
 MAX_ITERATIONS = 300
+SETTLED = 2000
+"""Iteration ends when fewer than one in this many labels change."""
 _WIDE = 512
 
 
@@ -65,7 +67,7 @@ def _move(samples: np.ndarray, i: int, to: int, labels: np.ndarray, sums: np.nda
 
 @kernel
 def lloyd(samples: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, float]:
-    """Moves `centres` until no label changes. Hamerly's bounds skip samples that cannot change."""
+    """Moves `centres` until the labels settle. Hamerly's bounds skip samples that cannot change."""
     count, k = len(samples), len(centres)
     labels, sums, sizes = np.full(count, -1), np.zeros(centres.shape), np.zeros(k, np.int64)
     upper, lower, shift = np.full(count, np.inf), np.zeros(count), np.zeros(k)
@@ -88,7 +90,7 @@ def lloyd(samples: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, float]:
             if upper[farthest] > 0 and sizes[labels[farthest]] > 1:
                 _move(samples, farthest, cluster, labels, sums, sizes)
                 upper[farthest], lower[farthest], changed = 0, 0, changed + 1
-        if not changed:
+        if changed * SETTLED < count:
             break
         before = centres.copy()
         for cluster in np.flatnonzero(sizes):

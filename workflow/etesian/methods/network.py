@@ -63,9 +63,8 @@ class Autoencoder(nn.Module):
         self.dense = [nn.Linear(cells, DENSE), nn.Linear(DENSE, DECODER[0] * cells)]
         self.up = [nn.Conv2d(*pair, 3, padding=1) for pair in pairwise(DECODER)]
         self.layers = nn.ModuleList([*self.down, *self.dense, *self.up])
-        for layer in (*self.down, *self.dense, *self.up):
-            nn.init.xavier_uniform_(layer.weight, gain=2**0.5)
-            nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
+        for parameter in self.parameters():
+            nn.init.xavier_uniform_(parameter, gain=2**0.5) if parameter.ndim > 1 else nn.init.zeros_(parameter)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def encode(self, images: Tensor) -> Tensor:

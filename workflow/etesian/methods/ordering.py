@@ -24,7 +24,7 @@ def objective(distance: np.ndarray, order: np.ndarray) -> float:
                 column += nearness * (
                     np.float32(A) / (np.float32(A) + one[i] + two[i]) + abs(one[i] - two[i]) / np.float32(B)
                 )
-            total += column
+            total += float(column)
     return total / size / P0
 
 

@@ -1,6 +1,7 @@
 """Classes cut from a plane, such as a Sammon map: of equal area, or of equal frequency."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -79,7 +80,7 @@ def fit_equal_frequency(samples: np.ndarray, sectors: int, rings: int, halve: bo
         upright = 0 if quadrant % 2 else sectors - 1
         shares = np.union1d(np.arange(1, sectors), [upright + 0.5] * halve) / sectors
         edges = [low, *np.quantile(inside, shares), high]
-        for number, (first, last) in enumerate(zip(edges[:-1], edges[1:], strict=True)):
+        for number, (first, last) in enumerate(pairwise(edges)):
             own_rings = rings // 2 if halve and number in (upright, upright + 1) else rings
             own = radius[(angle >= first) & (angle < last)]
             if not len(own):

@@ -22,9 +22,7 @@ def _distances(samples: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 @inlined_kernel
-def _pull(
-    x: float, y: float, wanted: np.ndarray, plane: np.ndarray, counts: np.ndarray
-) -> tuple[float, float, float, float]:
+def _pull(x: float, y: float, wanted: np.ndarray, plane: np.ndarray, counts: np.ndarray) -> tuple[Any, Any, Any, Any]:
     """One point's stress, half its gradient, and its summed weights. Pairs at distance zero do not count."""
     xs, ys, zero = plane[0], plane[1], np.float32(0)
     stress, along_x, along_y, weights = zero, zero, zero, zero

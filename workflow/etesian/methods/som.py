@@ -167,7 +167,8 @@ class OnlineTrainer:
 
 
 @kernel
-def _add_to_winners(samples: np.ndarray, scores: np.ndarray, sums: np.ndarray) -> None:
+def _move_to_winners(samples: np.ndarray, scores: np.ndarray, winners: np.ndarray, sums: np.ndarray) -> None:
+    """Only a sample whose winner changes touches the sums."""
     bits = scores.view(np.int32)
     for i in range(len(samples)):
         # As integers that sort like the scores, the maximum and its place are found in SIMD.
@@ -175,9 +176,12 @@ def _add_to_winners(samples: np.ndarray, scores: np.ndarray, sums: np.ndarray) -
         for node in range(bits.shape[1]):
             key = np.int64(bits[i, node] ^ ((bits[i, node] >> 31) & 0x7FFFFFFF))
             best = max(best, (key << 32) - node)
-        total = sums[-best & 0xFFFFFFFF]
-        for feature in range(samples.shape[1]):
-            total[feature] += samples[i, feature]
+        winner = -best & 0xFFFFFFFF
+        if winner != winners[i]:
+            old, new, winners[i] = sums[winners[i]], sums[winner], winner
+            for feature in range(samples.shape[1]):
+                old[feature] -= samples[i, feature]
+                new[feature] += samples[i, feature]
 
 
 def train_batch(
@@ -190,20 +194,23 @@ def train_batch(
     size = samples.shape[1]
     extended = np.column_stack([samples, np.ones(len(samples), np.float32) if seen is None else seen])
     nodes, sums, settled = len(centres), np.zeros(0), False
+    pieces = slices(len(samples), max(2048, 2**24 // (nodes * extended.shape[1])))
+    # Samples start in one node more, which is never read.
+    winners, running = np.full(len(samples), nodes), np.zeros((len(pieces), nodes + 1, extended.shape[1]))
 
-    def totals(rows: slice) -> np.ndarray:
-        block, own = extended[rows], np.zeros((nodes, extended.shape[1]))
+    def update(piece: int) -> None:
+        block, own = extended[pieces[piece]], winners[pieces[piece]]
         for part in slices(len(block), 2**16 // nodes):
-            _add_to_winners(block[part], block[part] @ ranking, own)
-        return own
+            _move_to_winners(block[part], block[part] @ ranking, own[part], running[piece])
 
-    pieces = slices(len(samples), max(1024, 2**25 // (nodes * extended.shape[1])))
     for stage, own in enumerate(weights):
         if settled and (own == weights[stage - 1]).all():
             continue
         halves = -0.5 * centres.T**2
         ranking = np.vstack([centres.T, halves.sum(axis=0) if seen is None else halves]).astype(np.float32)
-        before, sums = sums, np.sum(list(ordered_map(totals, pieces)), axis=0)
+        list(ordered_map(update, range(len(pieces))))
+        before, sums = sums, running[:, :-1].sum(axis=0)
+        sums[:, :size] *= sums[:, size:] > 0  # rounding must leave nothing in an empty node
         settled = np.array_equal(before, sums)
         smoothed = own[which] @ sums
         weighted, counts = smoothed[:, :size], smoothed[:, size:]
@@ -252,7 +259,7 @@ def fit_som(
     if masked and np.isnan(samples).any():
         seen = ~np.isnan(samples)
         mean = np.nansum(samples, axis=0, dtype=float) / np.maximum(seen.sum(axis=0), 1)
-        centred = np.where(seen, samples - mean, 0).astype(np.float32)
+        centred = np.where(seen, samples - mean.astype(samples.dtype), 0).astype(np.float32, copy=False)
     else:
         mean, centred = samples.mean(axis=0, dtype=float), centred_single(samples)
     if seen is None and samples.shape[1] > WIDE and len(samples) > WIDE and centred.any():

@@ -31,7 +31,7 @@ def coastlines(extent: Extent) -> list[np.ndarray]:
         on_seam = np.isin(np.abs(ring[:, 0]), (0, 180)) | (ring[:, 1] == -90)
         for turn in (-360, 0, 360):
             lon, lat = ring[:, 0] + turn, ring[:, 1]
-            near = (np.abs(lon - (west + east) / 2) < 0.6 * span) & (np.abs(lat - (south + north) / 2) < 0.6 * span)
+            near = (np.abs(lon - (west + east) / 2) < 0.8 * span) & (np.abs(lat - (south + north) / 2) < 0.8 * span)
             drawn = np.flatnonzero((near[1:] | near[:-1]) & ~(on_seam[1:] & on_seam[:-1]))
             for run in np.split(drawn, np.flatnonzero(np.diff(drawn) > 1) + 1) if len(drawn) else ():
                 lines.append(np.column_stack([lon, lat])[run[0] : run[-1] + 2])

@@ -108,7 +108,7 @@ def patterns(folder: Path) -> Iterator[Drawing]:
         panels.shade(anomaly).contour(values, line_sites)
         caption = f"Each pattern's departure of {name} from the monthly mean (colours)"
         caption += f", and its mean {labelled(str(lines.name), line_units)} as contours" * (line_sites.names is None)
-        yield Drawing(f"composite-{name}", caption + ". Titles give the share of time.", panels.figure)
+        yield Drawing(f"composite-{name}", caption + ". Titles give the share of time.", panels.figure, True)
     yield from classes_on_plane(folder, legend)
     yield from _behaviour(folder, legend["name"].values.tolist())
     yield from _elbow(folder)

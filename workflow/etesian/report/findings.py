@@ -65,7 +65,7 @@ def _rankings(root: Path) -> list[str]:
 
 def _comparison(folder: Path) -> str:
     best, bias = read_csv(folder / "ranking.csv").iloc[0], read_csv(folder / "bias.csv")
-    text = f"In {folder.name}, {best.model} has the least error in pattern frequency: {best.frequency_error:.0%} of the time."
+    text = f"In {folder.name}, {best.model} has the least error in pattern frequency, {best.frequency_error:.0%}."
     parts = bias[(bias.model == best.model) & (bias.quantity == "mean")]
     if len(parts):
         (total, circulation, within), units = parts.itertuples(), read_netcdf(folder / "legend.nc").attrs["units"]
@@ -74,25 +74,28 @@ def _comparison(folder: Path) -> str:
     return text
 
 
+def _forecast(name: str, errors: pd.DataFrame) -> str:
+    errors = errors.query("method != 'quantization'").sort_values("test").fillna({"units": ""})
+    ranked = ", ".join(f"{row.method} {row.test:.3g}" for row in errors.itertuples())
+    return f"RMS errors of the forecast {name} on held-out steps, best first: {ranked} {errors.units.iloc[0]}."
+
+
+def _groups(name: str, quality: pd.DataFrame) -> str:
+    row = quality.iloc[0]
+    text = f"In {name}, the stations form {row.groups:.0f} groups, and {row.ungrouped:.0f} fit none. The adjusted Rand"
+    return (
+        f"{text} index is {row.across_seeds:.2f} across seeds, and {row.across_halves:.2f} across the record's halves."
+    )
+
+
 def findings(root: Path, nodes: dict[str, list[str]]) -> list[str]:
     sentences = []
     if "links" in nodes:
         sentences = _rankings(root) + [_link(root / "links" / name) for name in read_csv(root / "leaderboard.csv").link]
     sentences += [_comparison(root / "comparisons" / name) for name in nodes.get("comparisons", [])]
-    for name in nodes.get("forecasts", []):
-        if (path := root / "forecasts" / name / "errors.csv").exists():
-            errors = read_csv(path).query("method != 'quantization'").sort_values("test").fillna("")
-            ranked = ", ".join(f"{row.method} {row.test:.3g}" for row in errors.itertuples())
-            sentences.append(
-                f"RMS errors of the forecast {name} on held-out steps, best first: {ranked} {errors.units.iloc[0]}."
-            )
-    for name in nodes.get("regions", []):
-        if (path := root / "regions" / name / "quality.csv").exists():
-            row = read_csv(path).iloc[0]
-            text = f"In {name}, the stations form {row.groups:.0f} groups, and {row.ungrouped:.0f} fit none. The adjusted Rand index"
-            sentences.append(
-                f"{text} is {row.across_seeds:.2f} across seeds, and {row.across_halves:.2f} across the record's halves."
-            )
+    for kind, file, describe in (("forecasts", "errors.csv", _forecast), ("regions", "quality.csv", _groups)):
+        paths = (root / kind / name / file for name in nodes.get(kind, []))
+        sentences += [describe(path.parent.name, read_csv(path)) for path in paths if path.exists()]
     for name in nodes.get("events", []):
         events = read_netcdf(root / "events" / name / "threshold.nc")
         sentences.append(f"The events {name} ({events.definition}) make up {events.event_rate:.2%} of observed steps.")

@@ -65,7 +65,7 @@ def _charts(folder: Path, units: str) -> Iterator[Drawing]:
             for number, point in enumerate(points):
                 if 0 < (cell == number).mean() < 1:
                     view.contour(*grid.transpose(2, 0, 1), cell == number, [0.5], colors=colour, linewidths=0.5)
-                view.text(*point, str(number + 1), color=colour, ha="center", va="center", size=7)
+                view.text(point[0], point[1], str(number + 1), color=colour, ha="center", va="center", size=7)
     view.set(xticks=[], yticks=[], xlabel="Isomap")
     caption = "Error against the map's size, in the test (solid) and in training (dotted). Beside it, the Voronoi cells"
     yield Drawing(

@@ -11,7 +11,17 @@ from matplotlib.figure import Figure
 from etesian.report.findings import LEVEL
 from etesian.report.maps import Panels, is_mappable, pattern_panels
 from etesian.report.spell_drawings import spell_patterns
-from etesian.report.style import Drawing, Scale, category_colours, charts, label_patterns, labelled, shown, whole_ticks
+from etesian.report.style import (
+    MONTHS,
+    Drawing,
+    Scale,
+    category_colours,
+    charts,
+    label_patterns,
+    labelled,
+    shown,
+    whole_ticks,
+)
 from etesian.results import off_sites, read_csv, read_netcdf
 
 LIFTS = [0.1, 0.2, 1 / 3, 0.5, 0.8, 1.25, 2, 3, 5, 10]
@@ -20,7 +30,7 @@ MOST_SERIES = 8
 
 
 def _intervals(ax: Axes, x: np.ndarray, table: pd.DataFrame, colour: object, label: str) -> None:
-    ax.vlines(x, table.lift_low, table.lift_high, color=colour, linewidth=0.9)  # type: ignore[arg-type]
+    ax.vlines(x, table.lift_low, table.lift_high, color=colour, linewidth=0.9)
     faces = [colour if sure else "white" for sure in table.q < LEVEL]
     ax.scatter(x, table.lift_adjusted, 14, facecolors=faces, edgecolors=colour, zorder=3, linewidths=0.9)  # type: ignore[arg-type]
     ax.plot([], [], "o", color=colour, markersize=3.5, label=label)
@@ -31,6 +41,33 @@ def _lift_axes() -> tuple[Figure, Axes]:
     ax.axhline(1, color="#888888", linewidth=0.7)
     ax.set(ylabel="events over those expected")
     return figure, ax
+
+
+def _calendar(steps: pd.DataFrame, names: list[str]) -> Drawing:
+    """Of several steps in a day, the middle one's pattern is shown."""
+    days = steps.groupby(steps.time.str[:10]).agg(first=("pattern", "size"), event=("event_share", "mean"))
+    pattern = steps.pattern.to_numpy()[days["first"].cumsum() - days["first"] // 2 - 1]
+    year, month, day = np.array([date.split("-") for date in days.index], int).T
+    months, row = np.unique(month), year - year.min()
+    column = 31 * np.searchsorted(months, month) + day - 1
+    grid = np.full((row.max() + 1, 31 * len(months)), np.nan)
+    grid[row, column] = pattern
+    (figure, (ax,)), scale = charts(height=min(8, max(2.2, 0.17 * len(grid) + 0.7))), Scale.categories(names)
+    extent = (-0.5, grid.shape[1] - 0.5, year.max() + 0.5, year.min() - 0.5)
+    image = ax.imshow(grid, scale.colours, scale.norm, aspect="auto", interpolation="nearest", extent=extent)
+    label_patterns(figure.colorbar(image, label="pattern", pad=0.01).ax.yaxis, names, most=12)
+    share = days.event.fillna(0).to_numpy()
+    ax.vlines(column[share > 0], year[share > 0] + 0.45, (year + 0.45 - 0.9 * share)[share > 0], "black", linewidth=0.9)
+    ax.set(
+        xticks=31 * np.arange(len(months)) + 15,
+        xticklabels=np.array(MONTHS)[months - 1],
+        xlim=extent[:2],
+        ylim=extent[2:],
+    )
+    ax.locator_params("y", integer=True, min_n_ticks=1)
+    return Drawing(
+        "calendar", "Each day's pattern. Black bars give the share of sites and steps with an event.", figure
+    )
 
 
 def links(folder: Path) -> Iterator[Drawing]:
@@ -51,15 +88,18 @@ def links(folder: Path) -> Iterator[Drawing]:
         "lifts", f"Events in each pattern over those that the season would bring, with 95% intervals. {filled}", figure
     )
 
+    yield _calendar(read_csv(folder / "steps.csv"), names)
     yield from spell_patterns(folder, names)
     rate, sites = off_sites(maps["rate"])
     if is_mappable(sites):
         panels = Panels(sites, titles, Scale.of(100 * rate, "YlOrRd"), "steps with an event (%)", columns)
-        yield Drawing("rates", "How often each pattern brings an event at each site.", panels.shade(100 * rate).figure)
+        yield Drawing(
+            "rates", "How often each pattern brings an event at each site.", panels.shade(100 * rate).figure, True
+        )
         panels = Panels(sites, titles, Scale.stepped(LIFTS, "PuOr_r", "both"), "events over those expected", columns)
         panels.shade(off_sites(maps["lift_adjusted"])[0]).mark(off_sites(maps["q"])[0] < LEVEL)
         caption = f"Each pattern's lift at each site. Dots mark significance, at a false discovery rate of {LEVEL}."
-        yield Drawing("lift-maps", caption, panels.figure)
+        yield Drawing("lift-maps", caption, panels.figure, True)
 
     if (folder / "lags.csv").exists():
         lags, (figure, ax) = read_csv(folder / "lags.csv").query("region == 'all'"), _lift_axes()

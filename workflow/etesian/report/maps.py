@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from etesian.report.coastlines import Extent, coastlines
+from etesian.report.projection import Projection
 from etesian.report.style import WIDTH, Scale
 from etesian.sites import Sites
 
@@ -50,12 +51,18 @@ def _degrees(value: float, positive: str, negative: str) -> str:
 
 
 class Panels:
-    """Equidistant cylindrical maps, true to scale at the middle latitude."""
-
     def __init__(self, sites: Sites, titles: list[str], scale: Scale, label: str, columns: int | None = None) -> None:
         self.sites, self.scale, self.extent = sites, scale, _extent(sites)
-        west, east, south, north = self.extent
-        aspect = (north - south) / ((east - west) * max(0.3, math.cos(math.radians((north + south) / 2))))
+        self.project = Projection.around(self.extent)
+        self.x, self.y = self.project(sites.lon, sites.lat)
+        margin = (
+            0
+            if _is_mesh(sites)
+            else 0.06 * max(np.nanmax(self.x) - np.nanmin(self.x), np.nanmax(self.y) - np.nanmin(self.y), 0.5)
+        )
+        xlim, ylim = ((np.nanmin(own) - margin, np.nanmax(own) + margin) for own in (self.x, self.y))
+        aspect = np.ptp(ylim) / np.ptp(xlim)
+        self.coast = [np.column_stack(self.project(*line.T)) for line in coastlines(self.extent)]
         columns = columns or (len(titles) if len(titles) <= 3 else math.ceil(math.sqrt(len(titles))))
         rows = math.ceil(len(titles) / columns)
         total_width = max(WIDTH, 1.1 * columns)
@@ -71,7 +78,7 @@ class Panels:
         for number, title in enumerate(titles):
             row, column = divmod(number, columns)
             place = box(_LEFT + column * (width + _GAP), _BOTTOM + (rows - 1 - row) * (height + _TITLE), width, height)
-            ax = self.figure.add_axes(place, xlim=(west, east), ylim=(south, north), facecolor="#f2f2f2")
+            ax = self.figure.add_axes(place, xlim=xlim, ylim=ylim, facecolor="#f2f2f2")
             ax.set_title(title, y=1, fontsize=6 if self.small else 8)
             self._frame(ax, left=column == 0, bottom=number + columns >= len(titles))
             self.axes.append(ax)
@@ -85,17 +92,27 @@ class Panels:
             self.colourbar.set_ticks(list(range(1, len(scale.ticks) + 1)), labels=[name[:12] for name in scale.ticks])
 
     def _frame(self, ax: Axes, left: bool, bottom: bool) -> None:
-        ax.add_collection(LineCollection(coastlines(self.extent), colors="#333333", linewidths=0.35, zorder=2), False)
-        west, east, south, north = self.extent
-        for axis, shows, low, high, sides in (
-            (ax.xaxis, bottom, west, east, "EW"),
-            (ax.yaxis, left, south, north, "NS"),
-        ):
-            inset = 0.06 * (high - low)
-            ticks = MaxNLocator(3 if self.small else 5, steps=[1, 2, 3, 5, 10]).tick_values(low, high)
-            ticks = [tick for tick in ticks if shows and low + inset < tick < high - inset]
-            axis.set_ticks(ticks, [_degrees(round(tick, 6), *sides) for tick in ticks], fontsize=6.5)
+        ax.add_collection(LineCollection(self.coast, colors="#333333", linewidths=0.35, zorder=2), False)
+        spans, limits, graticule = (self.extent[:2], self.extent[2:]), (ax.get_xlim(), ax.get_ylim()), []
+        for along, (axis, shows, sides) in enumerate(((ax.xaxis, bottom, "EW"), (ax.yaxis, left, "NS"))):
+            (low, high), (first, last), ticks = limits[along], spans[1 - along], {}
+            across = np.linspace(first - 0.3 * (last - first), last + 0.3 * (last - first), 60)
+            for value in MaxNLocator(3 if self.small else 5, steps=[1, 2, 3, 5, 10]).tick_values(*spans[along]):
+                line = self.project(*(np.full(60, value), across)[:: 1 - 2 * along])
+                graticule.append(np.column_stack(line))
+                # Each line is labelled where it meets the frame.
+                place = np.interp(limits[1 - along][0], line[1 - along], line[along], np.nan, np.nan)
+                if shows and low + 0.07 * (high - low) < place < high - 0.07 * (high - low):
+                    ticks[place] = _degrees(round(value, 6), *sides)
+            axis.set_ticks(list(ticks), list(ticks.values()), fontsize=6.5)
+        ax.add_collection(LineCollection(graticule, colors="#00000030", linewidths=0.3, zorder=2), False)
         ax.tick_params(length=2, pad=1.5, width=0.5)
+
+    def _mesh(self, sites: Sites) -> tuple[np.ndarray, np.ndarray]:
+        assert sites.grid_lon is not None and sites.grid_lat is not None
+        # Another field's longitudes may be counted from the other side of the date line.
+        turns = np.round((self.project.lon - sites.grid_lon.mean()) / 360)
+        return self.project(sites.grid_lon + 360 * turns, sites.grid_lat)
 
     def shade(self, maps: np.ndarray) -> "Panels":
         """One row of site values for each panel."""
@@ -103,14 +120,12 @@ class Panels:
         colours: dict[str, Any] = {"cmap": self.scale.colours, "norm": self.scale.norm}
         for ax, values in zip(self.axes, maps, strict=True):
             if _is_mesh(sites):
-                ax.pcolormesh(sites.grid_lon, sites.grid_lat, sites.on_grid(values), rasterized=True, **colours)  # type: ignore[arg-type]
+                ax.pcolormesh(*self._mesh(sites), sites.on_grid(values), rasterized=True, **colours)  # type: ignore[arg-type]
             else:
                 area = min(36, 12 * np.prod(ax.bbox.size) / self.figure.dpi**2 * 60 / len(sites) + 4)
                 empty = np.isnan(values)
-                ax.scatter(sites.lon[empty], sites.lat[empty], area / 2, "none", edgecolors="#888888", linewidths=0.4)
-                ax.scatter(
-                    sites.lon, sites.lat, area, values, edgecolors="#444444", linewidths=0.3, zorder=3, **colours
-                )  # type: ignore[arg-type]
+                ax.scatter(self.x[empty], self.y[empty], area / 2, "none", edgecolors="#888888", linewidths=0.4)
+                ax.scatter(self.x, self.y, area, values, edgecolors="#444444", linewidths=0.3, zorder=3, **colours)
         return self
 
     def contour(self, maps: np.ndarray, sites: Sites) -> "Panels":
@@ -121,7 +136,7 @@ class Panels:
         )
         for ax, values in zip(self.axes, maps, strict=True):
             if np.isfinite(values).any():
-                grid = (sites.grid_lon, sites.grid_lat, sites.on_grid(values))
+                grid = (*self._mesh(sites), sites.on_grid(values))
                 lines = ax.contour(*grid, levels, colors="black", linewidths=0.55, zorder=4)
                 if not self.small:
                     ax.clabel(lines, levels[::2], fmt="%g", fontsize=5.5, inline_spacing=2)
@@ -138,12 +153,13 @@ class Panels:
     def arrows(self, u: np.ndarray, v: np.ndarray) -> "Panels":
         """Eastward and northward components, at one scale in all panels."""
         shown, scale = self._thinned(9), 8 * np.nanpercentile(np.hypot(u, v), 98) + 1e-30
-        for ax, east, north in zip(self.axes, u[:, shown], v[:, shown], strict=True):
-            ax.quiver(self.sites.lon[shown], self.sites.lat[shown], east, north, scale=scale, width=0.007, zorder=5)
+        turned = ((u + 1j * v) * np.exp(1j * self.project.turn(self.sites.lon)))[:, shown]
+        for ax, own in zip(self.axes, turned, strict=True):
+            ax.quiver(self.x[shown], self.y[shown], own.real, own.imag, scale=scale, width=0.007, zorder=5)
         return self
 
     def mark(self, flags: np.ndarray) -> "Panels":
-        sites, shown = self.sites, self._thinned(30)
+        shown = self._thinned(30)
         for ax, own in zip(self.axes, flags & shown, strict=True):
-            ax.scatter(sites.lon[own], sites.lat[own], 3, "black", edgecolors="white", linewidths=0.25, zorder=5)
+            ax.scatter(self.x[own], self.y[own], 3, "black", edgecolors="white", linewidths=0.25, zorder=5)
         return self

@@ -9,7 +9,8 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from etesian.report.findings import findings
+from etesian.report.browser import browser
+from etesian.report.methods_text import methods
 from etesian.results import read_csv
 
 HEADINGS = {
@@ -77,6 +78,7 @@ def _figures(folder: Path, root: Path) -> list[dict[str, str]]:
     return [
         {
             "caption": entry["caption"],
+            "boxes": entry["boxes"],
             "data": base64.b64encode((folder / f"{entry['name']}.png").read_bytes()).decode(),
             "link": (folder / entry["name"]).relative_to(root).as_posix(),
         }
@@ -84,13 +86,14 @@ def _figures(folder: Path, root: Path) -> list[dict[str, str]]:
     ]
 
 
-def render(root: Path, nodes: dict[str, list[str]], title: str, synthetic: list[str]) -> str:
+def render(root: Path, nodes: dict[str, list[str]], sentences: list[str], title: str, synthetic: list[str]) -> str:
     sections = [
         {
             "id": f"{kind}-{name}",
             "heading": f"{heading}: {name}",
             "figures": _figures(root / "figures" / kind / name, root),
             "tables": _tables(root / kind / name, root),
+            "browser": browser(root, name, nodes.get("links", [])) if kind == "patterns" else None,
             "provenance": (root / kind / name / "provenance.json").read_text(),
         }
         for kind, heading in HEADINGS.items()
@@ -98,7 +101,17 @@ def render(root: Path, nodes: dict[str, list[str]], title: str, synthetic: list[
     ]
     if "links" in nodes:
         board = {"id": "leaderboard", "heading": "Leaderboard", "tables": _tables(root, root)}
-        sections.insert(0, board | {"figures": _figures(root / "figures/leaderboard", root), "provenance": ""})
+        sections.insert(
+            0, board | {"figures": _figures(root / "figures/leaderboard", root), "provenance": "", "browser": None}
+        )
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     template = environment.from_string(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
-    return template.render(title=title, synthetic=synthetic, findings=findings(root, nodes), sections=sections)
+    paragraph, references = methods(root, nodes)
+    texts = {
+        "title": title,
+        "synthetic": synthetic,
+        "findings": sentences,
+        "methods": paragraph,
+        "references": references,
+    }
+    return template.render(**texts, sections=sections)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,8 @@ from etesian.report.style import PALETTE, Drawing, Scale, category_colours, char
 from etesian.results import read_csv, read_netcdf
 
 
-def _days(ax: Axes, plane: np.ndarray, colours: object = "#b5b5b5") -> None:
-    ax.scatter(*plane.T, 2, colours, linewidths=0, rasterized=True)  # type: ignore[arg-type, call-arg, misc]
+def _days(ax: Axes, plane: np.ndarray, colours: Any = "#b5b5b5") -> None:
+    ax.scatter(plane[:, 0], plane[:, 1], 2, colours, linewidths=0, rasterized=True)
     ax.set(aspect="equal", xlabel="first axis", ylabel="second axis")
 
 
@@ -108,7 +109,7 @@ def leaderboard(folder: Path) -> Iterator[Drawing]:
             separation.plot([0, *100 * own.step_share], [0, *100 * own.event_share], color=colour, linewidth=1)
         separation.set(xlabel="share of all steps (%)", ylabel="share of the events (%)")
         caption = (
-            f"Skill for {events} on held-out years, with 95% intervals. Beside it, in the same colours, the events that the "
-            "patterns hold, taken by falling rate; these curves are not held out, and flatter classifications with many classes."
+            f"Skill for {events} on held-out years, with 95% intervals. Beside it, in the same colours, the events "
+            "that the patterns hold, taken by falling rate. These curves are not held out, and flatter many classes."
         )
         yield Drawing(f"skill-{events}", caption, figure)

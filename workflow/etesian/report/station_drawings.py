@@ -33,7 +33,7 @@ def consensus(folder: Path, count: int) -> Iterator[Drawing]:
     difference.loglog(curve.repeats, curve.matrix_difference, "o-", markersize=3)
     agreement.semilogx(curve.repeats, curve.agreement, "o-", markersize=3)
     difference.set(xlabel="repeats", ylabel="RMS difference of the matrix")
-    agreement.set(xlabel="repeats", ylabel="adjusted Rand index of the groups", ylim=(0, 1.03))
+    agreement.set(xlabel="repeats", ylabel="adjusted Rand index", ylim=(0, 1.03))
     for ax in (difference, agreement):
         ax.minorticks_off()
         for axis in (ax.xaxis, ax.yaxis):

@@ -18,8 +18,8 @@ from etesian.units import GRAVITY, spelled
 
 WIDTH = 7.2
 """Inches: two columns of a journal."""
-PALETTE = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#555555"]
-"""Okabe and Ito's colours, which stay apart in colour blindness."""
+PALETTE = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#555555", "#BBBBBB"]
+"""Okabe and Ito's colours and two greys, which stay apart in colour blindness."""
 MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
 RC: dict[Any, Any] = {
     "font.size": 8,
@@ -46,6 +46,8 @@ class Drawing:
     name: str
     caption: str
     figure: Figure
+    by_pattern: bool = False
+    """Whether its axes are one for each pattern, and then the colour bar."""
 
 
 def shown(values: np.ndarray, units: str, difference: bool = False) -> tuple[np.ndarray, str]:

@@ -190,7 +190,7 @@ def _unrotated(dataset: xr.Dataset, variable: str) -> tuple[xr.Variable, xr.Vari
     x, y, z = np.cos(rlat) * np.cos(rlon), np.cos(rlat) * np.sin(rlon), np.sin(rlat)
     lat = np.arcsin(x * np.cos(pole_lat) + z * np.sin(pole_lat))
     lon = pole_lon + np.pi + np.arctan2(y, x * np.sin(pole_lat) - z * np.cos(pole_lat))
-    return np.degrees(lat), np.degrees(lon)  # type: ignore[return-value]
+    return np.degrees(lat), np.degrees(lon)
 
 
 def find_sites(

@@ -136,7 +136,7 @@ class Rolling(Wrapper):
         self.size, rest = divmod(length, inner.times.step)
         if rest or not 0 < self.size <= len(inner.times):
             raise StudyError(
-                f"rolling must be a whole number of the field's steps of {inner.times.step / HOUR:g} h, within its record"
+                f"rolling must be a whole number of steps of {inner.times.step / HOUR:g} h, within its record"
             )
         self.breaks = np.cumsum(~inner.times.joined)
 

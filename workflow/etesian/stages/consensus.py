@@ -64,13 +64,19 @@ def _agreement(one: np.ndarray, other: np.ndarray) -> float:
     return adjusted_rand(one + 1, other + 1)
 
 
-def _across_halves(points: np.ndarray, node: ConsensusRegions, seed: int) -> float:
+def _across_halves(points: np.ndarray, node: ConsensusRegions, count: int, seed: int) -> dict[str, float]:
+    """The agreement of the record's halves, with the whole record's number of groups and with each one's own."""
     halves = np.array_split(points, 2)
     both = np.all([np.isfinite(half[..., 0]).sum(axis=0) >= FEWEST_DAYS for half in halves], axis=0)
+    counts = {"across_halves": count, "across_halves_own_k": None}
     try:
-        return _agreement(*(Matrix(half[:, both], node, seed).blocks().groups for half in halves))
-    except (UnfitInput, ValueError):
-        return np.nan
+        distances = [Matrix(half[:, both], node, seed).distance() for half in halves]
+        return {
+            key: _agreement(*(consensus.find_blocks(own, k, seed).groups for own in distances))
+            for key, k in counts.items()
+        }
+    except UnfitInput:
+        return dict.fromkeys(counts, np.nan)
 
 
 def _write_orders(matrix: Matrix, distance: np.ndarray, blocks: consensus.Blocks, names: np.ndarray, out: Path) -> None:
@@ -125,7 +131,7 @@ def by_consensus(
         "ungrouped": int((blocks.groups < 0).sum()),
         "silhouette": blocks.silhouette,
         "across_seeds": _agreement(blocks.groups, Matrix(points, node, seed + 1).blocks().groups),
-        "across_halves": _across_halves(points, node, seed),
+        **_across_halves(points, node, blocks.count, seed),
     }
     log.info(f"{blocks.count} groups; {quality['ungrouped']} of {used.sum()} stations fit none")
     write_csv({key: [value] for key, value in quality.items()}, out / "quality.csv")

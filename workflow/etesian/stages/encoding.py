@@ -136,7 +136,8 @@ def autoencoder_features(
     chosen, folder = times.steps_within(node), CHECKPOINTS / digest(job.spec)
     suffixes = grid_suffixes({name: field.sites for name, field in fields.items()})
     folder.mkdir(parents=True, exist_ok=True)
-    parts, model, losses, errors, present = {}, {}, [], [], np.ones(len(chosen), bool)
+    model: dict[str, Any] = {}
+    parts, losses, errors, present = {}, [], [], np.ones(len(chosen), bool)
     for name, field in fields.items():
         try:
             if field.sites.grid_lat is None or field.meta.circular or len(chosen) < 30:

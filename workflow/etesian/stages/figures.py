@@ -20,5 +20,6 @@ def run(job: Job, out: Path) -> None:
                 drawing.figure.text(0.997, 0.005, "synthetic data", ha="right", va="bottom", color="#8a6500", size=6.5)
             drawing.figure.savefig(out / f"{drawing.name}.png", dpi=DPI)
             drawing.figure.savefig(out / f"{drawing.name}.pdf", dpi=DPI, metadata={"CreationDate": None})
-            index.append({"name": drawing.name, "caption": drawing.caption})
+            boxes = [ax.get_position().bounds for ax in drawing.figure.axes] if drawing.by_pattern else []
+            index.append({"name": drawing.name, "caption": drawing.caption, "boxes": boxes})
     (out / "figures.json").write_text(json.dumps(index))

@@ -54,7 +54,7 @@ class Side:
         usable = (count >= node.coverage * len(train)) & (spread > 0)
         if not usable.any():
             raise StudyError(
-                f"no site of {list(sites)} has varying values at {node.coverage:.0%} of the training steps; lower coverage"
+                f"no site of {list(sites)} varies at {node.coverage:.0%} of the training steps; lower coverage"
             )
         return cls(sites, mean, np.where(usable, spread * (np.sqrt(usable.sum()) if node.balance else 1), np.nan))
 
@@ -77,7 +77,8 @@ class Side:
         return u + 1j * v
 
 
-def _area_mean(vectors: np.ndarray) -> np.ndarray:
+def _area_mean(vectors: Any, steps: np.ndarray) -> np.ndarray:
+    vectors = vectors[steps]
     return ratio(np.nansum(vectors, axis=1), np.isfinite(vectors).sum(axis=1))
 
 
@@ -171,9 +172,9 @@ def _fit(job: Job, node: SomForecast, out: Path) -> None:
     if (wind := predictors.vectors(values[0])) is not None and targets.vectors(observed) is not None:
         flows = {"observed": observed, "forecast": soft}
         found = {
-            name: complex_correlation(*(_area_mean(v[periods["test"]]) for v in (wind, targets.vectors(own))))
+            name: complex_correlation(*(_area_mean(v, periods["test"]) for v in (wind, targets.vectors(own))))
             for name, own in flows.items()
-        }  # type: ignore[index]
+        }
         write_csv(
             pd.DataFrame(found, ["correlation", "angle"]).T.rename_axis("targets").reset_index(), out / "veering.csv"
         )

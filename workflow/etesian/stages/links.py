@@ -237,6 +237,8 @@ def run(job: Job, out: Path) -> None:
         _write_skill(pair, tally.sums["errors"], tally.sums.get("soft"), names, out)
     else:
         _write_skill(pair, nested, None, names, out)
+    share = ratio(tally.regional.events, tally.regional.observed)[:, -1]
+    write_csv({"time": pair.times.text(), "pattern": pair.labels + 1, "event_share": share}, out / "steps.csv")
     _write_probabilities(pair, tally.regional, names, out)
     _write_change(pair, node, tally.regional, names, out)
     if len(record.sites) == 1:

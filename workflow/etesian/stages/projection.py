@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -25,7 +26,7 @@ from etesian.units import conversion
 class Projector:
     def __init__(self, folder: Path) -> None:
         self.model: xr.Dataset = read_netcdf(folder / "features.nc")
-        self.node = TypeAdapter(FeaturesNode).validate_python(json.loads(self.model.attrs["settings"]))
+        self.node: Any = TypeAdapter(FeaturesNode).validate_python(json.loads(self.model.attrs["settings"]))
         self.trained = times_of(self.model)
 
     def _prepared(self, name: str, field: Source, steps: np.ndarray) -> Iterator[np.ndarray]:

@@ -2,10 +2,14 @@
 
 from pathlib import Path
 
+from etesian.report.findings import findings
 from etesian.report.page import render
 from etesian.study.jobs import Job
 
 
 def run(job: Job, out: Path) -> None:
     nodes = {kind: list(names) for kind, names in job.inputs.items()}
-    (out / "report.html").write_text(render(Path(job.target), nodes, **job.settings), encoding="utf-8")
+    root, generated = Path(job.target), ["These results come from synthetic data."] * bool(job.settings["synthetic"])
+    sentences = findings(root, nodes)
+    (out / "summary.txt").write_text("".join(f"{line}\n" for line in generated + sentences), encoding="utf-8")
+    (out / "report.html").write_text(render(root, nodes, sentences, **job.settings), encoding="utf-8")

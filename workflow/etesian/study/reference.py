@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from typing import Literal, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
@@ -53,3 +53,23 @@ def markdown() -> str:
     head += "`etesian schema` prints\nthe same as a JSON Schema, for editors.\n"
     top = [_row(key, field) for key, field in Study.model_fields.items() if key not in NODE_TYPES]
     return "\n".join([head, *_table(top), *(line for kind in NODE_TYPES for line in _section(kind))]).rstrip()
+
+
+def _as_typed(schema: Any) -> Any:
+    """Studies may give one item for a list, and a number for text such as a year."""
+    if isinstance(schema, list):
+        return [_as_typed(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    schema = {key: _as_typed(value) for key, value in schema.items()}
+    if schema.get("type") == "string" and not {"enum", "const"} & set(schema):
+        return schema | {"type": ["string", "number"]}
+    if schema.get("type") == "array" and "items" in schema:
+        return {"anyOf": [schema, schema["items"]], "description": schema.get("description", "")}
+    return schema
+
+
+def json_schema() -> dict[str, Any]:
+    schema = _as_typed(Study.model_json_schema())
+    schema["$defs"]["ArchiveField"]["required"].remove("path")
+    return schema

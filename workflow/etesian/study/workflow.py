@@ -1,12 +1,15 @@
 """What the Snakefile asks of the package."""
 
 import sys
+import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from etesian.errors import StudyError, error_line
 from etesian.study.loading import load_study, read_config
 from etesian.study.plan import Plan
+
+SUMMARY_LINES = 3
 
 
 def load_plan(config: Mapping, config_files: Sequence[str | Path]) -> Plan:
@@ -26,3 +29,13 @@ def causes(plan: Plan, since: float) -> list[str]:
     logs = [path for path in sorted(Path(plan.folder, "logs").glob("*.log")) if path.stat().st_mtime >= since]
     lines = (line for path in logs for line in path.read_text(encoding="utf-8").splitlines())
     return [line.removeprefix("error: ") for line in lines if line.startswith("error: ")]
+
+
+def summary(plan: Plan) -> str:
+    """The report's first findings, and where it is. Nothing if the run did not reach as far as the report."""
+    if not Path(plan.report.stamp).exists():
+        return ""
+    lines = Path(plan.folder, "summary.txt").read_text(encoding="utf-8").splitlines()[:SUMMARY_LINES]
+    return "\n".join(
+        [*(textwrap.fill(line, 100) for line in lines), f"Report: {Path(plan.folder, 'report.html').resolve()}"]
+    )

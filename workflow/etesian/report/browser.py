@@ -1,0 +1,41 @@
+"""What the report's pattern browser shows beside the panels that it cuts from the figures."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from etesian.report.style import MONTHS
+from etesian.results import read_csv, read_netcdf
+
+TYPICAL = 5
+
+
+def _typical(labels: pd.DataFrame) -> pd.Series:
+    """The days nearest each pattern's centre; without distances, the middles of its longest spells."""
+    spell = labels.groupby((labels.pattern.diff() != 0).cumsum()).pattern
+    depth = pd.concat([spell.cumcount(), spell.cumcount(ascending=False)], axis=1).min(axis=1)
+    ranked = labels.assign(day=labels.time.str[:10], rank=labels.distance.fillna(-depth)).sort_values(
+        "rank", kind="stable"
+    )
+    return ranked.drop_duplicates(["pattern", "day"]).groupby("pattern").head(TYPICAL).groupby("pattern").time.agg(list)
+
+
+def browser(root: Path, name: str, links: list[str]) -> dict[str, Any]:
+    folder = root / "patterns" / name
+    legend, months = read_netcdf(folder / "patterns.nc"), read_csv(folder / "monthly.csv")
+    typical = _typical(read_csv(folder / "labels.csv"))
+    own_links = [link for link in links if read_netcdf(root / "links" / link / "maps.nc").attrs["patterns"] == name]
+    return {
+        "sections": [f"patterns-{name}", *(f"links-{link}" for link in own_links)],
+        "patterns": [
+            {
+                "name": label,
+                "days": typical.get(number, []),
+                "months": [
+                    (MONTHS[row.month - 1], row.frequency) for row in months[months.pattern == number].itertuples()
+                ],
+            }
+            for number, label in enumerate(legend["name"].values.tolist(), 1)
+        ],
+    }
