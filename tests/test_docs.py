@@ -54,9 +54,10 @@ def test_the_tutorial_runs_the_readmes_study():
     assert Path("results/gales/report.html").stat().st_size < 10e6
     shell("snakemake --report run.html")
     assert "report.html" in Path("run.html").read_text()
-    own_rule = '\nrule count:\n    input: "results/gales/links/som/table.csv"\n    output: "n"\n    shell: "wc -l < {input} > n"\n'
+    table = "results/gales/links/som/table.csv"
+    own_rule = f'\nrule count:\n    input: "{table}"\n    output: "n"\n    shell: "wc -l < {table} > n"\n'
     Path("Other").write_text(blocks(tutorial, "snakemake")[0] + own_rule)
-    Path("results/gales/links/som/table.csv").unlink()
+    Path(table).unlink()
     shell("snakemake count -s Other --cores 1")
     assert Path("n").read_text().strip() == "10"
 

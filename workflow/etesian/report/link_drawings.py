@@ -19,6 +19,7 @@ from etesian.report.style import (
     charts,
     label_patterns,
     labelled,
+    plain_logarithms,
     shown,
     whole_ticks,
 )
@@ -130,4 +131,5 @@ def levels(folder: Path) -> Iterator[Drawing]:
         ax.vlines(np.repeat(periods, len(sites)), low.ravel(), high.ravel())
         ax.plot(periods, level, "o")
         ax.set(xscale="log", xlabel="return period (years)", ylabel=labelled("level", units))
+        plain_logarithms(ax.xaxis)
         yield Drawing("levels", "Return levels, with 95% intervals.", figure)

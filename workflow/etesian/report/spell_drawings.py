@@ -7,7 +7,18 @@ import numpy as np
 import xarray as xr
 
 from etesian.report.maps import Panels
-from etesian.report.style import MONTHS, PALETTE, Drawing, Scale, charts, label_patterns, labelled, shown, whole_ticks
+from etesian.report.style import (
+    MONTHS,
+    PALETTE,
+    Drawing,
+    Scale,
+    charts,
+    label_patterns,
+    labelled,
+    plain_logarithms,
+    shown,
+    whole_ticks,
+)
 from etesian.results import off_sites, read_csv
 
 TOP = 5
@@ -25,6 +36,7 @@ def spells(folder: Path) -> Iterator[Drawing]:
     rarity.plot(periods.at_least_hours, periods.years, ".-", markersize=3)
     yearly.set(ylabel="spells")
     rarity.set(yscale="log", xlabel="at least this long (h)", ylabel="return period (years)")
+    plain_logarithms(rarity.yaxis)
     yield Drawing(
         "spells", "Spells by the year and month of their start, and how rare long ones are (95% band).", figure
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from etesian.report.style import WIDTH, Drawing, category_colours, charts
+from etesian.report.style import WIDTH, Drawing, category_colours, charts, plain_logarithms
 from etesian.results import read_csv, read_netcdf
 
 
@@ -34,10 +34,7 @@ def consensus(folder: Path, count: int) -> Iterator[Drawing]:
     agreement.semilogx(curve.repeats, curve.agreement, "o-", markersize=3)
     difference.set(xlabel="repeats", ylabel="RMS difference of the matrix")
     agreement.set(xlabel="repeats", ylabel="adjusted Rand index", ylim=(0, 1.03))
-    for ax in (difference, agreement):
-        ax.minorticks_off()
-        for axis in (ax.xaxis, ax.yaxis):
-            axis.set_major_formatter("{x:g}")
+    plain_logarithms(difference.xaxis, difference.yaxis, agreement.xaxis)
     yield Drawing("convergence", "The first repeats against all of them.", figure)
 
     if (folder / "roses.csv").exists():

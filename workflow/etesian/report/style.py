@@ -12,7 +12,7 @@ from matplotlib.colors import BoundaryNorm, Colormap, ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.rcsetup import cycler
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogFormatter, MaxNLocator
 
 from etesian.units import GRAVITY, spelled
 
@@ -73,11 +73,20 @@ def whole_ticks(ax: Axes, most: int = 12) -> None:
     ax.xaxis.set_major_locator(MaxNLocator(most, integer=True, min_n_ticks=1))
 
 
+def plain_logarithms(*axes: Axis) -> None:
+    """Matplotlib labels logarithmic axes in math text, which is switched off for the sake of users' names."""
+    for axis in axes:
+        axis.set_major_formatter("{x:g}")
+        axis.set_minor_formatter(LogFormatter(labelOnlyBase=False))
+
+
 def label_patterns(axis: Axis, names: list[str], most: int = 30) -> None:
     every = -(-len(names) // most)
     axis.set_ticks(
         range(1, len(names) + 1, every), [name[:8] for name in names[::every]], size=8 if len(names) < 16 else 6
     )
+    if axis.axis_name == "x" and len(names[::every]) > 15:  # type: ignore[attr-defined]
+        axis.set_tick_params(rotation=90)
 
 
 def category_colours(count: int) -> list:
