@@ -120,7 +120,7 @@ class Panels:
         colours: dict[str, Any] = {"cmap": self.scale.colours, "norm": self.scale.norm}
         for ax, values in zip(self.axes, maps, strict=True):
             if _is_mesh(sites):
-                ax.pcolormesh(*self._mesh(sites), sites.on_grid(values), rasterized=True, **colours)  # type: ignore[arg-type]
+                ax.pcolormesh(*self._mesh(sites), sites.on_grid(values), rasterized=True, **colours)
             else:
                 area = min(36, 12 * np.prod(ax.bbox.size) / self.figure.dpi**2 * 60 / len(sites) + 4)
                 empty = np.isnan(values)

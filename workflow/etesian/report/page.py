@@ -87,7 +87,7 @@ def _figures(folder: Path, root: Path) -> list[dict[str, str]]:
 
 
 def render(root: Path, nodes: dict[str, list[str]], sentences: list[str], title: str, synthetic: list[str]) -> str:
-    sections = [
+    sections: list[dict[str, Any]] = [
         {
             "id": f"{kind}-{name}",
             "heading": f"{heading}: {name}",
