@@ -19,7 +19,7 @@ demo: setup
 	$(BIN)/snakemake --cores all --quiet rules
 
 test: setup
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 lint: setup
 	$(BIN)/ruff check .
