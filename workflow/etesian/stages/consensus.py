@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from etesian.classification import numbered
 from etesian.errors import StudyError
 from etesian.methods import UnfitInput, consensus
 from etesian.methods.contingency import ratio
@@ -145,4 +146,4 @@ def by_consensus(
         write_csv(long_table(axes, share=ratio(counts, counts.sum(axis=1, keepdims=True))), out / "roses.csv")
     region, sure = np.full(len(sites), -1), np.full(len(sites), np.nan)
     region[used], sure[used] = blocks.groups, np.where(blocks.groups < 0, np.nan, confidence)
-    return sites, region, [str(number + 1) for number in range(blocks.count)], {"confidence": sure}
+    return sites, region, numbered(blocks.count), {"confidence": sure}

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from etesian.classification import numbered
 from etesian.errors import StudyError
 from etesian.results import on_sites, write_csv, write_netcdf
 from etesian.sites import Sites
@@ -51,7 +52,7 @@ def _by_tails(job: Job, node: KMeansRegions, out: Path) -> Regions:
     region = np.full(len(sites), -1)
     region[used] = clustering.ordered_by(level).labels
     means = xr.DataArray(np.sort(level)[::-1], dims="name", attrs={"units": record.units})
-    return sites, region, [str(number + 1) for number in range(len(level))], {"mean": means}
+    return sites, region, numbered(len(level)), {"mean": means}
 
 
 def _by_shapes(job: Job, node: ShapeRegions) -> Regions:
