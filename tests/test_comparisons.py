@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from etesian.errors import StudyError
-from helpers import grid, load, result, run, saved, synthetic
+from helpers import grid, load, result, run, saved, series, synthetic
 
 YEARS = {"end": 2020, "months": [12, 1, 2]}
 
@@ -70,3 +70,19 @@ def test_planted_biases_are_recovered_on_another_grid_and_calendar():
 def test_events_on_many_sites_are_refused():
     with pytest.raises(StudyError, match="area_mean: true"):
         compared({"same": {"fields": {"p": "p"}, "target": "t"}}, {}, events="local")
+
+
+def test_a_value_on_a_numeric_threshold_is_no_event():
+    days = pd.date_range("2001", "2020-12-31")
+    run(
+        {
+            "fields": {"p": synthetic(**YEARS), "t": series(0.2, days)},
+            "features": {"f": {"method": "eof", "fields": "p", "modes": 5}},
+            "patterns": {"k": {"method": "kmeans", "features": "f", "k": 2, "stability": 0}},
+            "events": {"e": {"field": "t", "above": 0.2}},
+            "comparisons": {
+                "c": {"patterns": "k", "events": "e", "models": {"m": {"fields": {"p": "p"}, "target": "t"}}}
+            },
+        }
+    )
+    assert result("comparisons/c/classes.csv").event_rate_reference.tolist() == [0, 0]

@@ -47,6 +47,8 @@ class Series:
 def _events(series: Series, node: EventsNode, limit: float, own: bool) -> Series:
     if own and node.percentile:
         limit = np.nanpercentile(series.values[series.times.steps_within(node.base or Period())], node.percentile)
+    if not node.percentile:
+        limit = float(np.float32(limit))  # as in the events themselves: a stored 0.2 is not above 0.2
     beyond = series.values > limit if node.below is None else series.values < limit
     counted = series.times.within(Period(months=node.months)) & ~np.isnan(series.values)
     return Series(series.times, np.where(counted, beyond, np.nan))
