@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import etesian
+from etesian.report.methods_text import methods
 from etesian.report.projection import Projection
 from etesian.study.shipped import STUDIES, trial
 from helpers import load, result, run, small_study, synthetic
@@ -93,6 +94,28 @@ def test_the_conic_projection_is_conformal_and_true_at_its_middle():
         assert north / east == pytest.approx(1j, abs=1e-3) and np.angle(east) == pytest.approx(
             project.turn(25), abs=1e-3
         )
+
+
+def test_a_polar_cap_is_stereographic():
+    for side in (1, -1):
+        project = Projection.around((0, 355, *sorted([50 * side, 90 * side])))
+        x, y = project(np.array([0, 0, 90, 200]), side * np.array([90, 60, 60, 80]))
+        radius = np.hypot(x - x[0], y - y[0])
+        assert radius[1] == pytest.approx(radius[2], rel=1e-3) and x[2] > 0
+        assert radius[3] / radius[1] == pytest.approx(np.tan(np.radians(5)) / np.tan(np.radians(15)), rel=1e-2)
+
+
+def test_a_winters_calendar_keeps_its_seasons_whole():
+    config = small_study()
+    config["features"]["pcs"]["months"] = [1, 2, 12]
+    config["regions"]["zones"]["k"] = "auto"
+    run(config)
+    ax = etesian.open_results("results/test").links.link.plots()["calendar"].axes[0]
+    labels, grid = result("patterns/som/labels.csv").set_index("time").pattern, ax.images[0].get_array()
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["Dec", "Jan", "Feb"]
+    assert grid[1, :62].tolist() == labels["2001-12-01":"2002-01-31"].tolist()
+    count = result("regions/zones/regions.csv").region.nunique()
+    assert f"(k = {count}, at the elbow's knee)" in methods(Path("results/test"), {"regions": ["zones"]})[0]
 
 
 @pytest.mark.parametrize("name", [name for name in STUDIES if name not in ("demo", "dunkelflaute")])

@@ -97,6 +97,21 @@ def write_csv(table: pd.DataFrame | dict[str, Any], path: Path) -> None:
 def read_csv(path: Path) -> pd.DataFrame:
     """Names stay text, even `NA` or `0076`."""
     text = dict.fromkeys(
-        ["region", "site", "field", "name", "time", "link", "rival", "series", "start", "end", "model", "patterns"], str
+        [
+            "region",
+            "site",
+            "field",
+            "name",
+            "time",
+            "link",
+            "rival",
+            "series",
+            "start",
+            "end",
+            "model",
+            "patterns",
+            "units",
+        ],
+        str,
     )
     return pd.read_csv(path, dtype=text, keep_default_na=False, na_values=[""])

@@ -117,11 +117,11 @@ class Times:
     def season_years(self, southern: bool = False) -> np.ndarray:
         """Years that keep a season whole, named by the calendar year in which it ends.
 
-        They begin after the longest run of absent months; in a full record, in the middle of summer.
+        In a full record, they begin in the middle of summer.
         """
-        months = np.unique(self.month)
-        first = months[np.diff(months, prepend=months[-1] - 12).argmax()] if len(months) < 12 else 1 if southern else 7
-        return self.year + ((self.month >= first) & (months[0] < first))
+        months = in_season_order(self.month)
+        first = months[0] if len(months) < 12 else 1 if southern else 7
+        return self.year + ((self.month >= first) & (months.min() < first))
 
     def within(self, period: Period) -> np.ndarray:
         keep = np.ones(len(self), bool)
@@ -170,6 +170,12 @@ class Times:
     def coordinate(self) -> tuple[str, np.ndarray, dict[str, str]]:
         calendar = "proleptic_gregorian" if self.calendar == "standard" else self.calendar
         return "time", self.seconds, {"units": EPOCH, "calendar": calendar, "standard_name": "time"}
+
+
+def in_season_order(months: Any) -> np.ndarray:
+    """The months that occur, starting after the longest run of absent ones."""
+    months = np.unique(months)
+    return np.roll(months, -np.diff(months, prepend=months[-1] - 12).argmax())
 
 
 def common_steps(records: dict[str, Times]) -> tuple[Times, dict[str, np.ndarray]]:

@@ -20,10 +20,12 @@ from etesian.report.style import (
     charts,
     label_patterns,
     labelled,
+    month_labels,
     shown,
     whole_ticks,
 )
 from etesian.results import off_sites, read_csv, read_netcdf
+from etesian.times import in_season_order
 
 LEADING_MODES = 3
 
@@ -60,7 +62,8 @@ def _elbow(folder: Path) -> Iterator[Drawing]:
     series = {"sum of squares within": curve.inertia, "explained variance (%)": 100 * curve.explained}
     series["Davies–Bouldin index"] = curve.davies_bouldin
     for ax, (label, values) in zip(axes, series.items(), strict=True):
-        ax.plot(curve.k, values, "o-", markersize=3)
+        # No line bridges the sizes that were not tried.
+        ax.plot(values.set_axis(curve.k).reindex(range(1, curve.k.max() + 1)), "o-", markersize=3)
         ax.plot(curve.k[curve.chosen], values[curve.chosen], "o", markersize=8, fillstyle="none", color="black")
         ax.set(xlabel="clusters", ylabel=label)
         whole_ticks(ax, 6)
@@ -73,6 +76,8 @@ def _behaviour(folder: Path, names: list[str]) -> Iterator[Drawing]:
     for ax, (file, key) in zip(axes, panels, strict=True):
         table = read_csv(folder / f"{file}.csv").rename(columns={"from": "pattern", "probability": "frequency"})
         grid = 100 * table.pivot(index="pattern", columns=key, values="frequency")
+        if key == "month":
+            grid = grid[in_season_order(grid.columns)]
         if key == "year":
             grid = grid.reindex(columns=range(grid.columns[0], grid.columns[-1] + 1))
         start = 0 if key == "month" else grid.columns[0]
@@ -81,7 +86,7 @@ def _behaviour(folder: Path, names: list[str]) -> Iterator[Drawing]:
         figure.colorbar(image, location="top", label="next step (%)" if key == "to" else f"share of the {key} (%)")
         label_patterns(ax.yaxis, names)
         if key == "month":
-            ax.set_xticks(range(grid.shape[1]), [MONTHS[month - 1][: 3 if grid.shape[1] < 7 else 1] for month in grid])
+            ax.set_xticks(range(grid.shape[1]), month_labels(grid.columns))
     axes[0].set(ylabel="pattern")
     axes[1].xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
     label_patterns(axes[2].xaxis, names, most=10)
@@ -93,7 +98,7 @@ def patterns(folder: Path) -> Iterator[Drawing]:
     legend = read_netcdf(folder / "patterns.nc")
     titles, columns = pattern_panels(legend)
     names = composites.attrs["fields"].split()
-    pressure = next((name for name in names if shown(np.zeros(1), composites[name].units)[1] == "hPa"), None)
+    pressures = [name for name in names if shown(np.zeros(1), composites[name].units)[1] == "hPa"]
     for name in names:
         anomaly, sites = off_sites(composites[f"{name}_anomaly"])
         if not is_mappable(sites) or np.isnan(anomaly).all():
@@ -102,12 +107,13 @@ def patterns(folder: Path) -> Iterator[Drawing]:
         panels = Panels(
             sites, titles, Scale.of(anomaly, "RdBu_r", centred=True), labelled(f"{name} anomaly", units), columns
         )
-        lines = composites[pressure or name]
+        lines = composites[name if name in pressures else [*pressures, name][0]]
         values, line_sites = off_sites(lines)
         values, line_units = shown(values, lines.units)
         panels.shade(anomaly).contour(values, line_sites)
         caption = f"Each pattern's departure of {name} from the monthly mean (colours)"
-        caption += f", and its mean {labelled(str(lines.name), line_units)} as contours" * (line_sites.names is None)
+        if panels.interval:
+            caption += f", and its mean {lines.name} as contours every {panels.interval:.3g} {line_units}".rstrip()
         yield Drawing(f"composite-{name}", caption + ". Titles give the share of time.", panels.figure, True)
     yield from classes_on_plane(folder, legend)
     yield from _behaviour(folder, legend["name"].values.tolist())
@@ -124,7 +130,8 @@ def events(folder: Path) -> Iterator[Drawing]:
             "threshold", f"Threshold ({maps.definition}), and the mean of the values beyond it.", panels.figure
         )
     figure, (ax,) = charts()
-    ax.bar(MONTHS, 100 * monthly.share.fillna(0))
+    months = in_season_order(monthly.month[monthly.rate.notna()]) - 1
+    ax.bar(np.array(MONTHS)[months], 100 * monthly.share[months].fillna(0))
     ax.set(ylabel="share of events (%)")
     yield Drawing("months", "How the events spread over the months.", figure)
     yield from spells(folder)
@@ -135,7 +142,11 @@ def regions(folder: Path) -> Iterator[Drawing]:
     (number, sites), names = off_sites(dataset.region), dataset.name.values.tolist()
     if is_mappable(sites):
         panels = Panels(sites, [""], Scale.categories(names), "region").shade(number[None])
-        yield Drawing("regions", "The regions. Hollow points belong to none.", panels.figure)
+        yield Drawing(
+            "regions",
+            "The regions." + " Sites without a colour belong to none." * int(np.isnan(number).any()),
+            panels.figure,
+        )
     yield from consensus(folder, len(names))
     if "mean" in dataset:
         figure, (ax,) = charts(height=1.9)

@@ -24,8 +24,9 @@ from etesian.report.style import (
     whole_ticks,
 )
 from etesian.results import off_sites, read_csv, read_netcdf
+from etesian.times import in_season_order
 
-LIFTS = [0.1, 0.2, 1 / 3, 0.5, 0.8, 1.25, 2, 3, 5, 10]
+LIFTS = [0.1, 0.2, 0.33, 0.5, 0.8, 1.25, 2, 3, 5, 10]
 MOST_SERIES = 8
 """Regions or patterns that one chart can tell apart."""
 
@@ -49,8 +50,9 @@ def _calendar(steps: pd.DataFrame, names: list[str]) -> Drawing:
     days = steps.groupby(steps.time.str[:10]).agg(first=("pattern", "size"), event=("event_share", "mean"))
     pattern = steps.pattern.to_numpy()[days["first"].cumsum() - days["first"] // 2 - 1]
     year, month, day = np.array([date.split("-") for date in days.index], int).T
-    months, row = np.unique(month), year - year.min()
-    column = 31 * np.searchsorted(months, month) + day - 1
+    months = in_season_order(month)
+    year = year + (month > months[-1])
+    row, column = year - year.min(), 31 * (month[:, None] == months).argmax(axis=1) + day - 1
     grid = np.full((row.max() + 1, 31 * len(months)), np.nan)
     grid[row, column] = pattern
     (figure, (ax,)), scale = charts(height=min(8, max(2.2, 0.17 * len(grid) + 0.7))), Scale.categories(names)
@@ -66,8 +68,9 @@ def _calendar(steps: pd.DataFrame, names: list[str]) -> Drawing:
         ylim=extent[2:],
     )
     ax.locator_params("y", integer=True, min_n_ticks=1)
+    caption = "Each day's pattern. Black bars give the share of sites and steps with an event."
     return Drawing(
-        "calendar", "Each day's pattern. Black bars give the share of sites and steps with an event.", figure
+        "calendar", caption + " Seasons carry the year in which they end." * int(months[0] > months[-1]), figure
     )
 
 
@@ -81,7 +84,9 @@ def links(folder: Path) -> Iterator[Drawing]:
         own = table[table.region == region]
         _intervals(ax, own.pattern.to_numpy() + 0.7 * ((place + 0.5) / len(regions) - 0.5), own, colour, f" {region}")
     label_patterns(ax.xaxis, names)
-    ax.set(xlabel="pattern", ylim=(0, None))
+    # A rare pattern's interval would squeeze all points onto the axis.
+    top = np.fmin(ax.get_ylim()[1], 2 * np.fmax(table.lift_adjusted[table.region.isin(regions)].max(), 1))
+    ax.set(xlabel="pattern", ylim=(0, top))
     if len(regions) > 1:
         ax.legend(title="region", loc="upper left", bbox_to_anchor=(1, 1), handletextpad=0)
     filled = f"Filled points are significant (q < {LEVEL})."

@@ -1,6 +1,7 @@
 """Panels of maps with one colour scale, for grids and for stations."""
 
 import math
+import warnings
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from etesian.report.coastlines import Extent, coastlines
 from etesian.report.projection import Projection
-from etesian.report.style import WIDTH, Scale
+from etesian.report.style import WIDTH, Scale, label_patterns
 from etesian.sites import Sites
 
 _LEFT, _BOTTOM, _BAR, _GAP, _TITLE = 0.42, 0.25, 0.85, 0.05, 0.2  # inches
@@ -42,7 +43,13 @@ def _extent(sites: Sites) -> Extent:
 
 
 def _short(value: float, _: object) -> str:
-    return f"{round(value, 2) if abs(value) > 0.3 else round(value, 10):g}"
+    return f"{round(value, 10):g}"
+
+
+def _columns(count: int, aspect: float) -> int:
+    """Wide maps get fewer columns, so that they stay tall enough to read."""
+    columns = count if count <= 3 else math.ceil(math.sqrt(count))
+    return max(1, min(columns, round(math.sqrt(3.5 * count * aspect)), count))
 
 
 def _degrees(value: float, positive: str, negative: str) -> str:
@@ -63,12 +70,15 @@ class Panels:
         xlim, ylim = ((np.nanmin(own) - margin, np.nanmax(own) + margin) for own in (self.x, self.y))
         aspect = np.ptp(ylim) / np.ptp(xlim)
         self.coast = [np.column_stack(self.project(*line.T)) for line in coastlines(self.extent)]
-        columns = columns or (len(titles) if len(titles) <= 3 else math.ceil(math.sqrt(len(titles))))
+        columns = columns or _columns(len(titles), aspect)
         rows = math.ceil(len(titles) / columns)
         total_width = max(WIDTH, 1.1 * columns)
         width = min((total_width - _LEFT - _BAR) / columns - _GAP, 3.6 / aspect)
         height, self.small = width * aspect, width < 1.5
-        size = (_LEFT + columns * (width + _GAP) + _BAR, _BOTTOM + rows * (height + _TITLE))
+        # Tall enough for the colour bar's label.
+        size = (_LEFT + columns * (width + _GAP) + _BAR, max(_BOTTOM + rows * (height + _TITLE), 0.07 * len(label)))
+        self.interval: float | None = None
+        """Between the contours, once they are drawn."""
         self.figure = Figure(figsize=size)
 
         def box(x: float, y: float, w: float, h: float) -> tuple[float, float, float, float]:
@@ -89,17 +99,25 @@ class Panels:
         )
         self.colourbar.minorticks_off()
         if scale.ticks:
-            self.colourbar.set_ticks(list(range(1, len(scale.ticks) + 1)), labels=[name[:12] for name in scale.ticks])
+            label_patterns(self.colourbar.ax.yaxis, scale.ticks, most=int(7 * length))
 
     def _frame(self, ax: Axes, left: bool, bottom: bool) -> None:
         ax.add_collection(LineCollection(self.coast, colors="#333333", linewidths=0.35, zorder=2), False)
         spans, limits, graticule = (self.extent[:2], self.extent[2:]), (ax.get_xlim(), ax.get_ylim()), []
         for along, (axis, shows, sides) in enumerate(((ax.xaxis, bottom, "EW"), (ax.yaxis, left, "NS"))):
             (low, high), (first, last), ticks = limits[along], spans[1 - along], {}
-            across = np.linspace(first - 0.3 * (last - first), last + 0.3 * (last - first), 60)
-            for value in MaxNLocator(3 if self.small else 5, steps=[1, 2, 3, 5, 10]).tick_values(*spans[along]):
-                line = self.project(*(np.full(60, value), across)[:: 1 - 2 * along])
+            reach = min(0.8 * (last - first), 180)
+            across = (first + last) / 2 + np.linspace(-reach, reach, 90)
+            is_wide = bool(np.ptp(spans[along]) > 140)
+            steps = [1, 3, 6, 9, 10] if is_wide else [1, 2, 3, 5, 10]
+            for value in MaxNLocator((3 if self.small else 5) + is_wide, steps=steps).tick_values(*spans[along]):
+                line = self.project(*(np.full(90, value), across)[:: 1 - 2 * along])
                 graticule.append(np.column_stack(line))
+                if self.project.is_polar:
+                    if along and left and bottom and spans[1][0] < value < spans[1][1]:
+                        place = self.project(np.array(self.project.lon), value)
+                        ax.annotate(_degrees(value, *sides), place, ha="center", size=6, zorder=6)  # type: ignore[arg-type]
+                    continue
                 # Each line is labelled where it meets the frame.
                 place = np.interp(limits[1 - along][0], line[1 - along], line[along], np.nan, np.nan)
                 if shows and low + 0.07 * (high - low) < place < high - 0.07 * (high - low):
@@ -120,7 +138,8 @@ class Panels:
         colours: dict[str, Any] = {"cmap": self.scale.colours, "norm": self.scale.norm}
         for ax, values in zip(self.axes, maps, strict=True):
             if _is_mesh(sites):
-                ax.pcolormesh(*self._mesh(sites), sites.on_grid(values), rasterized=True, **colours)
+                with warnings.catch_warnings(action="ignore"):  # it mistrusts any mesh that curves
+                    ax.pcolormesh(*self._mesh(sites), sites.on_grid(values), rasterized=True, **colours)
             else:
                 area = min(36, 12 * np.prod(ax.bbox.size) / self.figure.dpi**2 * 60 / len(sites) + 4)
                 empty = np.isnan(values)
@@ -131,13 +150,12 @@ class Panels:
     def contour(self, maps: np.ndarray, sites: Sites) -> "Panels":
         if not _is_mesh(sites) or not np.nanmax(maps) > np.nanmin(maps):
             return self
-        levels = MaxNLocator(8 if self.small else 12, steps=[1, 2, 4, 5, 10]).tick_values(
-            np.nanmin(maps), np.nanmax(maps)
-        )
+        levels = MaxNLocator(14, steps=[1, 2, 4, 5, 10]).tick_values(np.nanmin(maps), np.nanmax(maps))
+        self.interval = levels[1] - levels[0]
         for ax, values in zip(self.axes, maps, strict=True):
             if np.isfinite(values).any():
                 grid = (*self._mesh(sites), sites.on_grid(values))
-                lines = ax.contour(*grid, levels, colors="black", linewidths=0.55, zorder=4)
+                lines = ax.contour(*grid, levels, colors="black", linewidths=0.4 if self.small else 0.55, zorder=4)
                 if not self.small:
                     ax.clabel(lines, levels[::2], fmt="%g", fontsize=5.5, inline_spacing=2)
         return self

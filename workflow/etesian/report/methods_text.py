@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from etesian.report.style import MONTHS
-from etesian.results import read_netcdf
+from etesian.results import read_csv, read_netcdf
 
 SOM = "Kohonen, Self-Organizing Maps"
 SAMMON = "Sammon, A nonlinear mapping for data structure analysis"
@@ -81,6 +81,9 @@ def methods(root: Path, nodes: dict[str, list[str]]) -> tuple[str, list[str]]:
             }
             if kind == "events":
                 words["definition"] = read_netcdf(root / kind / name / "threshold.nc").attrs["definition"]
+            if settings.get("k") == "auto" and settings["method"] == "kmeans":
+                chosen = read_csv(root / kind / name / "elbow.csv").query("chosen").k.item()
+                words["k"] = f"{chosen}, at the elbow's knee"
             references += [own for own in cited if own not in references]
             marks = "".join(f" [{references.index(own) + 1}]" for own in cited)
             sentences.append(template.format(**words, name=f"‘{name}’", prepared=_prepared(settings)) + marks)

@@ -59,7 +59,9 @@ def _bias(ax: Axes, rows: pd.DataFrame, quantity: str, label: str, legend: xr.Da
     bias, low, high = (factor * rows[f"{quantity}_{key}"].to_numpy() for key in ("bias", "low", "high"))
     sure = (low > 0) | (high < 0)
     if "places" in legend:
-        scale, (x, y) = Scale.of(bias, "RdBu_r", centred=True), legend["places"].values.T
+        known = np.isfinite(bias + legend["places"].values[:, 0])
+        bias, sure, (x, y) = bias[known], sure[known], legend["places"].values[known].T
+        scale = Scale.of(bias, "RdBu_r", centred=True)
         dots = ax.scatter(
             x, y, 26, bias, cmap=scale.colours, norm=scale.norm, edgecolors="black", linewidths=0.15 + 0.8 * sure
         )

@@ -9,9 +9,9 @@ from etesian.report.coastlines import Extent
 
 @dataclass(frozen=True)
 class Projection:
-    """Lambert's conformal conic for a region outside the tropics, and else equidistant cylindrical.
+    """Lambert's conformal conic outside the tropics, stereographic around a pole, and else equidistant cylindrical.
 
-    Both are true to scale at the middle latitude, in units of a degree of latitude.
+    All are true to scale at the middle latitude, in units of a degree of latitude.
     """
 
     lon: float
@@ -22,8 +22,14 @@ class Projection:
     def around(cls, extent: Extent) -> "Projection":
         west, east, south, north = extent
         middle = (south + north) / 2
+        if east - west > 150 and (south >= 15 or north <= -15):
+            return cls(0 if east - west > 330 else (west + east) / 2, middle, np.sign(middle))
         is_conic = abs(middle) > 20 and 8 < east - west <= 150 and south * north >= 0
         return cls((west + east) / 2, middle, np.sin(np.radians(middle)) * is_conic)
+
+    @property
+    def is_polar(self) -> bool:
+        return abs(self.cone) == 1
 
     def turn(self, lon: np.ndarray) -> np.ndarray:
         """The angle from the page's x axis to east, anticlockwise."""
@@ -33,6 +39,6 @@ class Projection:
         if not self.cone:
             return (lon - self.lon) * max(0.3, np.cos(np.radians(self.lat))), lat - self.lat
         here, there = (np.tan(np.radians(45 + np.clip(own, -89.99, 89.99) / 2)) for own in (self.lat, lat))
-        apex = np.degrees(1 / np.tan(np.radians(self.lat)))
+        apex = np.degrees(np.cos(np.radians(self.lat)) / self.cone)
         radius = apex * (here / there) ** self.cone
         return radius * np.sin(self.turn(lon)), apex - radius * np.cos(self.turn(lon))

@@ -4,22 +4,24 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from etesian.report.maps import Panels
 from etesian.report.style import (
-    MONTHS,
     PALETTE,
     Drawing,
     Scale,
     charts,
     label_patterns,
     labelled,
+    month_labels,
     plain_logarithms,
     shown,
     whole_ticks,
 )
 from etesian.results import off_sites, read_csv
+from etesian.times import in_season_order
 
 TOP = 5
 
@@ -31,10 +33,13 @@ def spells(folder: Path) -> Iterator[Drawing]:
     figure, (yearly, monthly, rarity) = charts(3)
     yearly.bar(years.year, years.spells)
     whole_ticks(yearly, 4)
-    monthly.bar(range(len(months)), months.spells, tick_label=[MONTHS[month - 1][0] for month in months.month])
+    order = in_season_order(months.month)
+    monthly.bar(range(len(order)), months.set_index("month").spells[order], tick_label=month_labels(order))
     rarity.fill_between(periods.at_least_hours, periods.low, periods.high, alpha=0.25, linewidth=0)
     rarity.plot(periods.at_least_hours, periods.years, ".-", markersize=3)
     yearly.set(ylabel="spells")
+    for ax in (yearly, monthly):
+        ax.locator_params("y", integer=True)
     rarity.set(yscale="log", xlabel="at least this long (h)", ylabel="return period (years)")
     plain_logarithms(rarity.yaxis)
     yield Drawing(
@@ -48,17 +53,23 @@ def spell_patterns(folder: Path, names: list[str]) -> Iterator[Drawing]:
     shares, values = read_csv(folder / "by_length.csv"), read_csv(folder / "values.csv")
     figure, (held, spread) = charts(2, 2.8)
     ranked = shares[shares.at_least_hours == 0].sort_values("share", ascending=False, kind="stable").pattern
-    for hours, own in shares.groupby("at_least_hours"):
+    # Values of earlier releases have no units.
+    units = values.set_index("series").get("units", pd.Series()).dropna().to_dict()
+    label_of = {name: labelled(f" {name}", shown(np.zeros(1), units.get(name, ""))[1]) for name in values.series}
+    totals = shares.groupby("at_least_hours").steps.sum().drop_duplicates()
+    for hours, own in shares[shares.at_least_hours.isin(totals.index)].groupby("at_least_hours"):
         label = f"at least {hours:g} h" if hours else "all spells"
         held.plot(range(1, len(own) + 1), 100 * own.set_index("pattern").share[ranked].cumsum(), ".-", label=label)
-    label_patterns(held.xaxis, [names[number - 1] for number in ranked])
+    label_patterns(held.xaxis, [names[number - 1] for number in ranked], most=25)
     held.set(xlabel="pattern, by falling share", ylabel="cumulative share of event steps (%)", ylim=(0, 102))
     held.legend()
     for place, ((name, own), colour) in enumerate(zip(values.groupby("series"), PALETTE, strict=False)):
         x = own.pattern + 0.6 * ((place + 0.5) / values.series.nunique() - 0.5)
-        spread.vlines(x, own.p5, own.p95, color=colour, linewidth=0.6)
-        spread.vlines(x, own.p25, own.p75, color=colour, linewidth=2.2, label=f" {name}")
-    label_patterns(spread.xaxis, names)
+        low, lower, upper, high = shown(own[["p5", "p25", "p75", "p95"]].to_numpy().T, units.get(name, ""))[0]
+        width = min(2.2, 130 / len(values))
+        spread.vlines(x, low, high, color=colour, linewidth=width / 4)
+        spread.vlines(x, lower, upper, color=colour, linewidth=width, label=label_of[name])
+    label_patterns(spread.xaxis, names, most=25)
     spread.set(xlabel="pattern", ylabel="value")
     spread.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4)
     caption = (
@@ -69,9 +80,12 @@ def spell_patterns(folder: Path, names: list[str]) -> Iterator[Drawing]:
     timeline, top = read_csv(folder / "timeline.csv"), ranked[:TOP].tolist()
     figure, (lines, strips) = charts(2, 3.4, stacked=True)
     day = timeline.time.str[8:10].astype(int) + timeline.time.str[11:13].replace("", "0").astype(int) / 24
-    for key in timeline.filter(like="value_"):
-        lines.plot(day, timeline[key], linewidth=0.8, label=f" {key.removeprefix('value_')}")
     width = np.diff(np.unique(day)).min(initial=1)
+    for name, label in label_of.items():
+        lines.plot(
+            day + width / 2, shown(timeline[f"value_{name}"], units.get(name, ""))[0], linewidth=0.8, label=label
+        )
+    lines.set(ylabel="value")
     runs = [(start, width) for start in day[timeline.event]]
     lines.broken_barh(
         runs, (0, 1), transform=lines.get_xaxis_transform(), color="#d9d9d9", linewidth=0, zorder=0, antialiased=False

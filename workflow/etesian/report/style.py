@@ -12,13 +12,13 @@ from matplotlib.colors import BoundaryNorm, Colormap, ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.rcsetup import cycler
-from matplotlib.ticker import LogFormatter, MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from etesian.units import GRAVITY, spelled
 
 WIDTH = 7.2
 """Inches: two columns of a journal."""
-PALETTE = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#555555", "#BBBBBB"]
+PALETTE = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#777777", "#C8C8C8"]
 """Okabe and Ito's colours and two greys, which stay apart in colour blindness."""
 MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
 RC: dict[Any, Any] = {
@@ -37,6 +37,7 @@ _SHOWN = {
     "K": ("°C", 1.0, -273.15),
     "degC": ("°C", 1.0, 0.0),
     "m s**-1": ("m/s", 1.0, 0.0),
+    "W m**-2": ("W/m²", 1.0, 0.0),
     "dimensionless": ("", 1.0, 0.0),
 }
 
@@ -76,8 +77,10 @@ def whole_ticks(ax: Axes, most: int = 12) -> None:
 def plain_logarithms(*axes: Axis) -> None:
     """Matplotlib labels logarithmic axes in math text, which is switched off for the sake of users' names."""
     for axis in axes:
+        decades = np.ptp(np.log10(axis.get_view_interval()))
+        axis.set_major_locator(LogLocator(subs=(1,) if decades > 2.5 else (1, 2, 5) if decades > 0.8 else "all"))
         axis.set_major_formatter("{x:g}")
-        axis.set_minor_formatter(LogFormatter(labelOnlyBase=False))
+        axis.set_minor_formatter("")
 
 
 def label_patterns(axis: Axis, names: list[str], most: int = 30) -> None:
@@ -89,8 +92,15 @@ def label_patterns(axis: Axis, names: list[str], most: int = 30) -> None:
         axis.set_tick_params(rotation=90)
 
 
+def month_labels(months: Sequence[int] | np.ndarray) -> list[str]:
+    """For a third of a figure's width."""
+    return [MONTHS[month - 1][: 3 if len(months) < 7 else 1] for month in months]
+
+
 def category_colours(count: int) -> list:
-    return PALETTE[:count] if count <= len(PALETTE) else list(matplotlib.colormaps["turbo"](np.linspace(0, 1, count)))
+    """Viridis stays ordered in colour blindness; without its dark end, black marks show on it."""
+    many = matplotlib.colormaps["viridis"](np.linspace(0.2, 1, count))
+    return PALETTE[:count] if count <= len(PALETTE) else list(many)
 
 
 @dataclass(frozen=True)
@@ -115,7 +125,8 @@ class Scale:
     @classmethod
     def stepped(cls, levels: Sequence[float], colours: str, extend: str) -> "Scale":
         # Without their darkest ends, so that coastlines and marks stay visible.
-        lighter = ListedColormap(matplotlib.colormaps[colours](np.linspace(0.08, 0.92, 256)))
+        darkest = 0.65 if colours == "YlGnBu" else 0.92  # it lies under arrows
+        lighter = ListedColormap(matplotlib.colormaps[colours](np.linspace(0.08, darkest, 256)))
         return cls(lighter, BoundaryNorm(levels, 256, extend=extend))  # type: ignore[arg-type]
 
     @classmethod

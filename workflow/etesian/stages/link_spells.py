@@ -41,10 +41,12 @@ def write_spell_patterns(
         out / "by_length.csv",
     )
 
-    series = pd.DataFrame({name: values.values[theirs] for name, values in read_netcdf(folder / "series.nc").items()})
+    behind = read_netcdf(folder / "series.nc")
+    series = pd.DataFrame({name: values.values[theirs] for name, values in behind.items()})
     long = series.assign(pattern=labels + 1).melt("pattern", var_name="series").groupby(["series", "pattern"]).value
     quantiles = {f"p{percent}": long.quantile(percent / 100) for percent in (5, 25, 50, 75, 95)}
-    write_csv(pd.DataFrame({"mean": long.mean(), **quantiles}).reset_index(), out / "values.csv")
+    summary = pd.DataFrame({"mean": long.mean(), **quantiles}).reset_index()
+    write_csv(summary.assign(units=[behind[name].units for name in summary.series]), out / "values.csv")
 
     finer = times[theirs] if times.step <= patterns.times.step else patterns.times[own]
     months = finer.date // 100
