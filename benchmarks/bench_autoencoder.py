@@ -83,7 +83,7 @@ def kmeans_row():
 
 def memory_row(folder):
     for job in Plan(load_study(STUDY)).jobs()[:2]:
-        seconds, memory, _ = watched([sys.executable, "-m", "etesian.job", job.label, job.log, job.spec], folder)
+        seconds, memory, _ = watched([sys.executable, "-m", "etesian.launch", job.label, job.log, job.spec], folder)
     steps = pd.read_csv(folder / job.target / "errors.csv").steps.sum()
     shutil.rmtree(folder / "resources")
     return Row(f"a whole job of one epoch, {steps:,} hours", "none", seconds, None, "3 GB", f"{memory:.2f} GB")

@@ -46,7 +46,7 @@ def convert(folder):
     shutil.rmtree(folder / "resources", ignore_errors=True)
     field = {"source": "files", "path": str(folder / "files/*.nc"), "variable": "msl"}
     (job,) = Plan(load_study({"name": "bench", "fields": {"msl": field}})).jobs("fields")
-    seconds, memory, _ = watched([sys.executable, "-m", "etesian.job", job.label, job.log, job.spec], folder)
+    seconds, memory, _ = watched([sys.executable, "-m", "etesian.launch", job.label, job.log, job.spec], folder)
     return seconds, memory, folder / job.target
 
 

@@ -52,3 +52,24 @@ def wind_store(path, steps, sites, chunks, zarr_format=3):
     }
     dataset = xr.Dataset({"wind": (("time", "site"), values.rechunk(chunks), {"units": "m/s"})}, coords)
     dataset.to_zarr(path, mode="w", zarr_format=zarr_format, consolidated=False)
+
+
+def weather_store(path, chunks, **settings):
+    """Etesian's generated weather as a plain Zarr store with the default codec, written chunk row by chunk row."""
+    import dask.array
+
+    from etesian.sources.synthetic import SyntheticSource
+    from etesian.study.fields import SyntheticField
+
+    field = SyntheticField(source="synthetic", **settings)
+    source = SyntheticSource(field)
+    steps = dask.array.from_array(np.flatnonzero(source.times.within(field)), chunks[0])
+    values = steps[:, None, None].map_blocks(
+        lambda own: source.sites.on_grid(source.read(own.ravel())),
+        chunks=(steps.chunks[0], *field.shape),
+        meta=np.empty((0, 0, 0), np.float32),
+    )
+    coords = {"time": source.times.seconds[steps].astype("datetime64[s]")}
+    coords |= dict(zip(("lat", "lon"), source.sites.axes, strict=True))
+    variable = (list(coords), values.rechunk(chunks), {"units": source.meta.units})
+    xr.Dataset({path.stem: variable}, coords).to_zarr(path, mode="w", consolidated=False)

@@ -19,13 +19,13 @@ from etesian.study.plan import Plan
 ROOT = Path(__file__).parents[1]
 
 
-def run(config, drawing=False, today=None):
+def run(config, drawing=False, today=None, cache=None):
     """Run a study's missing jobs in this process and the current directory. Much quicker than Snakemake."""
     plan = Plan(load_study({"name": "test", **config}), today)
     waiting = [job for job in plan.jobs() if drawing or job.stage not in ("figures", "report")]
     for job in waiting:
         if not Path(job.stamp).exists():
-            jobs.run(job)
+            jobs.run(job, plan.study.cluster.scheduler, cache)
     return plan
 
 
@@ -42,6 +42,11 @@ def load(settings, **other_fields):
 def result(path):
     path = Path("results/test") / path
     return pd.read_csv(path, dtype={"region": str, "site": str}) if path.suffix == ".csv" else xr.load_dataset(path)
+
+
+def tables(folder="."):
+    """The bytes of every table of results."""
+    return {str(path.relative_to(folder)): path.read_bytes() for path in Path(folder).glob("results/**/*.csv")}
 
 
 def snakemake_command(config, *options):

@@ -78,7 +78,7 @@ def test_killing_a_conversion_costs_no_finished_piece():
     study = load_study({"name": "test", "fields": {"it": settings}})
     (job,) = Plan(study).jobs("fields")
     process = subprocess.Popen(
-        [sys.executable, "-m", "etesian.job", job.label, job.log, job.spec], start_new_session=True
+        [sys.executable, "-m", "etesian.launch", job.label, job.log, job.spec], start_new_session=True
     )
     while len(list(Path().glob("resources/fields/*/*.zarr"))) < 3 and process.poll() is None:
         time.sleep(0.002)

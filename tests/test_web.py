@@ -99,6 +99,14 @@ def test_remote_zarr_survives_a_failed_chunk_and_names_a_missing_month(web, arch
         load(field | {"end": "2001-02"})
 
 
+def test_a_chunk_that_the_archive_lacks_is_not_stored_as_missing(archive):
+    _, field = archive
+    Path("www/era5.zarr-v3/geopotential/50.0.0.0").unlink()
+    with pytest.raises(StudyError, match="lacks the chunk geopotential/50"):
+        load(field)
+    assert np.isnan(load(field | {"sparse": True})[1]).all(axis=1).sum() == 1
+
+
 def test_the_keyless_study_runs_on_files_laid_out_as_nceps(web):
     config = read_config(ROOT / "config/studies/north-atlantic-regimes.yaml")
     lat, lon = np.arange(90, -1, -2.5), np.arange(0, 360, 10.0)

@@ -1,5 +1,7 @@
 """Files and folders that appear whole or not at all."""
 
+import fcntl
+import glob
 import os
 import shutil
 import uuid
@@ -28,6 +30,38 @@ def publish(scratch: Path, target: Path) -> None:
         # Folders are named by their content: if another run got there first, its copy serves.
         if not (scratch.is_dir() and target.is_dir()):
             raise
+
+
+@contextmanager
+def exclusively(target: Path) -> Iterator[None]:
+    """One writer at a time, who first clears what killed writers left. The lock ends with its process."""
+    lock = target.with_name(f".{target.name}.lock")
+    lock.parent.mkdir(parents=True, exist_ok=True)
+    while True:
+        with lock.open("a") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX)
+            except OSError:
+                # Some cluster file systems have no locks. Renames keep the results whole even so.
+                abandoned = []
+            else:
+                if not _is_file_at(file.fileno(), lock):
+                    continue  # the writer before us has removed it
+                abandoned = [*lock.parent.glob(f".{glob.escape(target.name)}.*.partial"), *target.glob(".*.partial")]
+            try:
+                for path in abandoned:
+                    remove(path)
+                yield
+            finally:
+                lock.unlink(missing_ok=True)
+            return
+
+
+def _is_file_at(descriptor: int, path: Path) -> bool:
+    try:
+        return os.path.samestat(os.fstat(descriptor), path.stat())
+    except FileNotFoundError:
+        return False
 
 
 @contextmanager

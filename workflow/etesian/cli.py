@@ -12,6 +12,7 @@ from pathlib import Path
 import yaml
 
 from etesian.errors import StudyError, error_line
+from etesian.study.loading import load_study, read_config
 from etesian.study.shipped import STUDIES, WORKFLOW, study_file, trial
 
 SNAKEFILE = """\
@@ -55,12 +56,20 @@ def _try(arguments: argparse.Namespace) -> int:
 
 def _check(arguments: argparse.Namespace) -> None:
     from etesian.stages.check import check
-    from etesian.study.loading import load_study, read_config
 
     study = load_study(read_config(Path(arguments.study)))
     os.chdir(arguments.directory)
     for line in check(study):
         print(line, flush=True)
+
+
+def _stores(arguments: argparse.Namespace) -> None:
+    from etesian.housekeeping import listing, remove_items
+    from etesian.study.plan import Plan
+
+    studies = [load_study(read_config(Path(path))) for path in arguments.studies]
+    os.chdir(arguments.directory)
+    print(remove_items(arguments.remove) if arguments.remove else "\n".join(listing(list(map(Plan, studies)))))
 
 
 def _inspect(arguments: argparse.Namespace) -> None:
@@ -90,6 +99,11 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument("study", help="the study's YAML file")
     check.add_argument("--directory", "-d", default=".", help="the working directory, as for snakemake")
     check.set_defaults(run=_check)
+    stores = commands.add_parser("stores", help="list the stored fields and downloads, or remove some")
+    stores.add_argument("studies", nargs="*", metavar="study", help="YAML files, to mark what each one uses")
+    stores.add_argument("--remove", nargs="+", metavar="NAME", help="names from the list; * stands for any text")
+    stores.add_argument("--directory", "-d", default=".", help="the working directory, as for snakemake")
+    stores.set_defaults(run=_stores)
     inspect = commands.add_parser("inspect", help="show what a file holds, and a field entry for it")
     inspect.add_argument("file", help="NetCDF, GRIB, Zarr or CSV")
     inspect.add_argument("--encoding", default="utf-8-sig", help="of a table, such as latin-1")

@@ -1,6 +1,7 @@
 """Results on disk: CF NetCDF and plain CSV."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from etesian.errors import StudyError
 from etesian.sites import Sites
 from etesian.times import Times
 
@@ -69,9 +71,21 @@ def long_table(axes: dict[str, Any], **columns: Any) -> dict[str, np.ndarray]:
     return {key: np.broadcast_to(values, grids[0].shape).ravel() for key, values in table.items()}
 
 
+@contextmanager
+def writing_netcdf(path: Path) -> Iterator[None]:
+    """The netCDF library reports a full disk as an HDF error, or as a lack of permission."""
+    try:
+        yield
+    except (RuntimeError, PermissionError) as error:
+        raise StudyError(
+            f"{path.name} could not be written ({error}); free some space (see `etesian stores`), then run again"
+        ) from None
+
+
 def write_netcdf(dataset: xr.Dataset, path: Path) -> None:
     dataset = dataset.assign_attrs(Conventions="CF-1.11", etesian_format=FORMAT)
-    dataset.to_netcdf(path, engine="netcdf4", encoding={name: {"_FillValue": None} for name in dataset.coords})
+    with writing_netcdf(path):
+        dataset.to_netcdf(path, engine="netcdf4", encoding={name: {"_FillValue": None} for name in dataset.coords})
 
 
 def read_netcdf(path: Path) -> xr.Dataset:

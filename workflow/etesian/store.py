@@ -6,6 +6,7 @@ checksum and a missing one is never read as fill values.
 
 import json
 import math
+import os
 import zlib
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
@@ -131,7 +132,8 @@ class MemoryField(Field):
 
 class _Manifested(Field):
     def __init__(self, path: Path, manifest: dict) -> None:
-        self.path, self.manifest, self.meta = path, manifest, Meta(**manifest["meta"])
+        # Absolute, for workers in other directories.
+        self.path, self.manifest, self.meta = path.absolute(), manifest, Meta(**manifest["meta"])
         index = path.parent / manifest["index"]
         try:
             with np.load(index) as arrays:
@@ -184,9 +186,12 @@ class InPlaceField(_Manifested):
     def __init__(self, path: Path, manifest: dict) -> None:
         import zarr
 
+        from etesian.strict_zarr import StrictStore
+
         super().__init__(path, manifest)
-        place = manifest["in_place"]
-        self.array = zarr.open_array(place["path"], path=place["variable"], mode="r")
+        self.place = place = manifest["in_place"]
+        store = StrictStore.at(os.path.abspath(place["path"]), place["variable"], place.get("sparse", False))
+        self.array = zarr.open_array(store, path=place["variable"], mode="r")
         self.steps = self.arrays["steps"]
         boundaries = np.flatnonzero(np.diff(self.steps // self.array.chunks[0])) + 1
         self.row_edges = np.concatenate([[0], boundaries, [len(self.steps)]])
@@ -195,11 +200,16 @@ class InPlaceField(_Manifested):
 
     def chunk(self, row: int, column: int) -> np.ndarray:
         steps, band = self.steps[self.row_edges[row] : self.row_edges[row + 1]], self.array.chunks[1]
-        values = np.asarray(self.array[steps[0] : steps[-1] + 1, column * band : (column + 1) * band])
+        try:
+            values = np.asarray(self.array[steps[0] : steps[-1] + 1, column * band : (column + 1) * band])
+        except (StudyError, MemoryError):
+            raise
+        except Exception as error:  # each codec has its own
+            raise StudyError(f"{self.place['path']} has a damaged chunk ({error}); restore it") from None
         return finite_or_nan(values[as_slice(steps - steps[0])].reshape(len(steps), -1))
 
     def origin(self, steps: np.ndarray) -> Any:
-        return self.manifest["in_place"]
+        return self.place
 
 
 def finite_or_nan(values: np.ndarray) -> np.ndarray:
@@ -210,7 +220,12 @@ def finite_or_nan(values: np.ndarray) -> np.ndarray:
 
 
 def open_field(path: Path, ensemble: bool = False) -> Field:
-    manifest = json.loads(path.read_text())
+    try:
+        manifest = json.loads(path.read_text())
+    except (FileNotFoundError, ValueError) as error:
+        if isinstance(error, ValueError):
+            remove(path)
+        raise StudyError(f"the field store {path} was damaged or removed; run again to rebuild it") from None
     if manifest["format"] > FORMAT:
         raise StudyError(f"{path} has format {manifest['format']}, from a later release; upgrade Etesian")
     if (members := manifest["meta"]["members"]) and not ensemble:
@@ -227,6 +242,7 @@ def write_manifest(path: Path, source: Source, entries: dict, **arrays: np.ndarr
         "calendar": source.times.calendar,
         "meta": asdict(source.meta),
         "index": index.name,
+        "shape": [len(source.times), source.width],
     }
     with atomically(path) as scratch:
         scratch.write_text(json.dumps(manifest | entries))
@@ -263,6 +279,9 @@ def seal_piece(folder: Path, source: Source, times: Times, chunks: tuple[int, in
     import zarr
 
     record: dict[str, Any] = {"steps": len(times), "chunks": chunks, "checksums": checksums}
+    # A worker that died may have left some of it.
+    for part in [*folder.glob(".z*"), *folder.glob("values/.z*"), folder / "time", folder / "lat", folder / "lon"]:
+        remove(part)
     group = zarr.open_group(folder, mode="a", zarr_format=2, attributes={"format": FORMAT, "piece": record})
     attributes: dict[str, Any] = {
         "_ARRAY_DIMENSIONS": ["time", "site"],

@@ -1,6 +1,7 @@
 """Means by pattern, gathered from blocks of a field."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -22,36 +23,52 @@ def _accumulate(
             squares[site] += value * value
 
 
-class Composite:
+@dataclass(frozen=True)
+class Grouping:
     """`labels` is members × steps, and the field's columns hold one member's sites after another's."""
 
-    def __init__(self, labels: np.ndarray, strata: np.ndarray, patterns: int, sites: int, circular: bool) -> None:
-        self.labels, self.strata, self.patterns, self.sites, self.circular = labels, strata, patterns, sites, circular
-        self.layers = int(strata.max()) + 1
-        self.block_width = 2**23 // (patterns * self.layers)
-        # Count, sum, and the sum that climatology expects; for directions, count, sine and cosine.
-        self._sums, self._squares = np.zeros((3, patterns, len(labels) * sites)), np.zeros(len(labels) * sites)
+    labels: np.ndarray
+    strata: np.ndarray
+    patterns: int
+    sites: int
+    circular: bool
 
-    def add(self, columns: slice, stream: Iterable[tuple[slice, np.ndarray]]) -> None:
-        width = columns.stop - columns.start
-        seen, total, other = np.zeros((3, self.patterns * self.layers, width))
+    @property
+    def layers(self) -> int:
+        return int(self.strata.max()) + 1
+
+    @property
+    def block_width(self) -> int:
+        return 2**23 // (self.patterns * self.layers)
+
+    def sums(self, columns: slice, stream: Iterable[tuple[slice, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+        """Count, sum, and the sum that climatology expects (for directions: count, sine, cosine); and the squares."""
+        width, layers = columns.stop - columns.start, self.layers
+        seen, total, other = np.zeros((3, self.patterns * layers, width))
         squares = np.zeros(width)
         for rows, values in stream:
             for member in range(columns.start // self.sites, (columns.stop - 1) // self.sites + 1):
                 own = slice(max(member * self.sites - columns.start, 0), (member + 1) * self.sites - columns.start)
-                cells, block = self.labels[member, rows] * self.layers + self.strata[rows], values[:, own]
+                cells, block = self.labels[member, rows] * layers + self.strata[rows], values[:, own]
                 if self.circular:
                     other[:, own] += group_sums(np.nan_to_num(np.cos(np.radians(block))), cells, len(other))
                     block = np.sin(np.radians(block))
                 _accumulate(block, cells, seen[:, own], total[:, own], squares[own])
-        seen, total, other = (part.reshape(self.patterns, self.layers, width) for part in (seen, total, other))
+        seen, total, other = (part.reshape(self.patterns, layers, width) for part in (seen, total, other))
         if not self.circular:
             other = seen * np.nan_to_num(ratio(total.sum(axis=0), seen.sum(axis=0)))
-        self._sums[:, :, columns], self._squares[columns] = [part.sum(axis=1) for part in (seen, total, other)], squares
+        return np.array([part.sum(axis=1) for part in (seen, total, other)]), squares
 
-    @property
-    def sums(self) -> np.ndarray:
-        return self._sums.reshape(3, self.patterns, -1, self.sites).sum(axis=2)
+
+class Composite:
+    def __init__(self, grouping: Grouping, blocks: list[slice], sums: Iterable[tuple[np.ndarray, np.ndarray]]) -> None:
+        self.circular = grouping.circular
+        self.sums, self.squares = np.zeros((3, grouping.patterns, grouping.sites)), np.zeros(grouping.sites)
+        for columns, (own, squares) in zip(blocks, sums, strict=True):
+            sites = np.arange(columns.start, columns.stop) % grouping.sites
+            for member in np.split(np.arange(len(sites)), np.flatnonzero(np.diff(sites) < 1) + 1):
+                self.sums[..., sites[member]] += own[..., member]
+                self.squares[sites[member]] += squares[member]
 
     def mean(self) -> np.ndarray:
         seen, total, other = self.sums
@@ -68,5 +85,5 @@ class Composite:
         seen, total, _ = self.sums
         level = np.nan_to_num(ratio(total.sum(axis=0) ** 2, seen.sum(axis=0)))
         between = np.nansum(ratio(total**2, seen), axis=0) - level
-        every = self._squares.reshape(-1, self.sites).sum(axis=0) - level
+        every = self.squares - level
         return np.nan if self.circular else float(ratio(between @ area, every @ area))

@@ -1,7 +1,8 @@
 """Leading EOFs of a time × site matrix that is read in blocks of sites, and need not fit in memory."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -37,6 +38,8 @@ class Blocks:
     shape: tuple[int, int]
     squares: float
     """The sum of squared departures from the column means."""
+    map: Callable[[Callable, Sequence], Iterator] = ordered_map
+    """Applies a function to each loader, in order."""
 
 
 def column_moments(block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -172,13 +175,14 @@ def _pass(blocks: Blocks, probe: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Probeᵀ X and X Xᵀ probe. The probe is centred, which centres X."""
     single = probe.astype(np.float32)
 
-    def both(load: Loader) -> tuple[np.ndarray, np.ndarray]:
-        block = load()
+    def both(block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         loadings = (single if block.dtype == np.float32 else probe).T @ block
         return loadings, block @ loadings.T
 
+    # Cut as a matrix in memory is, so that the sums round alike wherever the blocks are.
+    found = blocks.map(lambda load: [both(part()) for part in array_loaders(load())], blocks.loaders)
     loadings, image = [], np.zeros(probe.shape)
-    for own_loadings, own_image in ordered_map(both, blocks.loaders):
+    for own_loadings, own_image in chain.from_iterable(found):
         loadings.append(own_loadings)
         image += own_image
     return np.concatenate(loadings, axis=1, dtype=np.float64), image - image.mean(axis=0)

@@ -1,6 +1,9 @@
 """The nearest centre of each sample, without holding all distances."""
 
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 from numba import njit
@@ -14,7 +17,14 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
 }
-kernel, inlined_kernel = njit(**_OPTIONS), njit(forceinline=True, **_OPTIONS)
+_VERSION = crc32(Path(__file__).read_bytes())
+inlined_kernel = njit(forceinline=True, **_OPTIONS)
+
+
+def kernel(function: Callable) -> Any:
+    # numba names its cache after the function, and would not notice a change to what it takes from this file.
+    function.__qualname__ += f"_{_VERSION:08x}"
+    return njit(**_OPTIONS)(function)
 
 
 @inlined_kernel
@@ -109,6 +119,11 @@ def group_sums(values: np.ndarray, groups: np.ndarray, count: int, dtype: type =
     sums: np.ndarray = np.zeros((count, values.shape[1]), dtype)
     _add_rows(np.ascontiguousarray(values), np.ascontiguousarray(groups, np.int64), sums)
     return sums
+
+
+def wake_numba() -> None:
+    """numba loads the rest of itself on the first call of any kernel."""
+    group_sums(np.zeros((1, 1)), np.zeros(1, int), 1)
 
 
 def group_means(values: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:

@@ -18,7 +18,7 @@ from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 R = TypeVar("R")
-_THREAD_NAME = "etesian-worker"
+_thread = threading.local()
 
 
 def cores() -> int:
@@ -37,11 +37,17 @@ def one_blas_thread() -> AbstractContextManager:
     return _controller().limit(limits=1, user_api="blas")
 
 
+def become_worker() -> None:
+    """For a thread of another pool, such as dask's: from now on it keeps to one core."""
+    _controller().limit(limits=1, user_api="blas")
+    _thread.is_worker = True
+
+
 def ordered_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Like `map`, on all cores. Calls from within such a map run in turn."""
     items = list(items)
     workers = min(cores(), len(items))
-    if threading.current_thread().name.startswith(_THREAD_NAME):
+    if getattr(_thread, "is_worker", False):
         yield from map(function, items)
         return
     with one_blas_thread():
@@ -54,7 +60,7 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
 @cache
 def _pool(workers: int) -> ThreadPoolExecutor:
     """Kept, since starting threads would cost as much as one pass of a small SOM."""
-    return ThreadPoolExecutor(workers, _THREAD_NAME)
+    return ThreadPoolExecutor(workers, "etesian", setattr, (_thread, "is_worker", True))
 
 
 if hasattr(os, "register_at_fork"):

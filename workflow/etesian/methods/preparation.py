@@ -60,7 +60,7 @@ class Preparation:
         """Fit to a block of sites, and prepare it in place."""
         coefficients = sum(solve[:, rows] @ block[rows] for rows in _pieces(block))
         size = np.abs(block[0])
-        cls(np.asarray(coefficients), np.ones(1)).apply(block, columns)
+        _subtract(block, columns, np.asarray(coefficients))
         # What rounding leaves of a constant site must not be scaled up to a signal.
         varies = np.ptp(block, axis=0) > 4e-7 * size
         factor = varies * weight / spread(block, scaling)
@@ -68,10 +68,15 @@ class Preparation:
         return cls(np.asarray(coefficients), factor)
 
     def apply(self, block: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        for rows in _pieces(block):
-            fitted = self.coefficients[0] if columns.shape[1] == 1 else columns[rows] @ self.coefficients
-            block[rows] = (block[rows] - fitted) * self.factor
+        """In place, and rounded as in `fit`."""
+        _subtract(block, columns, self.coefficients)
+        block *= self.factor.astype(block.dtype)
         return block
+
+
+def _subtract(block: np.ndarray, columns: np.ndarray, coefficients: np.ndarray) -> None:
+    for rows in _pieces(block):
+        block[rows] -= coefficients[0] if columns.shape[1] == 1 else columns[rows] @ coefficients
 
 
 def _pieces(block: np.ndarray) -> list[slice]:

@@ -115,8 +115,8 @@ class Panels:
                 graticule.append(np.column_stack(line))
                 if self.project.is_polar:
                     if along and left and bottom and spans[1][0] < value < spans[1][1]:
-                        place = self.project(np.array(self.project.lon), value)
-                        ax.annotate(_degrees(value, *sides), place, ha="center", size=6, zorder=6)  # type: ignore[arg-type]
+                        x, y = map(float, self.project(*np.array([self.project.lon, value])))
+                        ax.text(x, y, _degrees(value, *sides), ha="center", size=6, zorder=6)
                     continue
                 # Each line is labelled where it meets the frame.
                 place = np.interp(limits[1 - along][0], line[1 - along], line[along], np.nan, np.nan)

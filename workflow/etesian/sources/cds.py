@@ -18,6 +18,7 @@ from ecmwf.datastores.processing import DownloadError, ProcessingFailedError
 
 from etesian.atomic import atomically, remove
 from etesian.errors import StudyError
+from etesian.results import writing_netcdf
 from etesian.sources.layout import find_layout, find_variable, opened, read_box, unpacked
 from etesian.sources.retry import Transient, pause, with_retries
 from etesian.study.base import Area
@@ -261,6 +262,7 @@ def download(piece: dict[str, Any], target: Path) -> None:
             "data_vars": "minimal",
             "coords": "minimal",
         }
-        with atomically(target) as scratch, xr.open_mfdataset(parts, compat="override", **options) as whole:  # type: ignore[arg-type]
+        whole = xr.open_mfdataset(parts, compat="override", **options)  # type: ignore[arg-type]
+        with whole, atomically(target) as scratch, writing_netcdf(target):
             whole.drop_encoding().to_netcdf(scratch, engine="netcdf4", encoding={layout.variable: {"zlib": True}})
     remove(folder)

@@ -4,6 +4,7 @@ import logging
 import os
 import pickle
 import sys
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from dataclasses import asdict
@@ -16,22 +17,26 @@ from zlib import crc32
 import dask
 import dask.multiprocessing
 import numpy as np
+from dask.callbacks import Callback
 
-from etesian.atomic import publish, remove, scratch_name
+from etesian import cluster
+from etesian.atomic import exclusively, publish, remove, scratch_name
+from etesian.cluster import Parcel
+from etesian.errors import StudyError
+from etesian.methods.parallel import cores
 from etesian.store import (
     SLAB_VALUES,
     Source,
     chunk_shape,
     piece_record,
     seal_piece,
-    write_manifest,
     write_slab,
 )
 from etesian.study.fingerprints import digest
 
 log = logging.getLogger(__name__)
 _source: Source
-"""What the tasks read. Workers get it once, rather than with every task."""
+"""What local tasks read. Workers get it once, rather than with every task."""
 
 
 def _hold(source: Source) -> None:
@@ -39,13 +44,18 @@ def _hold(source: Source) -> None:
     _source = source
 
 
-def _slab(folder: Path, row: int, steps: np.ndarray, chunks: tuple[int, int]) -> list[int]:
-    return write_slab(folder, row, _source.read(steps), chunks)
+def _slab(sent: Parcel | None, folder: Path, row: int, steps: np.ndarray, chunks: tuple[int, int]) -> list[int]:
+    return write_slab(folder, row, (sent.open() if sent else _source).read(steps), chunks)
 
 
-def _finish(scratch: Path, target: Path, steps: np.ndarray, chunks: tuple[int, int], *checksums: list[int]) -> None:
-    seal_piece(scratch, _source, _source.times[steps], chunks, list(checksums))
-    publish(scratch, target)
+def _finish(
+    sent: Parcel | None, scratch: Path, target: Path, steps: np.ndarray, chunks: tuple[int, int], *checksums: list[int]
+) -> None:
+    # A worker may have died between publishing the piece and saying so.
+    if not target.exists():
+        source = sent.open() if sent else _source
+        seal_piece(scratch, source, source.times[steps], chunks, list(checksums))
+        publish(scratch, target)
 
 
 def _can_pickle(source: Source) -> bool:
@@ -85,27 +95,50 @@ def _start_worker(source: Source) -> None:
     Thread(target=leave_with_parent, daemon=True).start()
 
 
-def convert(source: Source, identity: Any, manifest: Path, workers: int) -> None:
-    """Store a source. `identity` is all that decides its values apart from the period and their origin."""
+def convert(source: Source, identity: Any, folder: Path, check_inputs: Callable[[], None]) -> list[dict]:
+    """Store a source, and return its pieces' records.
+
+    `identity` is all that decides its values apart from the period and their origin.
+    """
     store = digest([identity, source.sites.digest, asdict(source.meta), chunk_shape(source, 1)[1]])
-    years = source.times.year
-    pieces, tasks, values = [], [], 0
-    with ExitStack() as cleanup:
+    years, folder = source.times.year, folder.absolute()
+    sent = dask.delayed(Parcel(source), pure=False) if cluster.is_named() else None
+    pieces, tasks, slabs, values = [], [], 0, 0
+    new: list[Path] = []
+    with exclusively(folder / store), ExitStack() as cleanup:
         for year in np.unique(years).tolist():
             steps = np.flatnonzero(years == year)
             content = digest([crc32(source.times.seconds[steps].tobytes()), source.origin(steps)])
             pieces.append(f"{store}/{year}-{content}.zarr")
-            target = manifest.parent / pieces[-1]
+            target = folder / pieces[-1]
             if piece_record(target):
                 continue
             remove(target)
             scratch, chunks = scratch_name(target), chunk_shape(source, len(steps))
             cleanup.callback(remove, scratch)
-            slabs = np.split(steps, range(chunks[0], len(steps), chunks[0]))
-            written = [dask.delayed(_slab)(scratch, row, part, chunks) for row, part in enumerate(slabs)]
-            tasks.append(dask.delayed(_finish)(scratch, target, steps, chunks, *written))
-            values += len(steps) * source.width
+            parts = np.split(steps, range(chunks[0], len(steps), chunks[0]))
+            written = [dask.delayed(_slab)(sent, scratch, row, part, chunks) for row, part in enumerate(parts)]
+            tasks.append(dask.delayed(_finish)(sent, scratch, target, steps, chunks, *written))
+            new, slabs, values = [*new, target], slabs + len(parts), values + len(steps) * source.width
         log.info(f"converting {len(tasks)} of {len(pieces)} yearly pieces")
-        _compute(tasks, source, workers if values > SLAB_VALUES // 100 else 1)
-    records = [{"path": piece, **(piece_record(manifest.parent / piece) or {})} for piece in pieces]
-    write_manifest(manifest, source, {"pieces": records})
+        cleanup.callback(_drop_if_changed, new, check_inputs)
+        if sent is not None:
+            cluster.compute(tasks, "converting")
+        else:
+            progress = cluster.Progress("converting", slabs + len(tasks))
+            with Callback(posttask=lambda *_: progress.step()):
+                _compute(tasks, source, cores() if values > SLAB_VALUES // 100 else 1)
+        records = {piece: piece_record(folder / piece) for piece in pieces}
+    if None in records.values():
+        raise StudyError(f"pieces of {folder / store} were removed while it was written; run again")
+    return [{"path": piece, **(record or {})} for piece, record in records.items()]
+
+
+def _drop_if_changed(pieces: list[Path], check_inputs: Callable[[], None]) -> None:
+    """Pieces carry the names of the files as they were at the start."""
+    try:
+        check_inputs()
+    except StudyError:
+        for piece in pieces:
+            remove(piece)
+        raise

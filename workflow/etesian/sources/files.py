@@ -1,6 +1,7 @@
 """Gridded files, joined along time into one source."""
 
 import math
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,8 @@ from etesian.errors import StudyError
 from etesian.sites import Selection, select_sites
 from etesian.sources.layout import Layout, NotInFile, find_layout, find_variable, opened, read_box, unpacked
 from etesian.store import CHUNK_VALUES, Meta, Source, as_slice, finite_or_nan
-from etesian.study.fields import GriddedField
-from etesian.study.fingerprints import file_state
+from etesian.study.fields import FilesField, GriddedField
+from etesian.study.inputs import file_state, files_state
 from etesian.times import DAY, HOUR, Times
 from etesian.units import conversion
 
@@ -30,7 +31,9 @@ class Part:
     """One file's share of a field."""
 
     path: str
-    state: list
+    location: str
+    """The absolute path, for workers in other directories."""
+    state: str
     layout: Layout
     indices: tuple[np.ndarray, ...]
     convert: tuple[float, float]
@@ -58,7 +61,7 @@ class FilesSource(Source):
     def __init__(
         self, paths: list[str], field: GriddedField, only_variable: bool = False, unpack_in: Path = UNPACKED
     ) -> None:
-        self.field = field
+        self.field, self.sparse = field, isinstance(field, FilesField) and field.sparse
         self.parts: list[Part] = []
         absent = []
         for path in dict.fromkeys(paths):
@@ -79,7 +82,7 @@ class FilesSource(Source):
         self._steps = np.split(step, np.cumsum([len(part.layout.times) for part in self.parts])[:-1])
         self.meta = self._describe(self.parts[0].layout)
 
-    def _add(self, path: str, state: list, layout: Layout) -> None:
+    def _add(self, path: str, state: str, layout: Layout) -> None:
         selection = select_sites(layout.lat, layout.lon, layout.names, self.field.area, self.field.stride)
         sites, convert = selection.sites, (1.0, 0.0)
         if not self.parts:
@@ -100,7 +103,7 @@ class FilesSource(Source):
                 raise StudyError(f"its calendar differs from that of {first.path}; make them two fields")
             if not self.field.source_units:
                 convert = conversion(str(layout.attrs.get("units", "")), str(first.layout.attrs.get("units", "")))
-        self.parts.append(Part(path, state, layout, selection.indices, convert))
+        self.parts.append(Part(path, os.path.abspath(path), state, layout, selection.indices, convert))
 
     def _describe(self, layout: Layout) -> Meta:
         attrs = layout.attrs
@@ -132,7 +135,7 @@ class FilesSource(Source):
         for part, local, rows in self._holding(steps):
             direct = (np.diff(rows) == 1).all() and owners.keys().isdisjoint(rows.tolist())
             values = out[rows[0] : rows[-1] + 1] if direct else np.empty((len(rows), self.width), np.float32)
-            with opened(part.path) as datasets:
+            with opened(part.location, part.layout.variable, self.sparse) as datasets:
                 dataset, _ = find_variable(datasets, part.layout.variable)
                 read_steps(dataset, part.layout, Selection(self.sites, part.indices), local, values)
             for code in self.field.missing:
@@ -183,4 +186,11 @@ class FilesSource(Source):
             and CHUNK_VALUES // 16 <= math.prod(chunks[:1]) * band <= 4 * CHUNK_VALUES
             and band * len(self.times) <= 128 * CHUNK_VALUES
         )
-        return {"path": part.path, "variable": layout.variable, "state": part.state} if suits else None
+        if not suits:
+            return None
+        return {
+            "path": part.path,
+            "variable": layout.variable,
+            "state": files_state([part.path]),
+            "sparse": self.sparse,
+        }

@@ -5,9 +5,10 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from threading import RLock
 
 import numpy as np
 import xarray as xr
@@ -15,7 +16,7 @@ import xarray as xr
 from etesian.atomic import atomically
 from etesian.errors import StudyError, suggest
 from etesian.sources.deflated import read_deflated
-from etesian.study.fingerprints import digest, file_state
+from etesian.study.inputs import file_state
 from etesian.times import Times
 from etesian.units import spelled
 
@@ -27,6 +28,9 @@ _AXES = {
     "longitude": (r"x?lon(g|gitude)?(_[uvm]|_rho)?|nav_lon", r"degrees?_?e(ast)?"),
 }
 RAW = {"decode_times": False, "decode_timedelta": False, "cache": False, "create_default_indexes": False}
+
+_C_LIBRARIES = RLock()
+"""netCDF, HDF5 and ecCodes must not be entered by two of a dask worker's threads at once."""
 
 
 class NotInFile(StudyError):
@@ -48,7 +52,7 @@ def unpacked(path: str, folder: Path) -> list[str]:
     """The file itself, or the members of a zip archive, which the CDS also sends under the name .nc."""
     if _magic(path) != b"PK\x03\x04":
         return [path]
-    target = folder / digest(file_state(path))
+    target = folder / file_state(path)
     if not target.exists():
         try:
             with atomically(target) as scratch, zipfile.ZipFile(path) as archive:
@@ -59,13 +63,24 @@ def unpacked(path: str, folder: Path) -> list[str]:
 
 
 @contextmanager
-def opened(path: str) -> Iterator[list[xr.Dataset]]:
-    """A file's datasets; a GRIB file can hold several. Read errors inside the block name the file."""
+def opened(path: str, variable: str = "", sparse: bool = False) -> Iterator[list[xr.Dataset]]:
+    """A file's datasets; a GRIB file can hold several. Read errors inside the block name the file.
+
+    In a Zarr store, `variable` must have every chunk that is read, unless it is sparse.
+    """
+    with nullcontext() if os.path.isdir(path) else _C_LIBRARIES, _opened(path, variable, sparse) as datasets:
+        yield datasets
+
+
+@contextmanager
+def _opened(path: str, variable: str, sparse: bool) -> Iterator[list[xr.Dataset]]:
     datasets: list[xr.Dataset] = []
     try:
         with warnings.catch_warnings(action="ignore"):
             if os.path.isdir(path):
-                datasets = [xr.open_dataset(path, engine="zarr", **RAW)]  # type: ignore[arg-type]
+                from etesian.strict_zarr import StrictStore
+
+                datasets = [xr.open_dataset(StrictStore.at(path, variable, sparse), engine="zarr", **RAW)]  # type: ignore[arg-type]
             elif _magic(path) == b"GRIB":
                 import cfgrib
 
@@ -212,6 +227,8 @@ def find_sites(
         return tuple(map(str, lat.dims)), lat.values, lon.transpose(*lat.dims).values, None
     if lat.ndim == 1 and lat.dims == lon.dims:
         return (str(lat.dims[0]),), lat.values, lon.values, _names(beside, list(map(str, lat.dims)), lat.size)
+    if not (np.isfinite(lat.values).all() and np.isfinite(lon.values).all()):
+        raise StudyError("its latitudes or longitudes have missing values; repair or restore them")
     dims = [str(v.dims[0]) if v.ndim else f"single_{axis}" for v, axis in zip((lat, lon), _AXES, strict=True)]
     return tuple(dims), lat.values.ravel(), lon.values.ravel(), None
 

@@ -13,7 +13,7 @@ from etesian.sources.cells import BLANKS, BadCell, obvious_codes, parse_degrees,
 from etesian.sources.sheet import Sheet
 from etesian.store import Meta, Source
 from etesian.study.fields import TableField, TableTimes
-from etesian.study.fingerprints import file_state
+from etesian.study.inputs import file_state
 from etesian.times import Times
 
 log = logging.getLogger(__name__)

@@ -18,6 +18,7 @@ import xarray as xr
 
 from etesian.atomic import atomically
 from etesian.errors import StudyError
+from etesian.results import writing_netcdf
 from etesian.sites import Selection, select_sites
 from etesian.sources.files import read_steps
 from etesian.sources.layout import RAW, Layout, find_layout, opened, unpacked
@@ -108,9 +109,12 @@ class ZarrSubset:
 
 @contextmanager
 def open_subset(piece: dict[str, Any]) -> Iterator[ZarrSubset]:
+    from etesian.strict_zarr import StrictStore
+
     url = piece["url"]
     try:
-        with xr.open_dataset(_over_https(url), engine="zarr", consolidated=True, **RAW) as dataset:  # type: ignore[arg-type]
+        store = StrictStore.at(_over_https(url), piece["variable"], piece.get("sparse", False))
+        with xr.open_dataset(store, engine="zarr", consolidated=True, **RAW) as dataset:  # type: ignore[arg-type]
             layout = find_layout([dataset], piece["variable"], piece["level"], piece["select"])
             area = Area(**piece["area"]) if piece["area"] else None
             yield ZarrSubset(dataset, layout, select_sites(layout.lat, layout.lon, layout.names, area))
@@ -124,7 +128,12 @@ def open_subset(piece: dict[str, Any]) -> Iterator[ZarrSubset]:
 
 
 def download_zarr(piece: dict[str, Any], target: Path) -> None:
-    with open_subset(piece) as subset, atomically(target) as scratch, netCDF4.Dataset(scratch, "w") as file:
+    with (
+        open_subset(piece) as subset,
+        atomically(target) as scratch,
+        writing_netcdf(target),
+        netCDF4.Dataset(scratch, "w") as file,
+    ):
         steps, layout, sites = subset.steps(piece), subset.layout, subset.selection.sites
         if sites.grid_lat is None or layout.members:
             raise StudyError("only grids without ensemble members can be read remotely; copy the store, or use select")
@@ -151,6 +160,8 @@ def _read(subset: ZarrSubset, steps: np.ndarray) -> np.ndarray:
     block = np.empty((len(steps), len(subset.selection.sites)), np.float32)
     try:
         read_steps(subset.dataset, subset.layout, subset.selection, steps, block)
+    except StudyError:
+        raise
     except Exception as error:  # as in `open_subset`
         raise Transient(f"a chunk could not be read ({type(error).__name__})") from None
     return block

@@ -13,7 +13,6 @@ from etesian.errors import StudyError
 from etesian.methods import lamb
 from etesian.methods.models import Model
 from etesian.methods.nearest import distances_to
-from etesian.methods.parallel import one_blas_thread
 from etesian.results import read_csv, write_csv
 from etesian.stages.fitting import write_regime_index
 from etesian.stages.projection import Projector
@@ -93,20 +92,19 @@ def assigned(job: Job, node: AssignedPatterns) -> tuple[Classification, np.ndarr
         next(f.times[s].month for f, s in reference.values())
     ):
         raise StudyError("a bias needs the same months as the training data; take it from a longer run, or drop months")
-    with one_blas_thread():
-        features = [Path(folder) for folder in job.inputs.get("features", {}).values()]
-        samples, unusual, present = (
-            _scores(features[0], new, reference) if features else _flow(job, trained, new, reference)
-        )
-        field, steps = next(iter(new.values()))
-        known = present.all(axis=1)
-        if not known.any():
-            raise StudyError(f"the fields {list(node.fields.values())} have no step with values; check their sources")
-        times, samples, unusual = field.times[steps[known]], samples[known].swapaxes(0, 1), unusual[known].T
-        model = Model.restored(trained.attrs["model"], trained.model) if features else None
-        labels = np.array(
-            [model.assign(own, times.joined) if model else lamb.classify(own, trained.count) for own in samples]
-        )
+    features = [Path(folder) for folder in job.inputs.get("features", {}).values()]
+    samples, unusual, present = (
+        _scores(features[0], new, reference) if features else _flow(job, trained, new, reference)
+    )
+    field, steps = next(iter(new.values()))
+    known = present.all(axis=1)
+    if not known.any():
+        raise StudyError(f"the fields {list(node.fields.values())} have no step with values; check their sources")
+    times, samples, unusual = field.times[steps[known]], samples[known].swapaxes(0, 1), unusual[known].T
+    model = Model.restored(trained.attrs["model"], trained.model) if features else None
+    labels = np.array(
+        [model.assign(own, times.joined) if model else lamb.classify(own, trained.count) for own in samples]
+    )
     attrs: dict[str, Any] = {key: trained.attrs[key] for key in ("layout", "latitude") if key in trained.attrs}
     attrs |= {"settings": node.model_dump_json(), "fields": " ".join(node.fields.values())}
     members, years = field.meta.members, times.season_years(attrs["latitude"] < 0)

@@ -7,15 +7,10 @@ from etesian.errors import StudyError
 from etesian.sources.opening import open_source
 from etesian.study.downloads import Download
 from etesian.study.fields import BaseField
-from etesian.study.fingerprints import user_files
+from etesian.study.inputs import user_files
 from etesian.study.plan import Plan
 from etesian.study.schema import Study
-from etesian.study.sizes import days_in, era5_points, estimated_bytes
-
-
-def _size(count: float) -> str:
-    scale, unit = next(((s, u) for s, u in ((1e12, "TB"), (1e9, "GB"), (1e6, "MB")) if count >= s), (1e3, "kB"))
-    return f"{count / scale:.1f} {unit}"
+from etesian.study.sizes import days_in, era5_points, estimated_bytes, readable
 
 
 def _from_cds(field: BaseField, pieces: list[Download]) -> str:
@@ -27,8 +22,8 @@ def _from_cds(field: BaseField, pieces: list[Download]) -> str:
         * (1 if piece.request["daily"] else len(piece.request["hours"] or range(24)))
         for piece in pieces
     )
-    size = _size(4 * steps * era5_points(field.area))
-    return f"{len(pieces)} CDS requests for {size}; stores {_size(estimated_bytes(field) or 0)}"
+    size = readable(4 * steps * era5_points(field.area))
+    return f"{len(pieces)} CDS requests for {size}; stores {readable(estimated_bytes(field) or 0)}"
 
 
 def _from_zarr(pieces: list[Download]) -> str:
@@ -37,7 +32,7 @@ def _from_zarr(pieces: list[Download]) -> str:
     with open_subset(pieces[0].request) as subset:
         steps = [subset.steps(piece.request) for piece in pieces]
         kept = 4 * sum(map(len, steps)) * len(subset.selection.sites)
-        return f"transfers {_size(sum(map(subset.transfer, steps)))} of whole chunks, to keep {_size(kept)}"
+        return f"transfers {readable(sum(map(subset.transfer, steps)))} of whole chunks, to keep {readable(kept)}"
 
 
 def _describe(plan: Plan, name: str) -> str:
@@ -53,7 +48,7 @@ def _describe(plan: Plan, name: str) -> str:
     if "fields" in job.inputs:
         return f"derived from {' and '.join(job.inputs['fields'])}"
     source = open_source(field, user_files(field), job.inputs)
-    size = _size(4 * len(source.times) * source.width)
+    size = readable(4 * len(source.times) * source.width)
     return f"{len(source.times):,} steps, {source.times.span()}; {source.sites.describe()}; stores {size}"
 
 

@@ -6,15 +6,20 @@ from pathlib import Path
 import numpy as np
 
 from etesian.classification import Classification
+from etesian.cluster import shared_map
 from etesian.errors import StudyError
-from etesian.methods.composites import Composite
-from etesian.methods.parallel import ordered_map
+from etesian.methods.composites import Composite, Grouping
 from etesian.results import grid_suffixes, on_sites, write_csv, write_netcdf
-from etesian.store import open_field
+from etesian.store import Field, open_field
 from etesian.study.jobs import Job
 from etesian.times import meeting
 
 log = logging.getLogger(__name__)
+
+
+def _composite(field: Field, steps: np.ndarray, grouping: Grouping) -> Composite:
+    blocks = field.column_blocks(grouping.block_width)
+    return Composite(grouping, blocks, shared_map(lambda own: grouping.sums(own, field.stream(steps, own)), blocks))
 
 
 def run(job: Job, out: Path) -> None:
@@ -37,10 +42,8 @@ def run(job: Job, out: Path) -> None:
     maps, explained = {}, []
     for name, field in fields.items():
         (own, theirs), sites = pairs[name], field.sites
-        composite = Composite(labels[:, own], strata[own], patterns.count, len(sites), field.meta.circular)
-        blocks = field.column_blocks(composite.block_width)
-        for _ in ordered_map(lambda c, f=field, s=theirs, to=composite: to.add(c, f.stream(s, c)), blocks):  # type: ignore[misc]
-            pass
+        grouping = Grouping(labels[:, own], strata[own], patterns.count, len(sites), field.meta.circular)
+        composite = _composite(field, theirs, grouping)
         for key, values in ((name, composite.mean()), (f"{name}_anomaly", composite.anomaly())):
             maps[key] = on_sites(values.astype(np.float32), sites, ["pattern"], suffixes[name], units=field.meta.units)
         explained.append(composite.explained_variation(sites.area))

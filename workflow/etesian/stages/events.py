@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from etesian.cluster import shared_map
 from etesian.errors import StudyError
 from etesian.event_record import EventRecord, write_record
 from etesian.methods.contingency import ratio
 from etesian.methods.exceedances import Exceedances
-from etesian.methods.parallel import ordered_map, slices
+from etesian.methods.parallel import slices
 from etesian.methods.spells import lasting_events
 from etesian.methods.tails import Scan, block_width, tail_length
 from etesian.results import on_sites, read_netcdf, site_values, write_csv, write_netcdf
@@ -64,7 +65,7 @@ def _scan(field: Field, node: EventsNode, steps: np.ndarray) -> Iterator[tuple[n
             events = events.without(np.isnan(limit), len(steps))
         return limit if percent else np.full(width, node.limit), events
 
-    return ordered_map(block, field.column_blocks(block_width(max(keep, 0 if at_once else len(steps) // 16))))
+    return shared_map(block, field.column_blocks(block_width(max(keep, 0 if at_once else len(steps) // 16))))
 
 
 @dataclass(frozen=True)

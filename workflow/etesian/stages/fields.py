@@ -3,12 +3,10 @@
 import logging
 from pathlib import Path
 
-from etesian.methods.parallel import cores
-from etesian.sources.convert import convert
 from etesian.sources.opening import open_source
 from etesian.sources.temporal import unchanged
 from etesian.store import write_manifest
-from etesian.study.fingerprints import user_files
+from etesian.study.inputs import user_files
 from etesian.study.jobs import Job
 
 log = logging.getLogger(__name__)
@@ -19,9 +17,14 @@ def run(job: Job, manifest: Path) -> None:
     source = open_source(field, user_files(field), job.inputs)
     log.info(f"{len(source.times):,} steps, {source.times.span()}; {source.sites.describe()}")
     innermost, steps = unchanged(source)
+    about = {"label": job.label, "source": field.source}
     if place := innermost.in_place():
-        write_manifest(manifest, source, {"in_place": place}, steps=steps)
+        job.check_inputs()
+        write_manifest(manifest, source, about | {"in_place": place}, steps=steps)
         return
+    from etesian.sources.convert import convert
+
     # Which files and days a piece holds is in the piece's own name.
     identity = {key: value for key, value in job.settings.items() if key not in ("start", "end", "months", "path")}
-    convert(source, [identity, job.depends["code"]], manifest, cores())
+    pieces = convert(source, [identity, job.depends["code"]], manifest.parent, job.check_inputs)
+    write_manifest(manifest, source, about | {"pieces": pieces})

@@ -18,7 +18,7 @@ from etesian.methods.kmeans import elbow_and_choice, kmeans
 from etesian.methods.mixture import fit_mixture
 from etesian.methods.models import Model, adjusted_rand
 from etesian.methods.nearest import distances_to, explained_variation, group_means
-from etesian.methods.parallel import one_blas_thread, ordered_map
+from etesian.methods.parallel import ordered_map
 from etesian.methods.partitions import fit_equal_area, fit_equal_frequency, outer_days, radial_decile
 from etesian.methods.regimes import Regimes, fit_regimes
 from etesian.methods.sandra import fit_sandra
@@ -197,12 +197,11 @@ def fit(job: Job, node: patterns.FittedPatterns, out: Path) -> tuple[Classificat
     task = Task(job, out, samples, times, times.season_years(features.attrs["latitude"] < 0))
     if node.method != "som" and np.isnan(samples).any():
         raise StudyError(f"'{node.features}' keep their gaps, which only a batch SOM can mask; give them gaps: mean")
-    with one_blas_thread():
-        fitted = METHODS[node.method](task, node)
-        model = fitted.model
-        labels = model.assign(samples, times.joined)
-        memberships = [own.membership(samples) for own in fitted.folds or [model]]
-        stability = _stability(task, fitted, labels, node.stability)
+    fitted = METHODS[node.method](task, node)
+    model = fitted.model
+    labels = model.assign(samples, times.joined)
+    memberships = [own.membership(samples) for own in fitted.folds or [model]]
+    stability = _stability(task, fitted, labels, node.stability)
     names = [*numbered(model.classes - 1), "none"] if isinstance(model, Regimes) else numbered(model.classes)
     attrs = {"settings": node.model_dump_json(), "model": type(model).__name__, **fitted.attrs}
     found = Classification(times, labels, names, task.years, attrs, model=model.arrays())

@@ -13,7 +13,7 @@ from etesian.methods import forecasting
 from etesian.methods.contingency import ratio
 from etesian.methods.filters import lowpass
 from etesian.methods.forecasting import JointMap, complex_correlation, rms
-from etesian.methods.parallel import one_blas_thread, ordered_map
+from etesian.methods.parallel import ordered_map
 from etesian.results import grid_suffixes, off_sites, on_sites, read_netcdf, write_csv, write_netcdf
 from etesian.sites import Sites
 from etesian.sources.derived import regridded
@@ -247,5 +247,4 @@ def _apply(job: Job, node: AppliedForecast, out: Path) -> None:
 
 def run(job: Job, out: Path) -> None:
     node = job.node()
-    with one_blas_thread():
-        _fit(job, node, out) if isinstance(node, SomForecast) else _apply(job, node, out)
+    _fit(job, node, out) if isinstance(node, SomForecast) else _apply(job, node, out)

@@ -9,7 +9,7 @@ from etesian.methods import behaviour
 from etesian.methods.contingency import ratio
 from etesian.results import long_table, write_csv
 from etesian.study import patterns
-from etesian.study.fingerprints import user_files
+from etesian.study.inputs import user_files
 from etesian.study.jobs import Job
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from etesian import cluster
+from etesian.cluster import shared_map
 from etesian.errors import StudyError
 from etesian.methods.eof import Blocks, array_loaders
-from etesian.methods.parallel import ordered_map
 from etesian.methods.preparation import Preparation, fill_gaps, regressors, solver
 from etesian.sites import gaussian_weight
 from etesian.store import Field
@@ -16,7 +17,7 @@ from etesian.times import DAY, Times, common_steps
 
 log = logging.getLogger(__name__)
 IN_MEMORY_VALUES = 2**28
-"""A prepared field up to 1 GB is held; a larger one is read again for each pass."""
+"""A prepared field up to 1 GB is held; a larger one, or one on a dask cluster, is read again for each pass."""
 BLOCK_VALUES = 2**25
 
 
@@ -35,7 +36,7 @@ class Reader:
     def __init__(self, field: Field, steps: np.ndarray) -> None:
         self.field, self.steps, self.rows = field, steps, np.arange(len(steps))
         self.blocks = field.column_blocks(BLOCK_VALUES // len(steps))
-        self.holds = len(steps) * field.width <= IN_MEMORY_VALUES
+        self.holds = len(steps) * field.width <= IN_MEMORY_VALUES and not cluster.is_named()
         self._held: dict[int, np.ndarray] = {}
 
     def raw(self, columns: slice) -> np.ndarray:
@@ -50,7 +51,7 @@ class Reader:
         self._held.pop(columns.start, None)
 
     def has_values(self) -> np.ndarray:
-        return np.any(list(ordered_map(lambda c: ~np.isnan(np.fmax.reduce(self.raw(c), axis=1)), self.blocks)), axis=0)
+        return np.any(list(shared_map(lambda c: ~np.isnan(np.fmax.reduce(self.raw(c), axis=1)), self.blocks)), axis=0)
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class Prepared:
 
 
 def _usable_sites(name: str, reader: Reader, node: BaseFeatures) -> np.ndarray:
-    gaps = np.concatenate(list(ordered_map(lambda c: np.isnan(reader.raw(c)).sum(axis=0), reader.blocks)))
+    gaps = np.concatenate(list(shared_map(lambda c: np.isnan(reader.raw(c)).sum(axis=0), reader.blocks)))
     alive = gaps < len(reader.rows)
     kept = alive if node.gaps != "drop" else gaps == 0
     if 2 * kept.sum() < alive.sum():
@@ -102,12 +103,12 @@ def prepare(name: str, reader: Reader, node: BaseFeatures, columns: np.ndarray) 
 
     blocks = [block for block in reader.blocks if kept[block].any()]
     if node.detrend == "area-mean":
-        offset = np.sum(list(ordered_map(lambda b: clean(b) @ area[b][kept[b]], blocks)), axis=0) / area[kept].sum()
-    fits, squares, loaders = zip(*ordered_map(fit, blocks), strict=True)
+        offset = np.sum(list(shared_map(lambda b: clean(b) @ area[b][kept[b]], blocks)), axis=0) / area[kept].sum()
+    fits, squares, loaders = zip(*shared_map(fit, blocks), strict=True)
     preparation = Preparation(np.hstack([own.coefficients for own in fits]), np.hstack([own.factor for own in fits]))
     shape = (len(columns), int(kept.sum()))
     each_step = np.sum(squares, axis=0)
-    matrix = Blocks([load for own in loaders for load in own], shape, each_step.sum())
+    matrix = Blocks([load for own in loaders for load in own], shape, each_step.sum(), shared_map)
     return Prepared(matrix, kept, preparation, each_step)
 
 

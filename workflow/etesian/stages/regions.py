@@ -10,7 +10,7 @@ from etesian.classification import numbered
 from etesian.errors import StudyError
 from etesian.results import on_sites, write_csv, write_netcdf
 from etesian.sites import Sites
-from etesian.study.fingerprints import user_files
+from etesian.study.inputs import user_files
 from etesian.study.jobs import Job
 from etesian.study.regions import ConsensusRegions, KMeansRegions, ShapeRegions
 

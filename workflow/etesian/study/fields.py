@@ -79,6 +79,7 @@ class FilesField(GriddedField):
     reads = ("path",)
     source: Literal["files"]
     path: Texts = Field(description="NetCDF, GRIB or Zarr: paths, globs or URLs; `{year}` is filled in.")
+    sparse: bool = Field(False, description="Read a Zarr store's absent chunks as its fill value, not as an error.")
 
     @model_validator(mode="after")
     def _downloads_are_bounded(self) -> Self:

@@ -1,17 +1,11 @@
-"""Short digests of settings, files and code, for what Snakemake does not notice by itself."""
+"""Short digests of settings and code, for what Snakemake does not notice by itself."""
 
-import glob
 import hashlib
 import json
-import os
 import re
 from functools import cache
 from pathlib import Path
 from typing import Any
-
-from etesian.errors import StudyError
-from etesian.study.base import Node
-from etesian.study.fields import BaseField, FilesField, is_url
 
 PACKAGE = Path(__file__).parents[1]
 _IMPORT = re.compile(r"^\s*from (etesian[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -25,40 +19,9 @@ def digest(value: Any) -> str:
     return hashlib.sha256(canonical(value).encode()).hexdigest()[:16]
 
 
-def find_files(pattern: str, years: range | None = None) -> list[str]:
-    """The files that a path, glob or `{year}` template names. Each of `years` must be there."""
-    pattern = os.path.expanduser(pattern)
-    if "{year}" in pattern and years:
-        return [path for year in years for path in find_files(pattern.replace("{year}", str(year)))]
-    if os.path.exists(pattern):
-        found = [pattern]
-    else:
-        found = sorted(glob.glob(pattern.replace("{year}", "[0-9]" * 4), recursive=True))
-    if not found:
-        raise StudyError(f"no file matches {pattern}; relative paths start in {os.getcwd()}")
-    return [os.path.normpath(path) for path in found]
-
-
-def user_files(node: Node) -> dict[str, list[str]]:
-    """The local files behind each of a node's keys."""
-    years = node.years if isinstance(node, BaseField) else None
-    files: dict[str, list[str]] = {}
-    for key, pattern in node.file_patterns():
-        if not (is_url(pattern) and isinstance(node, FilesField)):
-            try:
-                files.setdefault(key, []).extend(find_files(pattern, years))
-            except StudyError as error:
-                raise StudyError(f"{key}: {error}") from None
-    return files
-
-
-def file_state(path: str) -> list:
-    """Path, size and time of last change; for a Zarr folder, of all that it holds."""
-    if not os.path.isdir(path):
-        status = os.stat(path)
-        return [path, status.st_size, status.st_mtime_ns]
-    members = sorted(file_state(os.path.join(root, name)) for root, _, names in os.walk(path) for name in names)
-    return [path, sum(member[1] for member in members), digest(members)]
+@cache
+def folder_digest(folder: Path) -> str:
+    return digest([path.read_text(encoding="utf-8") for path in sorted(folder.rglob("*.py"))])
 
 
 def _module_file(module: str) -> Path | None:

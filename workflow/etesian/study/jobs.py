@@ -1,5 +1,7 @@
 """A job: one call of one stage, and all that decides its result."""
 
+import json
+import os
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -7,7 +9,9 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from etesian.errors import StudyError
 from etesian.study.fingerprints import canonical, digest
+from etesian.study.inputs import files_state, user_paths
 from etesian.study.schema import NODE_TYPES
 
 
@@ -29,10 +33,17 @@ class Job:
     log: str = ""
     size: float = 0
     """A rough estimate of the bytes that it works through."""
+    fields: list[str] = field(default_factory=list)
+    """The manifests of all fields that it stems from."""
 
     @cached_property
     def spec(self) -> str:
         return canonical({key: getattr(self, key) for key in ("stage", "target", "settings", "inputs", "depends")})
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether it writes one file in `resources/`, which other studies use too."""
+        return self.stage in ("fields", "download")
 
     @property
     def stamp(self) -> str:
@@ -40,18 +51,11 @@ class Job:
 
         Snakemake forgets old params with its `.snakemake` folder, and would then keep stale results.
         """
-        if self.stage in ("fields", "download"):
-            return self.target
-        return f"{self.target}/.{self.stage}-{digest(self.spec)}"
+        return self.target if self.is_shared else f"{self.target}/.{self.stage}-{digest(self.spec)}"
 
     @property
     def rule(self) -> str:
         return self.label if self.label.startswith(self.stage) else f"{self.stage}.{self.label}"
-
-    @property
-    def threads(self) -> int:
-        """Small jobs are mostly start-up, and are better run side by side. Snakemake caps this at --cores."""
-        return 1 if self.size < 50e6 else 8
 
     def files(self, *names: str) -> list[str]:
         return [*(f"{self.target}/{name}" for name in names), self.stamp]
@@ -62,3 +66,24 @@ class Job:
     def node(self) -> Any:
         """The node's checked settings."""
         return TypeAdapter(NODE_TYPES[self.stage]).validate_python(self.settings)
+
+    def check_inputs(self) -> None:
+        """The user's files must be those that the job is named after, and so must stores that are read in place."""
+        expected = [(user_paths(self.node()), self.depends["files"])] if self.depends.get("files") else []
+        for path in self.inputs.get("fields", {}).values():
+            if os.path.exists(path) and (place := json.loads(Path(path).read_text()).get("in_place")):
+                expected.append(([place["path"]], place["state"]))
+        for paths, state in expected:
+            if files_state(paths) != state:
+                names = paths[0] + f" or another of {len(paths)} files" * (len(paths) > 1)
+                raise StudyError(f"{names} changed during the run; run again when it is complete")
+
+
+def stamped_files(stamp: Path) -> list[Path]:
+    return [stamp.parent / Path(name).name for name in stamp.read_text().splitlines()]
+
+
+def manifest_parts(path: Path) -> list[str]:
+    """What a field's manifest needs beside it: its index and its pieces."""
+    manifest = json.loads(path.read_text())
+    return [manifest["index"], *(piece["path"] for piece in manifest.get("pieces", []))]

@@ -1,18 +1,22 @@
-"""From a study to its jobs. Looks at the names, sizes and times of files, and opens none."""
+"""From a study to its jobs. Reads no data."""
 
 from collections.abc import Iterable
 from datetime import date
+from pathlib import Path
 from typing import Any
 
 from etesian.errors import StudyError
 from etesian.study.base import Node, SeededNode
 from etesian.study.downloads import Download, downloads_for
 from etesian.study.fields import BaseField, Era5Field, FilesField, SyntheticField, is_zarr_url
-from etesian.study.fingerprints import code_digest, digest, file_state, user_files
+from etesian.study.fingerprints import code_digest, digest
+from etesian.study.inputs import files_state, size_of, user_paths
 from etesian.study.jobs import Job
 from etesian.study.patterns import AssignedPatterns, LambPatterns, TablePatterns
 from etesian.study.schema import Key, Study
 from etesian.study.sizes import estimated_bytes
+
+FIELDS = Path("resources/fields")
 
 
 class Plan:
@@ -54,17 +58,13 @@ class Plan:
             settings["seed"] = self.study.seed
         after = self.study.inputs(kind, name)
         job = self._job(kind, f"{kind}.{name}", f"{self.folder}/{kind}/{name}", settings, after)
-        # A digest, because thousands of paths would not fit on a command line.
-        states = [file_state(path) for paths in user_files(node).values() for path in paths]
-        job.depends["files"] = digest(states)
-        job.size += sum(size for _, size, _ in states)
+        paths = user_paths(node)
+        job.depends["files"] = files_state(paths)
+        job.size += sum(map(size_of, paths))
         return job
 
     def _node_job(self, kind: str, name: str) -> Job:
-        job = self._job_of(kind, name, self.study.nodes[kind, name])
-        if job.settings.get("method") == "autoencoder":
-            job.size = max(job.size, 1e9)  # training is heavy on any data
-        return self._add(job)
+        return self._add(self._job_of(kind, name, self.study.nodes[kind, name]))
 
     def _field_job(self, name: str) -> Job:
         node: BaseField = self.study.fields[name]
@@ -79,8 +79,11 @@ class Plan:
             job.needs.append(str(piece.path))
             if not piece.path.exists():
                 label = f"fields.{name}.{piece.path.stem}"
-                self._add(Job("download", label, str(piece.path), {"service": piece.service, **piece.request}))
-        job.target = f"resources/fields/{digest([job.settings, job.inputs, job.depends])}.json"
+                sparse = {"sparse": True} if piece.service == "zarr" and job.settings["sparse"] else {}
+                self._add(
+                    Job("download", label, str(piece.path), {"service": piece.service, **piece.request, **sparse})
+                )
+        job.target = f"{FIELDS}/{digest([job.settings, job.inputs, job.depends])}.json"
         return self._add(job)
 
     def _months_used(self, field: str) -> list[int] | None:
@@ -173,4 +176,5 @@ class Plan:
 def _follow(job: Job, earlier: Job) -> None:
     job.needs.append(earlier.stamp)
     job.size = max(job.size, earlier.size)
+    job.fields = sorted({*job.fields, *([earlier.target] if earlier.stage == "fields" else earlier.fields)})
     job.depends["jobs"] = digest([job.depends.get("jobs"), earlier.stamp])

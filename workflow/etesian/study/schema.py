@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from etesian.errors import StudyError, suggest
 from etesian.study.base import Name, Seed, Settings
+from etesian.study.cluster import Cluster
 from etesian.study.comparisons import ComparisonsNode
 from etesian.study.events import EventsNode
 from etesian.study.features import FeaturesNode, FocusFeatures
@@ -37,6 +38,7 @@ class Study(Settings):
     name: Name = Field(description="Names the folder in `results/`.")
     title: str | None = Field(None, description="Heading of the report.")
     seed: Seed = Field(0, description="Seed of every random choice.")
+    cluster: Cluster = Field(Cluster(), description="Where the work runs; see [Clusters](clusters.md).")
     fields: dict[Name, FieldNode] = {}
     features: dict[Name, FeaturesNode] = {}
     patterns: dict[Name, PatternsNode] = {}

@@ -9,6 +9,11 @@ ERA5_POINTS_PER_DEGREE = 4
 GLOBE = Area(north=90, south=-90, west=0, east=359.75)
 
 
+def readable(count: float) -> str:
+    scale, unit = next(((s, u) for s, u in ((1e12, "TB"), (1e9, "GB"), (1e6, "MB")) if count >= s), (1e3, "kB"))
+    return f"{count / scale:.1f} {unit}"
+
+
 def era5_points(area: Area | None) -> int:
     area = area or GLOBE
     rows, columns = area.north - area.south, area.unbroken_east - area.west

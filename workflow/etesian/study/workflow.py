@@ -1,11 +1,13 @@
 """What the Snakefile asks of the package."""
 
+import os
 import sys
 import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from etesian.errors import StudyError, error_line
+from etesian.study.jobs import Job
 from etesian.study.loading import load_study, read_config
 from etesian.study.plan import Plan
 
@@ -22,6 +24,15 @@ def load_plan(config: Mapping, config_files: Sequence[str | Path]) -> Plan:
     except StudyError as error:
         print(error_line(error), file=sys.stderr)
         raise SystemExit(1) from None
+
+
+def command(plan: Plan, job: Job, cached_rules: Sequence[str] | None) -> list[str]:
+    """`cached_rules` is what follows --cache: no rule's name stands for all."""
+    scheduler, cache = plan.study.cluster.scheduler, os.environ.get("SNAKEMAKE_OUTPUT_CACHE")
+    options = [f"--scheduler={scheduler}"] if scheduler else []
+    if cache and cached_rules is not None and (not cached_rules or job.rule in cached_rules):
+        options.append(f"--cache={cache}")
+    return [sys.executable, "-m", "etesian.launch", *options, job.label]
 
 
 def causes(plan: Plan, since: float) -> list[str]:

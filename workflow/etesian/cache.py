@@ -1,0 +1,149 @@
+"""Results shared between working directories, under `snakemake --cache`.
+
+An entry is named by the content of all that its job reads, so it cannot be stale. Snakemake's own entries hold only
+declared outputs, which would leave out a field's pieces and the files that depend on the method.
+"""
+
+import json
+import logging
+import os
+import shutil
+from importlib import metadata
+from pathlib import Path
+from zlib import crc32
+
+from etesian.atomic import atomically, exclusively, remove
+from etesian.errors import StudyError
+from etesian.study.fingerprints import PACKAGE, digest, folder_digest
+from etesian.study.inputs import content_digest, file_digest, members, user_files
+from etesian.study.jobs import Job, manifest_parts, stamped_files
+from etesian.study.schema import NODE_TYPES
+
+log = logging.getLogger(__name__)
+LIBRARIES = ("numpy", "scipy", "pandas", "xarray", "zarr", "dask", "numba", "eofs", "minisom", "matplotlib")
+_ALSO_DECISIVE = ("scikit-learn", "torch", "pvlib", "windpowerlib", "pint", "shapely")
+_LISTING, _TARGET = "checksums.json", "target"
+
+
+def _content(need: str) -> str:
+    """Of a download, a field's manifest, or the files that a stamp lists."""
+    path = Path(need)
+    if path.name.startswith("."):
+        return digest({file.name: file_digest(file) for file in stamped_files(path) if file.name != "provenance.json"})
+    if path.parent.name != "fields":
+        return content_digest(need)
+    manifest = json.loads(path.read_text())
+    place = manifest.get("in_place")
+    values = (
+        [place["variable"], content_digest(place["path"])] if place else [p["checksums"] for p in manifest["pieces"]]
+    )
+    return digest([manifest["meta"], manifest["calendar"], file_digest(path.parent / manifest["index"]), values])
+
+
+def _version(library: str) -> str | None:
+    try:
+        return metadata.version(library)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def _key(job: Job) -> str:
+    if job.stage == "download":
+        return digest(job.target)  # named by what it holds
+    settings = dict(job.settings)
+    for key, paths in (user_files(job.node()) if job.stage in NODE_TYPES else {}).items():
+        settings[key] = [settings[key] if job.inputs.get("downloads") else None]
+        settings[key] += [(Path(path).name, content_digest(path)) for path in paths]
+    names = {kind: list(own) for kind, own in job.inputs.items()}
+    # Events name their series after themselves.
+    name = Path(job.target).name if job.stage == "events" else None
+    code = [job.depends["code"], folder_digest(PACKAGE / "study"), list(map(_version, LIBRARIES + _ALSO_DECISIVE))]
+    return digest([job.stage, name, settings, names, list(map(_content, job.needs)), code])
+
+
+def _place(source: Path, target: Path, link: bool) -> None:
+    """Stores never change, and so can share their disk space. Results are the user's to edit."""
+
+    def one(file: str | Path, to: str | Path) -> None:
+        try:
+            os.link(file, to) if link else shutil.copyfile(file, to)
+        except OSError:
+            shutil.copyfile(file, to)
+
+    with atomically(target) as scratch:
+        shutil.copytree(source, scratch, copy_function=one) if source.is_dir() else one(source, scratch)
+
+
+def _checksum(file: str) -> int:
+    total = 0
+    with open(file, "rb") as opened:
+        while block := opened.read(2**20):
+            total = crc32(block, total)
+    return total
+
+
+def _checksums(folder: Path, known: dict[str, int]) -> dict[str, int]:
+    files = {os.path.relpath(file, folder): file for file in members(folder)}
+    return known | {name: _checksum(file) for name, file in files.items() if name not in known and name != _LISTING}
+
+
+def _chunk_checksums(manifest: dict) -> dict[str, int]:
+    """As they were when written, so that a chunk damaged since then is not taken for whole."""
+    return {
+        f"{piece['path']}/values/{row}.{column}": checksum
+        for piece in manifest.get("pieces", [])
+        for row, own in enumerate(piece["checksums"])
+        for column, checksum in enumerate(own)
+    }
+
+
+class Entry:
+    """The place in the cache for what a job writes to `out`: a folder of results, a manifest or a download."""
+
+    def __init__(self, cache: Path, job: Job, out: Path) -> None:
+        if not cache.is_dir():
+            raise StudyError(f"SNAKEMAKE_OUTPUT_CACHE names {cache}, which is no folder; create it")
+        self.job, self.out, self.folder = job, out, cache / f"etesian-{job.stage}-{_key(job)}"
+
+    def _is_whole(self) -> bool:
+        try:
+            return json.loads((self.folder / _LISTING).read_text()) == _checksums(self.folder, {})
+        except (OSError, ValueError):
+            return False
+
+    def fetch(self) -> bool:
+        if not self.folder.exists():
+            return False
+        if not self._is_whole():
+            log.warning(f"the cache's {self.folder} is damaged, and is computed again")
+            remove(self.folder)
+            return False
+        if self.out.is_dir():
+            for file in set(self.folder.iterdir()) - {self.folder / _LISTING}:
+                _place(file, self.out / file.name, link=False)
+        else:
+            for part in manifest_parts(self.folder / _TARGET) if self.job.stage == "fields" else []:
+                with exclusively(self.out.parent / Path(part).parts[0]):
+                    _place(self.folder / part, self.out.parent / part, link=True)
+            _place(self.folder / _TARGET, self.out, link=False)
+        log.info("taken from the cache")
+        return True
+
+    def _files(self) -> dict[str, Path]:
+        if self.out.is_dir():
+            return {file.name: file for file in self.out.iterdir()}
+        parts = manifest_parts(self.out) if self.job.stage == "fields" else []
+        return {_TARGET: self.out} | {part: self.out.parent / part for part in parts}
+
+    def store(self) -> None:
+        """A cache that is full or read-only costs the job nothing."""
+        manifest = json.loads(self.out.read_text()) if self.job.stage == "fields" else {}
+        if "in_place" in manifest or self.out.with_suffix(".preliminary").exists():
+            return
+        try:
+            with atomically(self.folder) as scratch:
+                for name, file in self._files().items():
+                    _place(file, scratch / name, link=self.job.stage == "fields" and name != _TARGET)
+                (scratch / _LISTING).write_text(json.dumps(_checksums(scratch, _chunk_checksums(manifest))))
+        except OSError as error:
+            log.warning(f"the result could not be put in the cache: {error}")
