@@ -1,6 +1,7 @@
 """A private Slurm of one node on 127.0.0.1. Needs root, and Debian's slurmctld, slurmd, slurm-client and munge."""
 
 import os
+import shutil
 import socket
 import subprocess
 import time
@@ -60,7 +61,7 @@ def wait_until(condition, what):
 @contextmanager
 def one_node_slurm(folder):
     """Yields the environment in which `sbatch` reaches it. It kills jobs that pass their memory."""
-    for name in ("state", "spool"):
+    for name in ("state", "spool", "bin"):
         (folder / name).mkdir(parents=True)
     machine = {
         "host": socket.gethostname().split(".")[0],
@@ -71,7 +72,10 @@ def one_node_slurm(folder):
     (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
     (folder / "munge.key").touch(0o600)
     (folder / "munge.key").write_bytes(os.urandom(128))
-    environment = os.environ | {"SLURM_CONF": str(folder / "slurm.conf")}
+    # The plugin clears SLURM_CONF before it calls srun.
+    (folder / "bin/srun").write_text(f'#!/bin/sh\nSLURM_CONF={folder}/slurm.conf exec {shutil.which("srun")} "$@"\n')
+    (folder / "bin/srun").chmod(0o700)
+    environment = os.environ | {"SLURM_CONF": f"{folder}/slurm.conf", "PATH": f"{folder}/bin:{os.environ['PATH']}"}
     munge = [f"--{name}-file={folder}/munge.{name}" for name in ("key", "pid", "seed")]
 
     def is_idle():
