@@ -28,7 +28,8 @@ def write_stores(folder, last_year):
         settings = {"variable": variable, "shape": (121, 201), "area": wide, "months": [12, 1, 2]}
         weather_store(folder / f"{name}.zarr", (512, 31, 201), **weather, **settings)
     settings = {"variable": "wind_speed", "shape": (66, 102), "area": turkey, "step": "30min"}
-    weather_store(folder / "wind.zarr", (17_520, 3, 102), **weather, **settings)
+    # The paper's 525,888 half-hours are one day short of 30 years.
+    weather_store(folder / "wind.zarr", (17_520, 3, 102), **weather | {"end": f"{last_year}-12-30"}, **settings)
 
 
 def study(stores, **som):

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from scipy.cluster import hierarchy
 from sklearn import cluster, metrics, mixture
 
 from etesian.errors import StudyError
@@ -51,6 +52,15 @@ def test_weather_types_of_flows_worked_by_hand(side):
 def test_a_round_lows_vorticity():
     _, lon = lamb.stencil(45, 0)
     assert lamb.flow((lon**2)[None] / 100, 45)[0] == pytest.approx([0, 0, 4])
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_wards_tree_is_scipys_even_with_repeated_samples(seed):
+    rng = np.random.default_rng(seed)
+    samples = rng.normal(size=(40 + 30 * seed, 1 + seed))[rng.integers(40, size=200) if seed % 2 else slice(None)]
+    for k in (1, 3, 11, 39):
+        theirs = hierarchy.fcluster(hierarchy.ward(samples), k, "maxclust")
+        assert metrics.adjusted_rand_score(fit_ward(samples, k).assign(samples), theirs) == 1
 
 
 def test_ward_and_mixtures_are_scikit_learns():

@@ -13,12 +13,13 @@ from helpers import grid, result, run, saved
 def test_the_fit_is_scipys_and_its_interval_covers(shape):
     rng, truth = np.random.default_rng(0), stats.genpareto(shape, scale=3)
     excess = truth.rvs(150, random_state=rng)
-    fitted, (own_shape, _, own_scale) = Pareto.fit(excess), stats.genpareto.fit(excess, floc=0)
-    assert (fitted.shape, fitted.scale) == pytest.approx((own_shape, own_scale), abs=2e-3)
-    theirs = stats.genpareto(fitted.shape, scale=fitted.scale)
-    assert fitted.levels(np.array([300]))[0, 0] == pytest.approx(theirs.isf(1 / 300))
-    np.testing.assert_allclose(fitted.rarity(excess), 1 / theirs.sf(excess))
-    bounds = np.array([Pareto.fit(truth.rvs(150, random_state=rng)).levels(np.array([300]))[1:, 0] for _ in range(500)])
+    padded = np.vstack([np.append(excess, [np.nan] * 9), np.arange(1.0, len(excess) + 10)])
+    fitted, (own_shape, _, own_scale) = Pareto.fit(padded), stats.genpareto.fit(excess, floc=0)
+    assert (fitted.shape[0], fitted.scale[0]) == pytest.approx((own_shape, own_scale), abs=2e-3)
+    theirs = stats.genpareto(fitted.shape[0], scale=fitted.scale[0])
+    assert fitted.levels(np.array([[300]]))[0, 0, 0] == pytest.approx(theirs.isf(1 / 300))
+    np.testing.assert_allclose(fitted.rarity(padded)[0, :150], 1 / theirs.sf(excess))
+    bounds = Pareto.fit(truth.rvs((500, 150), random_state=rng)).levels(np.array([[300]]))[1:, 0].T
     assert 0.92 <= np.mean((bounds[:, 0] < truth.isf(1 / 300)) & (truth.isf(1 / 300) < bounds[:, 1])) <= 0.98
 
 

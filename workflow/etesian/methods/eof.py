@@ -95,7 +95,10 @@ def oriented(components: np.ndarray, scores: np.ndarray, total: float) -> Modes:
 def leading_modes(
     blocks: Blocks, modes: int | None = None, fraction: float | None = None, max_passes: int | None = None
 ) -> Modes:
-    """A number of modes, or the fewest that explain a fraction of the variance."""
+    """A number of modes, or the fewest that explain a fraction of the variance.
+
+    With `max_passes` they are rough, and fewer if the data have no more.
+    """
     rows, columns = blocks.shape
     if blocks.squares <= 0:
         raise UnfitInput("the data do not vary in time, or every site has gaps, so they have no EOFs")
@@ -157,7 +160,7 @@ def _krylov(
         if modes is None and passes > 1 and needed + 8 > width:
             width = min(2 * width, needed + 16)
     components, scores = rotation[:, :count].T @ spatial, temporal.T @ rotation[:, :count]
-    if modes and count < modes:
+    if modes and count < modes and not max_passes:
         raise UnfitInput(f"the data vary in only {count} independent ways; ask for at most that many modes")
     return components, scores
 

@@ -1,8 +1,11 @@
 """A Butterworth low-pass that respects gaps."""
 
+from collections import defaultdict
+
 import numpy as np
 
 from etesian.methods import UnfitInput
+from etesian.methods.parallel import slices
 from etesian.methods.spells import runs
 
 ORDER = 4
@@ -31,15 +34,20 @@ def lowpass(values: np.ndarray, places: np.ndarray, cutoff: float) -> np.ndarray
     sections = signal.butter(ORDER, 2 / cutoff, output="sos")
     # A long gap need not be laid out in full to split the series.
     places = np.concatenate([[0], np.minimum(np.diff(places), int(cutoff) + 2).cumsum()])
-    out, series = np.full(values.shape, np.nan, np.float32), np.full(places[-1] + 1, np.nan)
-    for column in range(values.shape[1]):
-        series[:], series[places] = np.nan, values[:, column]
-        whole, smooth = _bridged(series, cutoff / 4), np.full(len(series), np.nan)
-        for start, length in zip(*runs(np.isnan(whole), np.ones(len(whole), bool)), strict=True):
-            if length >= cutoff and not np.isnan(whole[start]):
-                stretch = slice(start, start + length)
-                smooth[stretch] = signal.sosfiltfilt(
-                    sections, whole[stretch], padtype="even", padlen=min(length - 1, int(3 * cutoff))
-                )
-        out[:, column] = np.where(np.isnan(values[:, column]), np.nan, smooth[places])
+    out = np.empty(values.shape, np.float32)
+    for columns in slices(values.shape[1], 2**21 // (places[-1] + 1)):
+        series = np.full((columns.stop - columns.start, places[-1] + 1), np.nan)
+        series[:, places] = values[:, columns].T
+        smooth, stretches = np.full(series.shape, np.nan), defaultdict(list)
+        for number, own in enumerate(series):
+            own[:] = _bridged(own, cutoff / 4)
+            starts, lengths = runs(np.isnan(own), np.ones(len(own), bool))
+            usable = (lengths >= cutoff) & ~np.isnan(own[starts])
+            for stretch in zip(starts[usable].tolist(), lengths[usable].tolist(), strict=True):
+                stretches[stretch].append(number)
+        # Series with the same stretch share a call, which costs more than the filtering.
+        for (start, length), numbers in stretches.items():
+            place, padding = (numbers, slice(start, start + length)), min(length - 1, int(3 * cutoff))
+            smooth[place] = signal.sosfiltfilt(sections, series[place], padtype="even", padlen=padding)
+        out[:, columns] = np.where(np.isnan(values[:, columns]), np.nan, smooth[:, places].T)
     return out

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from etesian.methods.contingency import ratio
+from etesian.methods.eof import array_loaders, blocks_of, leading_modes
 from etesian.methods.models import softmax
 from etesian.methods.nearest import group_sums, masked_distances
 from etesian.methods.som import Lattice, Training, fit_som
@@ -61,7 +62,7 @@ class JointMap:
 def ridge(x: np.ndarray, y: np.ndarray, new: np.ndarray) -> np.ndarray:
     """On the predictors' leading EOFs, each target from its own observed steps; the last fifth picks the penalty."""
     x, new = np.nan_to_num(x), np.nan_to_num(new)
-    modes = np.linalg.svd(x[:: 1 + len(x) // 2000], full_matrices=False)[2][:RIDGE_MODES].T
+    modes = leading_modes(blocks_of(array_loaders(x), len(x))[0], min(RIDGE_MODES, *x.shape), max_passes=4).components.T
     x, new = (np.column_stack([own @ modes, np.ones(len(own))]).astype(float) for own in (x, new))
     penalised = np.diag([*np.ones(modes.shape[1]), 1e-9])
 

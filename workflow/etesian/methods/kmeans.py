@@ -8,7 +8,7 @@ import numpy as np
 
 from etesian.methods import UnfitInput
 from etesian.methods.eof import array_loaders, blocks_of, leading_modes
-from etesian.methods.nearest import distances_to, group_means, kernel, squared_distance, two_nearest
+from etesian.methods.nearest import distances_to, group_means, in_registers, kernel, squared_distance, two_nearest
 from etesian.methods.parallel import ordered_map, slices
 
 MAX_ITERATIONS = 300
@@ -32,27 +32,29 @@ class Clustering:
         return self.ordered_by(np.bincount(self.labels, minlength=len(self.centres)))
 
 
+# These kernels spell out their loops: NumPy's functions would take numba four seconds to compile.
 @kernel
 def _seed(samples: np.ndarray, draws: np.ndarray) -> np.ndarray:
-    """Greedy k-means++: of several draws for each centre, the one that lowers the inertia most."""
+    """Greedy k-means++: of several draws for each centre, the sample that lowers the inertia most."""
     count = len(samples)
-    chosen = np.empty(len(draws), np.int64)
-    least = np.full(count, np.inf)
-    trial, best_trial = np.empty(count), np.empty(count)
+    chosen, least = np.empty(len(draws), np.int64), np.empty(count)
+    trial, best_trial, total = np.empty(count), np.empty(count), float(count)
     for centre in range(len(draws)):
-        cumulative = np.cumsum(least) if centre else np.arange(1.0, count + 1)
         best_total = np.inf
-        tries = draws.shape[1] if centre else 1
-        for draw in draws[centre, :tries]:
-            pick = min(np.searchsorted(cumulative, draw * cumulative[-1], side="right"), count - 1)
+        for attempt in range(draws.shape[1] if centre else 1):
+            pick, passed, trial_total = -1, 0.0, 0.0
+            while pick < count - 1 and passed <= draws[centre, attempt] * total:
+                pick += 1
+                passed += least[pick] if centre else 1.0
             for i in range(count):
-                trial[i] = min(least[i], squared_distance(samples, i, samples, pick))
-            total = trial.sum()
-            if total < best_total:
-                best_total, chosen[centre] = total, pick
+                distance = squared_distance(samples, i, samples, pick)
+                trial[i] = least[i] if centre and least[i] < distance else distance
+                trial_total += trial[i]
+            if trial_total < best_total:
+                best_total, chosen[centre] = trial_total, pick
                 trial, best_trial = best_trial, trial
-        least[:] = best_trial
-    return samples[chosen]
+        least, best_trial, total = best_trial, least, best_total
+    return chosen
 
 
 @kernel
@@ -69,10 +71,12 @@ def _move(samples: np.ndarray, i: int, to: int, labels: np.ndarray, sums: np.nda
 def lloyd(samples: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, float]:
     """Moves `centres` until the labels settle. Hamerly's bounds skip samples that cannot change."""
     count, k = len(samples), len(centres)
-    labels, sums, sizes = np.full(count, -1), np.zeros(centres.shape), np.zeros(k, np.int64)
-    upper, lower, shift = np.full(count, np.inf), np.zeros(count), np.zeros(k)
+    labels, sums, sizes = np.empty(count, np.int64), np.zeros(centres.shape), np.zeros(k)
+    upper, lower, shift, largest_shift = np.empty(count), np.empty(count), np.empty(k), 0.0
+    for i in range(count):
+        labels[i], upper[i], lower[i] = -1, np.inf, 0
     for _ in range(MAX_ITERATIONS):
-        changed, largest_shift = 0, shift.max()
+        changed = 0
         for i in range(count):
             if labels[i] >= 0:
                 upper[i] += shift[labels[i]]
@@ -85,17 +89,25 @@ def lloyd(samples: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, float]:
                 if best != labels[i]:
                     _move(samples, i, best, labels, sums, sizes)
                     changed += 1
-        for cluster in np.flatnonzero(sizes == 0):
-            farthest = np.argmax(upper * (sizes[labels] > 1))
-            if upper[farthest] > 0 and sizes[labels[farthest]] > 1:
+        for cluster in range(k):
+            farthest, reach = -1, 0.0
+            for i in range(0 if sizes[cluster] else count):
+                if upper[i] > reach and sizes[labels[i]] > 1:
+                    farthest, reach = i, upper[i]
+            if reach:
                 _move(samples, farthest, cluster, labels, sums, sizes)
                 upper[farthest], lower[farthest], changed = 0, 0, changed + 1
         if changed * SETTLED < count:
             break
-        before = centres.copy()
-        for cluster in np.flatnonzero(sizes):
-            centres[cluster] = sums[cluster] / sizes[cluster]
-            shift[cluster] = np.sqrt(squared_distance(before, cluster, centres, cluster))
+        largest_shift = 0.0
+        for cluster in range(k):
+            squares = 0.0
+            for feature in range(samples.shape[1] if sizes[cluster] else 0):
+                before = centres[cluster, feature]
+                centres[cluster, feature] = sums[cluster, feature] / sizes[cluster]
+                squares += (centres[cluster, feature] - before) * (centres[cluster, feature] - before)
+            shift[cluster] = np.sqrt(squares)
+            largest_shift = shift[cluster] if shift[cluster] > largest_shift else largest_shift
     inertia = 0.0
     for i in range(count):
         inertia += squared_distance(samples, i, centres, labels[i])
@@ -107,9 +119,11 @@ def centred_single(samples: np.ndarray) -> np.ndarray:
 
 
 def _best_labels(samples: np.ndarray, ks: Sequence[int], starts: int, seed: int) -> list[tuple[np.ndarray, float]]:
+    samples = in_registers(samples)
+
     def run(task: tuple[int, int]) -> tuple[np.ndarray, float]:
         draws = np.random.default_rng([seed, *task]).random((task[0], 2 + int(np.log(task[0]))))
-        return lloyd(samples, _seed(samples, draws))
+        return lloyd(samples, samples[_seed(samples, draws)])
 
     best: dict[int, tuple[np.ndarray, float]] = {}
     tasks = [(k, start) for k in ks for start in range(starts if k > 1 else 1)]

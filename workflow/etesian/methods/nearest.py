@@ -55,6 +55,13 @@ def _assign(samples: np.ndarray, centres: np.ndarray, ranks: np.ndarray, distanc
         distance[i] = np.sqrt(least)
 
 
+def in_registers(rows: np.ndarray) -> np.ndarray:
+    """As float32, with zeros that fill the last SIMD register and so spare a kernel its scalar remainder."""
+    padded = np.zeros((len(rows), rows.shape[1] + -rows.shape[1] % 8), np.float32)
+    padded[:, : rows.shape[1]] = rows
+    return padded
+
+
 def masked_distances(samples: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """Squared distances over each sample's observed features, scaled up to all features."""
     seen = ~np.isnan(samples)
@@ -72,11 +79,12 @@ def nearest_two(samples: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, n
     ranks, distance = np.empty((len(samples), 2), np.int64), np.empty(len(samples))
     origin = centres.mean(axis=0)
     centred = np.ascontiguousarray(centres - origin, np.float32)
+    padded = in_registers(centred)
 
     def assign(rows: slice) -> None:
         block = np.ascontiguousarray(samples[rows] - origin, np.float32)
         if not np.isnan(block).any():
-            _assign(block, centred, ranks[rows], distance[rows])
+            _assign(in_registers(block), padded, ranks[rows], distance[rows])
             return
         for part in slices(len(block), 2**20 // len(centres)):
             squares = masked_distances(block[part], centred)

@@ -55,6 +55,9 @@ def _pool(values: Tensor) -> Tensor:
 class Autoencoder(nn.Module):
     """Images are count × rows × columns. The code has no ReLU, since a single channel behind one can die."""
 
+    shrink = SHRINK
+    """Grid points along each side of one cell of the code."""
+
     def __init__(self, shape: tuple[int, int]) -> None:
         super().__init__()
         self.shape, self.code_shape = shape, tuple(-(-side // SHRINK) for side in shape)

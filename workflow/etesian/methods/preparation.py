@@ -8,6 +8,7 @@ from etesian.methods.eof import column_moments
 from etesian.methods.parallel import slices
 
 ANNUAL_HARMONICS, DAILY_HARMONICS = 3, 3
+WEAKEST = 1e-2
 
 
 def _waves(phase: np.ndarray, harmonics: int) -> np.ndarray:
@@ -26,7 +27,7 @@ def regressors(count: int, season: np.ndarray | None, clock: np.ndarray | None, 
 def solver(columns: np.ndarray) -> np.ndarray:
     """Maps values to coefficients. Within one season harmonics are nearly alike, so weak blends are cut."""
     centred = columns[:, 1:] - columns[:, 1:].mean(axis=0)
-    slopes = np.linalg.pinv(centred, rtol=1e-2) if centred.size else centred.T
+    slopes = np.linalg.pinv(centred, rtol=WEAKEST) if centred.size else centred.T
     return np.vstack([1 / len(columns) - columns[:, 1:].mean(axis=0) @ slopes, slopes])
 
 
@@ -40,10 +41,18 @@ def spread(values: np.ndarray, scaling: str) -> np.ndarray:
 
 def fill_gaps(block: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """Fill each site's gaps with its own fitted cycle, in place."""
-    gaps = np.isnan(block)
-    for site in np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0)):
-        seen = ~gaps[:, site]
-        block[~seen, site] = columns[~seen] @ (solver(columns[seen]) @ block[seen, site])
+    gaps, waves = np.isnan(block), columns[:, 1:] - columns[:, 1:].mean(axis=0)
+    holed = np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0))
+    for sites in (holed[part] for part in slices(len(holed), 2**21 // len(block))):
+        values, seen = block[:, sites], 1.0 * ~gaps[:, sites].T
+        count = seen.sum(axis=1)
+        mean, centre = np.nansum(values, axis=0, dtype=float) / count, seen @ waves / count[:, None]
+        # As `solver` would on each site's own steps, through their normal equations.
+        gram = np.array([seen @ (waves * wave[:, None]) for wave in waves.T]).reshape(len(waves.T), *centre.shape)
+        gram = gram.swapaxes(0, 1) - count[:, None, None] * centre[:, None] * centre[..., None]
+        moments = np.where(seen.T, values - mean, 0).T @ waves
+        slopes = (np.linalg.pinv(gram, rtol=WEAKEST**2, hermitian=True) @ moments[..., None])[..., 0]
+        block[:, sites] = np.where(seen.T, values, mean + waves @ slopes.T - (centre * slopes).sum(axis=1))
     return block
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from etesian.methods.kmeans import centred_single, check_size, lloyd
 from etesian.methods.models import Model
-from etesian.methods.nearest import group_means, kernel, squared_distance
+from etesian.methods.nearest import group_means, in_registers, kernel, squared_distance
 from etesian.methods.parallel import ordered_map
 
 
@@ -33,7 +33,7 @@ def _sweep(
 
 def fit_sandra(samples: np.ndarray, k: int, starts: int, sweeps: int, seed: int) -> Model:
     check_size(samples, k)
-    centred, count = centred_single(samples), len(samples)
+    centred, count = in_registers(centred_single(samples)), len(samples)
     # Clusters first part at twice the leading variance, so hotter sweeps would only shuffle.
     hottest = 2.2 * np.linalg.norm(centred, 2) ** 2 / count or 1.0
 

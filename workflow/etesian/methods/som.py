@@ -9,7 +9,7 @@ import numpy as np
 from etesian.methods import UnfitInput
 from etesian.methods.eof import array_loaders, blocks_of, leading_modes
 from etesian.methods.kmeans import centred_single
-from etesian.methods.nearest import group_sums, kernel, nearest, nearest_two, squared_distance
+from etesian.methods.nearest import group_sums, in_registers, kernel, nearest, nearest_two, squared_distance
 from etesian.methods.parallel import one_blas_thread, ordered_map, slices
 
 STAGES = 1000
@@ -155,15 +155,12 @@ class OnlineTrainer:
         self.pull = (weights * training.schedule(stages)[0][:, None]).astype(np.float32)
 
     def train(self, samples: np.ndarray, centres: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        # Zeros fill the last SIMD register, which spares the kernel its scalar remainder.
-        size = samples.shape[1]
-        padded, nodes = (np.zeros((len(own), size + -size % 8), np.float32) for own in (samples, centres))
-        padded[:, :size], nodes[:, :size] = samples, centres
+        padded, nodes = in_registers(samples), in_registers(centres)
         whole_passes = len(samples) * max(1, 2**20 // len(samples))
         for first in range(0, self.steps, whole_passes):
             order = presentation_order(len(samples), min(whole_passes, self.steps - first), rng)
             _present(padded, order, first, self.steps, self.pull, self.which, nodes)
-        return nodes[:, :size]
+        return nodes[:, : samples.shape[1]]
 
 
 @kernel

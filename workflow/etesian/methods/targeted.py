@@ -5,6 +5,7 @@ a probability, and k-means groups the steps whose maps of probability are alike.
 """
 
 from dataclasses import dataclass, replace
+from functools import cache, reduce
 
 import numpy as np
 
@@ -18,13 +19,17 @@ MAX_SAMPLES = 20_000
 """Longer records are thinned for training: neighbouring hours say nearly the same."""
 BANDWIDTH = 0.3
 PENALTIES = 0.1 * 4.0 ** np.arange(-2, 5)
+USUAL_PENALTY = 3
 INNER_FOLDS = 3
 SOFTNESS = 3
 """Membership falls by a factor e over this many mean squared distances to the centres."""
 
 
 def _kernel(scaled: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
-    return np.exp(-BANDWIDTH * squared_distances(scaled, landmarks))
+    exponent = scaled @ (2 * BANDWIDTH * landmarks.T)
+    exponent -= BANDWIDTH * (scaled**2).sum(axis=1, keepdims=True)
+    exponent -= BANDWIDTH * (landmarks**2).sum(axis=1)
+    return np.exp(exponent, out=exponent)
 
 
 def _root_probability(logits: np.ndarray) -> np.ndarray:
@@ -43,10 +48,15 @@ class Targeted(Model):
     intercepts: np.ndarray
     temperature: float
 
+    def distances(self, kernel: np.ndarray) -> np.ndarray:
+        return squared_distances(_root_probability(kernel @ self.slopes + self.intercepts), self.centres)
+
+    def soften(self, distances: np.ndarray) -> np.ndarray:
+        return softmax(-distances / self.temperature)
+
     def _distances(self, samples: np.ndarray) -> np.ndarray:
         def part(rows: slice) -> np.ndarray:
-            logits = _kernel((samples[rows] - self.mean) / self.scale, self.landmarks) @ self.slopes + self.intercepts
-            return squared_distances(_root_probability(logits), self.centres)
+            return self.distances(_kernel((samples[rows] - self.mean) / self.scale, self.landmarks))
 
         return np.vstack(list(ordered_map(part, slices(len(samples), 2048))))
 
@@ -54,7 +64,7 @@ class Targeted(Model):
         return self._distances(samples).argmin(axis=1)
 
     def membership(self, samples: np.ndarray) -> np.ndarray:
-        return softmax(-self._distances(samples) / self.temperature)
+        return self.soften(self._distances(samples))
 
 
 def _logistic(x: np.ndarray, event: np.ndarray) -> np.ndarray:
@@ -85,7 +95,7 @@ class Trainer:
         # Half-way whitening lets small scales count without drowning the large ones.
         self.mean, self.scale = self.samples.mean(axis=0), np.sqrt(self.samples.std(axis=0)) + 1e-30
         self.scale = self.scale * np.sqrt((((self.samples - self.mean) / self.scale) ** 2).sum(axis=1).mean())
-        scaled = (self.samples - self.mean) / self.scale
+        self.scaled = scaled = (self.samples - self.mean) / self.scale
         self.landmarks = scaled[np.linspace(0, len(scaled) - 1, min(LANDMARKS, len(scaled) // 2 + 1)).astype(int)]
         with one_blas_thread():
             size, axes = np.linalg.eigh(_kernel(self.landmarks, self.landmarks))
@@ -101,22 +111,34 @@ class Trainer:
 
         years = np.unique(blocks, return_inverse=True)[1]
         inner = (years if years.max() + 1 >= INNER_FOLDS else np.arange(len(years)) * 12 // len(years)) % INNER_FOLDS
-        parts = [(basis[inner == fold], target[inner == fold]) for fold in range(INNER_FOLDS)]
-        grams, moments = [x.T @ x for x, _ in parts], [x.T @ y for x, y in parts]
+        grams, moments, parts = [], [], []
+        for fold in range(INNER_FOLDS):
+            x = basis[inner == fold]
+            grams.append(x.T @ x)
+            moments.append((target[inner == fold].T @ x).T)
+            parts.append(x.astype(np.float32))
+        gram, moment = reduce(np.add, grams), reduce(np.add, moments)
 
-        def solve(without: int | None, penalty: float) -> np.ndarray:
-            gram, moment = (sum(own for fold, own in enumerate(all_) if fold != without) for all_ in (grams, moments))
-            return cho_solve(cho_factor(gram + penalty * np.eye(basis.shape[1]), check_finite=False), moment)
+        def solve(matrix: np.ndarray, right: np.ndarray, penalty: float) -> np.ndarray:
+            np.fill_diagonal(matrix, matrix.diagonal() + penalty)
+            # Transposed, it lies as LAPACK wants it.
+            return cho_solve(cho_factor(matrix.T, overwrite_a=True, check_finite=False), right, check_finite=False)
 
-        best, least, held_out = PENALTIES[-1], np.inf, np.zeros(target.shape)
-        for penalty in PENALTIES[::-1]:
-            predicted = np.empty(target.shape)
-            for fold, (x, _) in enumerate(parts):
-                predicted[inner == fold] = x @ solve(fold, penalty)
-            if (error := ((predicted - target) ** 2).sum()) > least:
-                break
-            best, least, held_out = penalty, error, predicted
-        return solve(None, best), held_out
+        @cache
+        def trial(step: int) -> tuple[float, np.ndarray]:
+            predicted = np.empty(target.shape, np.float32)
+            for fold, x in enumerate(parts):
+                slopes = solve(gram - grams[fold], moment - moments[fold], PENALTIES[step])
+                predicted[inner == fold] = x @ slopes.astype(np.float32)
+            return ((predicted - target) ** 2).sum(), predicted
+
+        # The error has one valley, so the search walks down into it from the usual place.
+        best = USUAL_PENALTY
+        for way in (-1, 1):
+            while 0 <= best + way < len(PENALTIES) and trial(best + way)[0] < trial(best)[0]:
+                best += way
+        held_out = trial(best)[1]
+        return solve(gram, moment, PENALTIES[best]), held_out
 
     def fit(self, use: np.ndarray, k: int, starts: int, seed: int) -> Targeted:
         """From the steps that `use` marks. Classes are numbered by falling probability of events."""
@@ -127,8 +149,9 @@ class Trainer:
         if not event.any():
             raise UnfitInput("a training period holds no event to aim at; ease the threshold, or add years")
         seen, level, size = ~np.isnan(margin), np.nanmean(margin, axis=0), np.nanstd(margin, axis=0)
-        target, centre = np.nan_to_num((margin - level) / size), self.basis[rows].mean(axis=0)
-        basis = self.basis[rows] - centre
+        target, basis = np.nan_to_num((margin - level) / size), self.basis[rows]
+        centre = basis.mean(axis=0)
+        basis -= centre
         with one_blas_thread():
             coefficients, held_out = self._regress(basis, target, self.blocks[rows])
             error = np.sqrt(((held_out - target) ** 2).sum(axis=0, where=seen) / seen.sum(axis=0))
@@ -148,11 +171,11 @@ class Trainer:
         """A model without each year, with its classes matched to the full fit's."""
         from scipy.optimize import linear_sum_assignment
 
-        reference = full.membership(self.samples)
+        reference, kernel = full.membership(self.samples), _kernel(self.scaled, self.landmarks)
 
         def without(year: int) -> Targeted:
             model, trained = self.fit(years != year, full.classes, starts, seed), self.blocks != year
-            cost = squared_distances(reference[trained].T, model.membership(self.samples[trained]).T)
+            cost = squared_distances(reference[trained].T, model.soften(model.distances(kernel))[trained].T)
             return model.reordered(linear_sum_assignment(cost)[1])
 
         return list(ordered_map(without, np.unique(years).tolist()))

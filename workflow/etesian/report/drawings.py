@@ -6,11 +6,15 @@ from pathlib import Path
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
+from etesian.report.comparison_drawings import comparisons
 from etesian.report.forecast_drawings import forecasts
-from etesian.report.link_drawings import levels, links
+from etesian.report.leaderboard_drawings import leaderboard
+from etesian.report.level_drawings import levels
+from etesian.report.link_drawings import links
 from etesian.report.maps import Panels, is_mappable, pattern_panels
-from etesian.report.plane_drawings import classes_on_plane, comparisons, leaderboard, sammon
-from etesian.report.spell_drawings import network, spells
+from etesian.report.network_drawings import network
+from etesian.report.plane_drawings import classes_on_plane, sammon
+from etesian.report.spell_drawings import spells
 from etesian.report.station_drawings import consensus
 from etesian.report.style import (
     MONTHS,

@@ -1,4 +1,4 @@
-"""Figures of links and return levels."""
+"""Figures of links."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,9 +18,6 @@ from etesian.report.style import (
     category_colours,
     charts,
     label_patterns,
-    labelled,
-    plain_logarithms,
-    shown,
     whole_ticks,
 )
 from etesian.results import off_sites, read_csv, read_netcdf
@@ -118,23 +115,3 @@ def links(folder: Path) -> Iterator[Drawing]:
         ax.legend(title="pattern", loc="upper left", bbox_to_anchor=(1, 1), handletextpad=0)
         whole_ticks(ax)
         yield Drawing("lags", f"The strongest patterns' lift before and after they occur. {filled}", figure)
-
-
-def levels(folder: Path) -> Iterator[Drawing]:
-    dataset = read_netcdf(folder / "levels.nc")
-    periods, sites = dataset["years"].values, off_sites(dataset["level"])[1]
-    (level, units), (low, _), (high, _) = (
-        shown(off_sites(dataset[key])[0], dataset[key].units) for key in ("level", "low", "high")
-    )
-    if is_mappable(sites):
-        titles = [f"once in {years:g} years" for years in periods]
-        yield Drawing("levels", "Return levels.", Panels(sites, titles, Scale.of(level), units).shade(level).figure)
-        panels = Panels(sites, titles, Scale.of(high - low, "Purples"), units).shade(high - low)
-        yield Drawing("widths", "Width of the return levels' 95% intervals.", panels.figure)
-    else:
-        figure, (ax,) = charts()
-        ax.vlines(np.repeat(periods, len(sites)), low.ravel(), high.ravel())
-        ax.plot(periods, level, "o")
-        ax.set(xscale="log", xlabel="return period (years)", ylabel=labelled("level", units))
-        plain_logarithms(ax.xaxis)
-        yield Drawing("levels", "Return levels, with 95% intervals.", figure)

@@ -1,17 +1,14 @@
-"""Figures of spells, and of the autoencoder."""
+"""Figures of spells."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
-from etesian.report.maps import Panels
 from etesian.report.style import (
     PALETTE,
     Drawing,
-    Scale,
     charts,
     label_patterns,
     labelled,
@@ -20,7 +17,7 @@ from etesian.report.style import (
     shown,
     whole_ticks,
 )
-from etesian.results import off_sites, read_csv
+from etesian.results import read_csv
 from etesian.times import in_season_order
 
 TOP = 5
@@ -99,25 +96,3 @@ def spell_patterns(folder: Path, names: list[str]) -> Iterator[Drawing]:
     yield Drawing(
         "timeline", "One month: the events (grey), and below them the patterns that hold the most events.", figure
     )
-
-
-def network(folder: Path, model: xr.Dataset) -> Iterator[Drawing]:
-    if not (folder / "loss.csv").exists():
-        return
-    for name, loss in read_csv(folder / "loss.csv").groupby("field", sort=False):
-        example = model[f"example_{name}"]
-        figure, (curves, code) = charts(2)
-        for split in ("training", "validation"):
-            curves.plot(loss.epoch, loss[split], label=split)
-        curves.set(xlabel="epoch", ylabel=labelled("RMS error", example.units), ylim=(0, None))
-        curves.legend()
-        whole_ticks(curves)
-        figure.colorbar(code.imshow(model[f"code_{name}"], origin="lower"), label="code")
-        code.set_axis_off()
-        yield Drawing(f"loss-{name}", f"Learning curves for {name}, and the code of {example.attrs['time']}.", figure)
-        values, sites = off_sites(example)
-        values, units = shown(values, example.units)
-        panels = Panels(sites, ["original", "rebuilt from the code"], Scale.of(values), units).shade(values)
-        yield Drawing(
-            f"rebuilt-{name}", f"{name} at {example.attrs['time']}, a step held out of training.", panels.figure
-        )

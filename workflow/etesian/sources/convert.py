@@ -23,15 +23,9 @@ from etesian import cluster
 from etesian.atomic import exclusively, publish, remove, scratch_name
 from etesian.cluster import Parcel
 from etesian.errors import StudyError
+from etesian.field import Source
 from etesian.methods.parallel import cores
-from etesian.store import (
-    SLAB_VALUES,
-    Source,
-    chunk_shape,
-    piece_record,
-    seal_piece,
-    write_slab,
-)
+from etesian.store import SLAB_VALUES, chunk_shape, piece_record, seal_piece, write_slab
 from etesian.study.fingerprints import digest
 
 log = logging.getLogger(__name__)

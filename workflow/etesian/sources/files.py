@@ -10,9 +10,10 @@ import numpy as np
 import xarray as xr
 
 from etesian.errors import StudyError
+from etesian.field import CHUNK_VALUES, Meta, Source, as_slice, finite_or_nan
 from etesian.sites import Selection, select_sites
-from etesian.sources.layout import Layout, NotInFile, find_layout, find_variable, opened, read_box, unpacked
-from etesian.store import CHUNK_VALUES, Meta, Source, as_slice, finite_or_nan
+from etesian.sources.containers import opened, unpacked
+from etesian.sources.layout import Layout, NotInFile, find_layout, find_variable, read_box
 from etesian.study.fields import FilesField, GriddedField
 from etesian.study.inputs import file_state, files_state
 from etesian.times import DAY, HOUR, Times

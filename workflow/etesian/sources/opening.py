@@ -3,8 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
+from etesian.field import Source
 from etesian.sources.temporal import finish
-from etesian.store import Source, open_field
+from etesian.store import open_field
 from etesian.study import fields
 from etesian.study.downloads import covers_past_hour, uses_daily_statistics
 from etesian.times import DAY, HOUR
@@ -25,13 +26,13 @@ def _gridded(field: fields.GriddedField, files: Paths, downloads: list[str]) -> 
 
 
 def _derived(field: fields.BaseField, files: Paths, manifests: dict[str, str]) -> Source:
-    from etesian.sources import derived, power
+    from etesian.sources import derived, means, power
 
     inputs: dict[str, Source] = {
         key: open_field(Path(manifests[name]), ensemble=True) for key, _, name in field.references()
     }
     if isinstance(field, fields.MeanField):
-        return derived.weighted_mean(derived.within_area(inputs["field"], field), field, files)
+        return means.weighted_mean(derived.within_area(inputs["field"], field), field, files)
     if isinstance(field, fields.WindField):
         source = derived.wind(inputs["u"], inputs["v"], field)
     elif isinstance(field, fields.ComponentField):

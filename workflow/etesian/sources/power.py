@@ -3,9 +3,9 @@
 import numpy as np
 
 from etesian.errors import StudyError, suggest
+from etesian.field import Source
 from etesian.sources.derived import Combined
 from etesian.sources.temporal import Converted, StampedAtStart
-from etesian.store import Source
 from etesian.study.fields import SolarPowerField, WindPowerField
 from etesian.times import DAY, HOUR, Times
 from etesian.units import is_rate_of

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from etesian.field import Meta, Source
 from etesian.sites import select_sites
-from etesian.store import Meta, Source
 from etesian.study.base import seconds
 from etesian.study.fields import SyntheticField
 from etesian.times import DAY, HOUR, Times

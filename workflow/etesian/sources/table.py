@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from etesian.errors import StudyError, suggest
+from etesian.field import Meta, Source
 from etesian.sites import select_sites
 from etesian.sources.cells import BLANKS, BadCell, obvious_codes, parse_degrees, parse_numbers, parse_times
 from etesian.sources.sheet import Sheet
-from etesian.store import Meta, Source
 from etesian.study.fields import TableField, TableTimes
 from etesian.study.inputs import file_state
 from etesian.times import Times

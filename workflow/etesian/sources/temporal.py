@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from etesian.errors import StudyError
-from etesian.store import Source
+from etesian.field import Source
 from etesian.study.base import seconds
 from etesian.study.fields import BaseField
 from etesian.times import DAY, HOUR, Times

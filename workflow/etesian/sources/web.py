@@ -20,8 +20,9 @@ from etesian.atomic import atomically
 from etesian.errors import StudyError
 from etesian.results import writing_netcdf
 from etesian.sites import Selection, select_sites
+from etesian.sources.containers import RAW, opened, unpacked
 from etesian.sources.files import read_steps
-from etesian.sources.layout import RAW, Layout, find_layout, opened, unpacked
+from etesian.sources.layout import Layout, find_layout
 from etesian.sources.retry import Transient, with_retries
 from etesian.study.base import Area
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from etesian.classification import Classification
 from etesian.errors import StudyError
+from etesian.field import Source
 from etesian.methods import lamb
 from etesian.methods.models import Model
 from etesian.methods.nearest import distances_to
@@ -17,7 +18,7 @@ from etesian.results import read_csv, write_csv
 from etesian.stages.fitting import write_regime_index
 from etesian.stages.projection import Projector
 from etesian.stages.weather_types import stencil_pressure
-from etesian.store import Source, open_field
+from etesian.store import open_field
 from etesian.study.base import Period
 from etesian.study.jobs import Job
 from etesian.study.patterns import AssignedPatterns, LambPatterns

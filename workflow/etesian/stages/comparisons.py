@@ -1,6 +1,5 @@
 """Climate models against a reference: how often each class comes, and what weather it brings."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +8,15 @@ import pandas as pd
 from etesian.classification import Classification
 from etesian.errors import StudyError
 from etesian.event_record import EventRecord
+from etesian.field import MemoryField, Source
 from etesian.methods.behaviour import difference, split_change, yearly_counts
 from etesian.methods.contingency import Counts, ratio
 from etesian.results import read_netcdf, write_csv, write_netcdf
-from etesian.sources.derived import area_mean, regridded, sites_with_data
+from etesian.sources.derived import regridded
+from etesian.sources.means import mean_series, sites_with_data
 from etesian.stages.assignment import assigned
-from etesian.store import Source, open_field
+from etesian.stages.events import scan
+from etesian.store import open_field
 from etesian.study.base import Period
 from etesian.study.comparisons import ComparisonsNode
 from etesian.study.events import EventsNode
@@ -25,39 +27,31 @@ from etesian.units import conversion
 PARTS = ("bias", "circulation", "within")
 
 
-@dataclass(frozen=True)
-class Series:
-    times: Times
-    values: np.ndarray
-
-    @classmethod
-    def like(cls, field: Source, reference: Source) -> "Series":
-        """The field's mean over the reference's sites, in the reference's units."""
-        if (field.times.step < DAY) != (reference.times.step < DAY):
-            raise StudyError("one target is daily and the other is not; give both the same daily setting")
-        factor, offset = conversion(field.meta.units, reference.meta.units)
-        if np.isnan(reference.sites.lat).any() or len(field.sites) == 1:
-            mean = area_mean(field, field.sites.area)
-        else:
-            weights = reference.sites.area * sites_with_data(reference, reference.sites.area)
-            mean = area_mean(regridded(field, reference.sites), weights)
-        return cls(mean.times, mean.read(np.arange(len(mean.times)))[:, 0] * np.float64(factor) + offset)
+def _mean_like(field: Source, reference: Source) -> MemoryField:
+    """The field's mean over the reference's sites, in the reference's units."""
+    if (field.times.step < DAY) != (reference.times.step < DAY):
+        raise StudyError("one target is daily and the other is not; give both the same daily setting")
+    factor, offset = conversion(field.meta.units, reference.meta.units)
+    if np.isnan(reference.sites.lat).any() or len(field.sites) == 1:
+        mean = mean_series(field, field.sites.area)
+    else:
+        weights = reference.sites.area * sites_with_data(reference, reference.sites.area)
+        mean = mean_series(regridded(field, reference.sites), weights)
+    return MemoryField(mean.values * np.float64(factor) + offset, mean.times, mean.sites, reference.meta)
 
 
-def _events(series: Series, node: EventsNode, limit: float, own: bool) -> Series:
-    if own and node.percentile:
-        limit = np.nanpercentile(series.values[series.times.steps_within(node.base or Period())], node.percentile)
-    if not node.percentile:
-        limit = float(np.float32(limit))  # as in the events themselves: a stored 0.2 is not above 0.2
-    beyond = series.values > limit if node.below is None else series.values < limit
-    counted = series.times.within(Period(months=node.months)) & ~np.isnan(series.values)
-    return Series(series.times, np.where(counted, beyond, np.nan))
+def _events(series: MemoryField, node: EventsNode, limit: float | None) -> MemoryField:
+    """1 for an event and 0 for none, beyond `limit` or else the series' own threshold."""
+    steps = series.times.steps_within(Period(months=node.months))
+    ((_, events),) = scan(series, node, steps, limit)
+    observed, count, _ = events.on_steps(np.arange(len(steps)), len(steps))
+    return MemoryField(np.where(observed, count, np.nan), series.times[steps], series.sites, series.meta)
 
 
-def _by_year(patterns: Classification, use: np.ndarray, series: Series | None) -> np.ndarray:
+def _by_year(patterns: Classification, use: np.ndarray, series: MemoryField | None) -> np.ndarray:
     """Years × (steps, sum) × patterns × 1. Without a series, of the steps alone."""
     own, theirs = meeting(patterns.times, series.times if series else patterns.times)
-    values = (series.values[theirs] if series else np.zeros(len(own)))[:, None]
+    values = series.values[theirs] if series else np.zeros((len(own), 1))
     counts = Counts(1.0 * ~np.isnan(values), np.nan_to_num(values), np.zeros(values.shape))
     if not use[own].any():
         raise StudyError(f"the target has no step in {patterns.times[use].span()}; choose records that overlap")
@@ -98,7 +92,7 @@ def run(job: Job, out: Path) -> None:
             raise StudyError(f"'{node.events}' must be plain events of a single series; give them area_mean: true")
         target, limit = events.field, maps["threshold"].item()
     field = open_field(job.input("fields", target)) if target else None
-    observed = Series.like(field, field) if field else None
+    observed = _mean_like(field, field) if field else None
     classes, summaries, ranking = [], [], []
     for name, model in node.models.items():
         found = assigned(job, node.assignment(name))[0]
@@ -107,11 +101,12 @@ def run(job: Job, out: Path) -> None:
         uses = _periods(node, [reference.times, found.times])
         quantities: dict[str, list] = {"frequency": [None, None]}
         if field and observed and model.target:
-            quantities["mean"] = [observed, Series.like(open_field(job.input("fields", model.target)), field)]
+            quantities["mean"] = [observed, _mean_like(open_field(job.input("fields", model.target)), field)]
             if events:
-                own = (False, node.threshold == "own")
+                given = limit if events.percentile else None
+                limits = (given, None if node.threshold == "own" else given)
                 quantities["event_rate"] = [
-                    _events(s, events, limit, o) for s, o in zip(quantities["mean"], own, strict=True)
+                    _events(series, events, own) for series, own in zip(quantities["mean"], limits, strict=True)
                 ]
         table = {"model": name, "pattern": np.arange(reference.count) + 1}
         for quantity, series in quantities.items():

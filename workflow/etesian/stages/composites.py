@@ -8,9 +8,10 @@ import numpy as np
 from etesian.classification import Classification
 from etesian.cluster import shared_map
 from etesian.errors import StudyError
+from etesian.field import Field
 from etesian.methods.composites import Composite, Grouping
 from etesian.results import grid_suffixes, on_sites, write_csv, write_netcdf
-from etesian.store import Field, open_field
+from etesian.store import open_field
 from etesian.study.jobs import Job
 from etesian.times import meeting
 

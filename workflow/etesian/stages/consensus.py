@@ -1,6 +1,7 @@
 """Regions of stations whose values keep falling together."""
 
 import logging
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from etesian.methods.ordering import genetic_order, objective
 from etesian.results import long_table, write_csv, write_netcdf
 from etesian.sites import Sites
 from etesian.store import open_field
+from etesian.study.base import fixed
 from etesian.study.jobs import Job
 from etesian.study.regions import ConsensusRegions
 
@@ -48,7 +50,10 @@ class Matrix:
     def __init__(self, points: np.ndarray, node: ConsensusRegions, seed: int) -> None:
         self.points, self.node, self.seed = points, node, seed
         self.pairs = consensus.day_pairs(points, node.repeats, node.shape[0] * node.shape[1], seed)
-        self.labels = consensus.neurons(points, self.pairs, node.shape, node.refit, seed)
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return consensus.neurons(self.points, self.pairs, self.node.shape, self.node.refit, self.seed)
 
     def distance(self, repeats: slice = slice(None), kind: str | None = None) -> np.ndarray:
         if (kind or self.node.matrix) == "neurons":
@@ -56,8 +61,7 @@ class Matrix:
         return consensus.apart(consensus.together(self.labels[repeats]))
 
     def blocks(self, distance: np.ndarray | None = None) -> consensus.Blocks:
-        k = None if self.node.k == "auto" else self.node.k
-        return consensus.find_blocks(self.distance() if distance is None else distance, k, self.seed)
+        return consensus.find_blocks(self.distance() if distance is None else distance, fixed(self.node.k), self.seed)
 
 
 def _agreement(one: np.ndarray, other: np.ndarray) -> float:

@@ -15,11 +15,12 @@ import xarray as xr
 
 from etesian.atomic import atomically, remove
 from etesian.errors import StudyError
+from etesian.field import Field
 from etesian.methods.eof import array_loaders, blocks_of, leading_modes
 from etesian.methods.parallel import slices
 from etesian.results import grid_suffixes, on_sites, write_csv
 from etesian.sites import Sites, block_centres
-from etesian.store import Field, open_field
+from etesian.store import open_field
 from etesian.study.features import AutoencoderFeatures
 from etesian.study.fingerprints import digest
 from etesian.study.jobs import Job
@@ -27,7 +28,6 @@ from etesian.times import Times, common_steps
 
 log = logging.getLogger(__name__)
 CHECKPOINTS = Path("resources/checkpoints")
-CODE_CELL = 8
 BASELINE_VALUES = 2**25
 SPLITS = ("training", "validation", "test")
 
@@ -160,7 +160,7 @@ def autoencoder_features(
         example = splits[1][[np.nanstd(images(splits[1][:48]).astype(float), axis=(1, 2)).argmax()]]
         model |= _encode(name, field, images, training, example, suffixes[name])
         model[f"example_{name}"].attrs["time"] = times[chosen].text()[example[0]]
-        parts[name] = codes, block_centres(field.sites, CODE_CELL)[0], 1 - (errors[-3][3] / images.scale) ** 2
+        parts[name] = codes, block_centres(field.sites, network.shrink)[0], 1 - (errors[-3][3] / images.scale) ** 2
         images.file.close()
     write_csv(pd.concat(losses), out / "loss.csv")
     write_csv(

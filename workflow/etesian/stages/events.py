@@ -12,6 +12,7 @@ import xarray as xr
 from etesian.cluster import shared_map
 from etesian.errors import StudyError
 from etesian.event_record import EventRecord, write_record
+from etesian.field import Field
 from etesian.methods.contingency import ratio
 from etesian.methods.exceedances import Exceedances
 from etesian.methods.parallel import slices
@@ -20,7 +21,7 @@ from etesian.methods.tails import Scan, block_width, tail_length
 from etesian.results import on_sites, read_netcdf, site_values, write_csv, write_netcdf
 from etesian.sites import Sites
 from etesian.stages.spells import write_spells
-from etesian.store import Field, MemoryField, open_field
+from etesian.store import open_field
 from etesian.study.base import Period, seconds
 from etesian.study.events import EventsNode
 from etesian.study.jobs import Job
@@ -37,33 +38,34 @@ def event_field(job: Job, node: EventsNode) -> Field:
         raise StudyError(f"'{node.field}' holds directions, which have no extremes; choose another field")
     if not node.area_mean:
         return field
-    from etesian.sources.derived import area_mean
+    from etesian.sources.means import mean_series
 
-    mean = area_mean(field, field.sites.area)
-    return MemoryField(mean.read(np.arange(len(mean.times))), mean.times, mean.sites, mean.meta)
+    return mean_series(field, field.sites.area)
 
 
-def _scan(field: Field, node: EventsNode, steps: np.ndarray) -> Iterator[tuple[np.ndarray, Exceedances]]:
-    """Each block's thresholds and events."""
-    upper, percent = node.above is not None, node.percentile
-    base = field.times.steps_within(node.base or Period())
+def scan(
+    field: Field, node: EventsNode, steps: np.ndarray, given: float | None = None
+) -> Iterator[tuple[np.ndarray, Exceedances]]:
+    """Each block's thresholds and events. A percentile's value may be `given` by another record."""
+    upper, percent = node.sign > 0, node.percentile if given is None else None
+    base = field.times.steps_within(node.base or Period()) if percent else steps
     keep = tail_length(len(base), percent, upper) if percent else 0
     at_once = bool(percent) and np.array_equal(base, steps)
 
     def block(columns: slice) -> tuple[np.ndarray, Exceedances]:
         width = columns.stop - columns.start
         if percent:
-            scan = Scan(width, len(base), upper, FLOAT32, keep=keep, timed=at_once).feed(field.stream(base, columns))
-            limit = scan.percentile(percent)
+            found = Scan(width, len(base), upper, FLOAT32, keep=keep, timed=at_once).feed(field.stream(base, columns))
+            limit = found.percentile(percent)
         else:
             # In the data's precision, so that a stored 0.2 is not above 0.2.
-            limit = np.full(width, node.limit, np.float32)
+            limit = np.full(width, node.limit, np.float32) if given is None else np.full(width, given)
         if not at_once:
-            scan = Scan(width, len(steps), upper, FLOAT32, limit=limit).feed(field.stream(steps, columns))
-        events = scan.beyond(limit)
+            found = Scan(width, len(steps), upper, FLOAT32, limit=limit).feed(field.stream(steps, columns))
+        events = found.beyond(limit)
         if percent and np.isnan(limit).any():
             events = events.without(np.isnan(limit), len(steps))
-        return limit if percent else np.full(width, node.limit), events
+        return limit if node.percentile else np.full(width, node.limit), events
 
     return shared_map(block, field.column_blocks(block_width(max(keep, 0 if at_once else len(steps) // 16))))
 
@@ -86,7 +88,7 @@ def _of_field(job: Job, node: EventsNode) -> Found:
         attrs = {"units": field.meta.units, "threshold": limit[0], "sign": node.sign}
         return {job.target.rsplit("/", 1)[-1]: xr.DataArray(field.read(steps)[:, 0], dims="time", attrs=attrs)}
 
-    return Found(field.times[steps], field.sites, field.meta.units, _scan(field, node, steps), series)
+    return Found(field.times[steps], field.sites, field.meta.units, scan(field, node, steps), series)
 
 
 def _of_all(job: Job, node: EventsNode) -> Found:

@@ -28,7 +28,7 @@ from etesian.methods.ward import fit_ward
 from etesian.results import long_table, read_netcdf, times_of, write_csv
 from etesian.stages.projection import sammon_map
 from etesian.study import patterns
-from etesian.study.base import seconds
+from etesian.study.base import fixed, seconds
 from etesian.study.jobs import Job
 from etesian.times import Times
 
@@ -66,8 +66,7 @@ def _plain(task: Task, method: Callable[..., Model], *settings: Any) -> Fit:
 
 
 def _kmeans(task: Task, node: Any) -> Fit:
-    k = None if node.k == "auto" else node.k
-    found, curve = elbow_and_choice(task.samples, k, node.k_max, node.starts, task.seed)
+    found, curve = elbow_and_choice(task.samples, fixed(node.k), node.k_max, node.starts, task.seed)
     write_csv(curve, task.out / "elbow.csv")
     return Fit(
         Model(found.by_frequency().centres),
@@ -200,7 +199,7 @@ def fit(job: Job, node: patterns.FittedPatterns, out: Path) -> tuple[Classificat
     fitted = METHODS[node.method](task, node)
     model = fitted.model
     labels = model.assign(samples, times.joined)
-    memberships = [own.membership(samples) for own in fitted.folds or [model]]
+    memberships = list(ordered_map(lambda own: own.membership(samples), fitted.folds or [model]))
     stability = _stability(task, fitted, labels, node.stability)
     names = [*numbered(model.classes - 1), "none"] if isinstance(model, Regimes) else numbered(model.classes)
     attrs = {"settings": node.model_dump_json(), "model": type(model).__name__, **fitted.attrs}

@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from etesian.errors import StudyError
+from etesian.field import Source
 from etesian.methods import forecasting
 from etesian.methods.contingency import ratio
 from etesian.methods.filters import lowpass
@@ -17,7 +18,7 @@ from etesian.methods.parallel import ordered_map
 from etesian.results import grid_suffixes, off_sites, on_sites, read_netcdf, write_csv, write_netcdf
 from etesian.sites import Sites
 from etesian.sources.derived import regridded
-from etesian.store import Source, open_field
+from etesian.store import open_field
 from etesian.study.base import seconds
 from etesian.study.forecasts import AppliedForecast, SomForecast
 from etesian.study.jobs import Job

@@ -12,14 +12,15 @@ from etesian.errors import StudyError
 from etesian.event_record import EventRecord
 from etesian.methods.contingency import ratio
 from etesian.methods.exceedances import Exceedances
-from etesian.methods.extremes import FEWEST_PEAKS, Pareto, peaks_of
+from etesian.methods.extremes import FEWEST_PEAKS, Pareto, can_fit, peaks_of
 from etesian.results import long_table, on_sites, read_netcdf, site_values, write_csv, write_netcdf
 from etesian.study.base import seconds
 from etesian.study.jobs import Job
-from etesian.study.links import LevelsNode
+from etesian.study.levels import LevelsNode
 from etesian.times import Alignment
 
 log = logging.getLogger(__name__)
+BLOCK_PEAKS = 2**14
 RARITIES = (0, 1, 5, 10)
 """Peaks are counted by pattern if their return period is at least this many years."""
 
@@ -52,26 +53,32 @@ def run(job: Job, out: Path) -> None:
     sign, each_year = defined.sign, times.steps_each_year
     levels, fits = np.full((3, len(periods), len(sites)), np.nan), np.full((4, len(sites)), np.nan)
 
-    def block(columns: slice, events: Exceedances) -> list[np.ndarray]:
-        years, found = events.totals(np.zeros(len(times), int), 1)[0][0] / each_year, []
-        for own in np.flatnonzero(np.diff(events.offsets)):
-            site, held = columns.start + own, slice(*events.offsets[own : own + 2])
-            steps, excess = events.steps[held], sign * (events.values[held] - threshold[site])
-            peaks = peaks_of(times.seconds[steps], excess, seconds(node.separation))
-            fits[:2, site] = len(peaks), years[own]
-            if fitted := Pareto.fit(excess[peaks]):
-                rate = len(peaks) / years[own]
-                levels[..., site] = (
-                    threshold[site] + sign * fitted.levels(rate * periods)[[0, 1, 2] if sign > 0 else [0, 2, 1]]
-                )
-                fits[2:, site] = fitted.shape, fitted.scale
-                found.append(
-                    np.column_stack([np.full(len(peaks), site), steps[peaks], fitted.rarity(excess[peaks]) / rate])
-                )
-        return found
+    def block(columns: slice, events: Exceedances) -> np.ndarray:
+        """The site, step and return period of each peak."""
+        site, years = (
+            np.repeat(np.arange(events.width), np.diff(events.offsets)),
+            events.observed(len(times)) / each_year,
+        )
+        excess, apart = sign * (events.values - threshold[columns][site]), seconds(node.separation)
+        # Each site's times are moved beyond those of the one before, so that no cluster spans two.
+        peaks = peaks_of(times.seconds[events.steps] + site * (np.ptp(times.seconds) + apart + 1), excess, apart)
+        counts = np.bincount(site[peaks], minlength=events.width)
+        fits[:2, columns] = np.where(counts > 0, [counts, years], np.nan)
+        held = np.arange(counts.max(initial=1)) < counts[:, None]
+        padded, steps = np.full(held.shape, np.nan), np.zeros(held.shape)
+        padded[held], steps[held] = excess[peaks], events.steps[peaks]
+        if not len(own := np.flatnonzero(can_fit(padded))):
+            return np.empty((0, 3))
+        fitted, rate, at = Pareto.fit(padded[own]), counts[own] / years[own], columns.start + own
+        levels[..., at] = (
+            threshold[at] + sign * fitted.levels(rate * periods[:, None])[[0, 1, 2] if sign > 0 else [0, 2, 1]]
+        )
+        fits[2:, at] = fitted.shape, fitted.scale
+        rarity = fitted.rarity(padded[own]) / rate[:, None]
+        return np.column_stack([np.repeat(at, counts[own]), steps[own][held[own]], rarity[held[own]]])
 
-    peaks = [own for found in record.map(block) for own in found]
-    if not peaks:
+    peaks = np.vstack(list(record.map(block, BLOCK_PEAKS // max(1, int(record.counts.max())))))
+    if not len(peaks):
         raise StudyError(
             f"no site has {FEWEST_PEAKS} separate peaks; ease the threshold of '{node.events}', or add years"
         )
@@ -85,5 +92,5 @@ def run(job: Job, out: Path) -> None:
     variables |= {key: on_sites(own, sites) for key, own in by_site.items()}
     write_netcdf(xr.Dataset(variables, {"years": periods}), out / "levels.nc")
     if node.patterns:
-        table = pd.DataFrame(np.vstack(peaks), columns=["site", "step", "rarity"]).astype({"site": int, "step": int})
+        table = pd.DataFrame(peaks, columns=["site", "step", "rarity"]).astype({"site": int, "step": int})
         _write_patterns(Classification.read(job.input("patterns", node.patterns)), record, table, out)

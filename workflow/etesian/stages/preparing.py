@@ -8,10 +8,10 @@ import numpy as np
 from etesian import cluster
 from etesian.cluster import shared_map
 from etesian.errors import StudyError
+from etesian.field import Field
 from etesian.methods.eof import Blocks, array_loaders
 from etesian.methods.preparation import Preparation, fill_gaps, regressors, solver
 from etesian.sites import gaussian_weight
-from etesian.store import Field
 from etesian.study.features import BaseFeatures
 from etesian.times import DAY, Times, common_steps
 

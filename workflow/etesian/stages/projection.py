@@ -10,6 +10,7 @@ import xarray as xr
 from pydantic import TypeAdapter
 
 from etesian.errors import StudyError
+from etesian.field import Source
 from etesian.methods.preparation import Preparation
 from etesian.methods.sammon import SammonMap
 from etesian.results import off_sites, read_netcdf, times_of
@@ -17,7 +18,6 @@ from etesian.sites import Sites
 from etesian.sources.derived import regridded
 from etesian.stages.encoding import torch_methods
 from etesian.stages.preparing import cycle_columns
-from etesian.store import Source
 from etesian.study.features import FeaturesNode
 from etesian.times import DAY
 from etesian.units import conversion

@@ -10,6 +10,7 @@ from etesian.classification import numbered
 from etesian.errors import StudyError
 from etesian.results import on_sites, write_csv, write_netcdf
 from etesian.sites import Sites
+from etesian.study.base import fixed
 from etesian.study.inputs import user_files
 from etesian.study.jobs import Job
 from etesian.study.regions import ConsensusRegions, KMeansRegions, ShapeRegions
@@ -28,7 +29,7 @@ def _by_tails(job: Job, node: KMeansRegions, out: Path) -> Regions:
 
     record = EventRecord(job.input("events", node.events))
     sites, used = record.sites, record.counts > 0
-    k = None if node.k == "auto" else node.k
+    k = fixed(node.k)
     if used.sum() < (k or 1):
         raise StudyError(
             f"k = {node.k} is more than the {used.sum()} sites with events; lower k, or ease the threshold"

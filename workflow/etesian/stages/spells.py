@@ -36,7 +36,7 @@ def write_spells(events: Exceedances, times: Times, series: dict[str, xr.DataArr
             out / f"spells_by_{key}.csv",
         )
 
-    years = events.totals(np.zeros(len(times), int), 1)[0].item() / times.steps_each_year
+    years = events.observed(len(times)).item() / times.steps_each_year
     lengths, counts = np.unique(length, return_counts=True)
     reaching = np.cumsum(counts[::-1])[::-1]
     # The exact interval of a Poisson count.

@@ -6,12 +6,13 @@ import numpy as np
 
 from etesian.classification import Classification
 from etesian.errors import StudyError
+from etesian.field import Source
 from etesian.methods import lamb
 from etesian.results import write_csv
 from etesian.sites import Sites
 from etesian.sources.derived import Mapped
 from etesian.sources.interpolation import interpolation
-from etesian.store import Source, open_field
+from etesian.store import open_field
 from etesian.study.jobs import Job
 from etesian.study.patterns import LambPatterns
 from etesian.units import conversion

@@ -21,6 +21,11 @@ def listed(value: Any) -> Any:
     return value if value is None or isinstance(value, list | tuple) else [value]
 
 
+def fixed(k: int | str) -> int | None:
+    """None for `auto`."""
+    return None if isinstance(k, str) else k
+
+
 def _day(value: Any, last: bool) -> str:
     """ISO text rather than a date, since 30 February exists in some calendars."""
     match = re.fullmatch(r"(\d{4})(?:-(\d\d?)(?:-(\d\d?))?)?", str(value))

@@ -1,13 +1,12 @@
-"""Settings of links, which set patterns against events, and of return levels."""
+"""Settings of links, which set patterns against events."""
 
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from etesian.study.base import Duration, FirstDay, Name, Node, Period, SeededNode, listed
+from etesian.study.base import Duration, FirstDay, Name, Period, SeededNode, listed
 
 Lag = Annotated[int, Field(ge=-10_000, le=10_000)]
-Years = Annotated[float, Field(gt=0, le=10_000)]
 
 
 class LinksNode(SeededNode):
@@ -26,13 +25,3 @@ class LinksNode(SeededNode):
     change: tuple[Period, Period] | None = Field(
         None, description="Two periods whose event rates are compared; the record's halves by default."
     )
-
-
-class LevelsNode(Node):
-    refers = {"events": "events", "patterns": "patterns"}
-    events: Name = Field(description="The events whose peaks are fitted.")
-    years: Annotated[list[Years], Field(min_length=1, max_length=50), BeforeValidator(listed)] = Field(
-        [10, 50], description="Return periods."
-    )
-    separation: Duration = Field("2d", description="Events further apart than this have separate peaks.")
-    patterns: Name | None = Field(None, description="A classification, to count the rarest peaks in.")

@@ -14,7 +14,8 @@ from etesian.study.events import EventsNode
 from etesian.study.features import FeaturesNode, FocusFeatures
 from etesian.study.fields import FieldNode
 from etesian.study.forecasts import ForecastsNode
-from etesian.study.links import LevelsNode, LinksNode
+from etesian.study.levels import LevelsNode
+from etesian.study.links import LinksNode
 from etesian.study.patterns import PatternsNode
 from etesian.study.regions import RegionsNode
 
