@@ -41,15 +41,7 @@ def run(folder, config, *options, environment=None, meanwhile=lambda: None):
 
 def on_dask(root, config):
     address, dask = root / "scheduler.json", [sys.executable, "-m", "dask"]
-    shared = [
-        "--scheduler-file",
-        address,
-        "--host",
-        "127.0.0.1",
-        "--no-dashboard",
-        "--dashboard-address",
-        "127.0.0.1:0",
-    ]
+    shared = ["--scheduler-file", address, "--host=127.0.0.1", "--dashboard-address=127.0.0.1:0"]
     with ExitStack() as stack:
         stack.enter_context(daemon(*dask, "scheduler", *shared, "--port", "0"))
         workers = [
@@ -81,12 +73,19 @@ def on_slurm(root, config):
             subprocess.run(["scancel", "--full", "--signal=KILL", running[0][0]], env=environment, check=True)
 
         options = ["--profile", WORKFLOW / "workflow/profiles/slurm", "--max-threads", "2"]
-        options += ["--slurm-status-command", "squeue", "--slurm-no-account", "--seconds-between-status-checks", "2"]
+        options += ["--slurm-status-command", "squeue", "--slurm-no-account", "--cache"]
+        (root / "cache").mkdir()
+        environment["SNAKEMAKE_OUTPUT_CACHE"] = str(root / "cache")
         found = run(root / "batch", config, *options, environment=environment, meanwhile=break_a_job)
         jobs = queue("--states=all")
     tries = ", then ".join(f"{job[2]} for {job[3]}" for job in jobs if job[1] == "rule_events.gales")
     downloads = sum("download" in job[1] for job in jobs)
-    return *found, f"{len(jobs)} jobs, {downloads} of them downloads; the killed one asked {tries}"
+    notes = f"{len(jobs)} jobs, {downloads} of them downloads; the killed one asked {tries}"
+    yield "Slurm, with `--cache`", (*found, notes)
+    again = run(root / "again", config, "--cores", "2", "--cache", environment=environment)
+    logs = [path.read_text() for path in (root / "again").glob("results/*/logs/*.log")]
+    notes = f"{sum('from the cache' in own for own in logs)} of {len(logs)} jobs served; the report is not cached"
+    yield "a second directory, with `--cache`", (*again, notes)
 
 
 def main():
@@ -100,7 +99,7 @@ def main():
         with daemon(sys.executable, "-m", "http.server", str(port), "--bind", "127.0.0.1", cwd=root / "www"):
             config = study(f"http://127.0.0.1:{port}/mslp.nc")
             runs = {f"`--cores {n}`": (*run(root / f"cores{n}", config, "--cores", n), "") for n in "12"}
-            runs |= {"dask.distributed": on_dask(root, config), "Slurm": on_slurm(root, config)}
+            runs |= {"dask.distributed": on_dask(root, config), **dict(on_slurm(root, config))}
     expected = runs["`--cores 1`"][1]
     print("| where | time | tables equal to those of 1 core, byte for byte | notes |\n|---|--:|--:|---|")
     for name, (seconds, tables, notes) in runs.items():

@@ -82,7 +82,7 @@ def main(stores, out):
     done("regions")
 
     out.mkdir(exist_ok=True)
-    link_table(labels, events, regions, area).to_csv(out / "table.csv", index=False)
+    link_table(labels[: events.shape[1]], events, regions, area).to_csv(out / "table.csv", index=False)
     inertia = [fit.inertia_ for fit in fits.values()]
     np.savez(out / "found.npz", labels=labels + 1, threshold=threshold, regions=regions, inertia=inertia)
     done("links")

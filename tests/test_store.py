@@ -14,6 +14,7 @@ import xarray as xr
 
 from etesian import store
 from etesian.errors import StudyError
+from etesian.methods.tails import block_width, tail_length
 from etesian.sources.synthetic import SyntheticSource
 from etesian.study.loading import load_study
 from etesian.study.plan import Plan
@@ -46,6 +47,14 @@ def test_a_damaged_chunk_is_never_read_and_the_next_run_mends_it(damage):
 def test_a_file_replaced_under_the_same_name_is_read_again():
     assert load(saved(grid(1.0)))[1].max() == 1
     assert load(saved(grid(2.0)))[1].max() == 2
+
+
+def test_a_very_wide_field_is_not_decoded_dozens_of_times():
+    settings = synthetic("wind_speed", shape=[396, 612], step="30min", end=2001)
+    length, width = store.chunk_shape(
+        SyntheticSource(load_study({"name": "t", "fields": {"a": settings}}).fields["a"]), 17_520
+    )
+    assert width <= 4 * block_width(tail_length(525_888, 98, upper=True)) and 4 * length * width > 1.9e6
 
 
 def test_a_later_format_is_refused():

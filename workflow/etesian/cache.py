@@ -10,7 +10,8 @@ import os
 import shutil
 from importlib import metadata
 from pathlib import Path
-from zlib import crc32
+
+from isal.isal_zlib import crc32
 
 from etesian.atomic import atomically, exclusively, remove
 from etesian.errors import StudyError

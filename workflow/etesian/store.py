@@ -7,13 +7,13 @@ checksum and a missing one is never read as fill values.
 import json
 import math
 import os
-import zlib
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NoReturn
 
 import numcodecs
 import numpy as np
+from isal.isal_zlib import crc32
 
 from etesian.atomic import atomically, remove
 from etesian.errors import StudyError
@@ -67,7 +67,7 @@ class StoredField(_Manifested):
             packed = (folder / "values" / f"{row}.{column}").read_bytes()
         except FileNotFoundError:
             self.discard(folder)
-        if zlib.crc32(packed) != piece["checksums"][row][column]:
+        if crc32(packed) != piece["checksums"][row][column]:
             self.discard(folder)
         values = np.empty(piece["chunks"], np.float32)
         _CODEC.decode(packed, values)
@@ -148,7 +148,11 @@ def chunk_shape(source: Source, steps: int) -> tuple[int, int]:
     """Chunks for a piece. The width does not depend on `steps`, so that columns line up across years."""
     full_year = 366 * DAY // min(source.times.step, DAY)
     length = _even(full_year, min(SLAB_VALUES // source.width, 8784))
-    return _even(steps, length), _even(source.width, CHUNK_VALUES // length)
+    width = CHUNK_VALUES // length
+    if 4 * length < full_year:
+        # A few thousand sites are read at a time, and would decode a short, wide chunk again and again.
+        width = min(width, max(2048, width // 8))
+    return _even(steps, length), _even(source.width, width)
 
 
 def write_slab(folder: Path, row: int, values: np.ndarray, chunks: tuple[int, int]) -> list[int]:
@@ -161,7 +165,7 @@ def write_slab(folder: Path, row: int, values: np.ndarray, chunks: tuple[int, in
         chunk[: len(part), : part.shape[1]] = part
         packed = _CODEC.encode(chunk)
         (folder / "values" / f"{row}.{column}").write_bytes(packed)
-        checksums.append(zlib.crc32(packed))
+        checksums.append(crc32(packed))
     return checksums
 
 

@@ -6,13 +6,17 @@ from pathlib import Path
 
 from etesian import forkserver
 from etesian.study import resources as needs
-from etesian.study.workflow import causes, command, summary
+from etesian.study.workflow import EVERY_RULE, causes, command, summary
 
 STARTED = time.time()
 
 # Caps that hold even when the command line sets other resources. The CDS rejects more queued requests.
 workflow.register_resource("cds", 2)
 workflow.register_resource("downloads", 4)
+
+# Snakemake would not pass a bare --cache on to the jobs that it submits to a cluster.
+if workflow.workflow_settings.cache is not None:
+    workflow.workflow_settings.cache = workflow.workflow_settings.cache or [EVERY_RULE]
 
 
 def own_environment(wildcards):

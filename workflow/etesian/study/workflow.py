@@ -12,6 +12,7 @@ from etesian.study.loading import load_study, read_config
 from etesian.study.plan import Plan
 
 SUMMARY_LINES = 3
+EVERY_RULE = "every-rule"
 
 
 def load_plan(config: Mapping, config_files: Sequence[str | Path]) -> Plan:
@@ -27,10 +28,10 @@ def load_plan(config: Mapping, config_files: Sequence[str | Path]) -> Plan:
 
 
 def command(plan: Plan, job: Job, cached_rules: Sequence[str] | None) -> list[str]:
-    """`cached_rules` is what follows --cache: no rule's name stands for all."""
+    """`cached_rules` is what follows --cache."""
     scheduler, cache = plan.study.cluster.scheduler, os.environ.get("SNAKEMAKE_OUTPUT_CACHE")
     options = [f"--scheduler={scheduler}"] if scheduler else []
-    if cache and cached_rules is not None and (not cached_rules or job.rule in cached_rules):
+    if cache and {EVERY_RULE, job.rule} & set(cached_rules or ()):
         options.append(f"--cache={cache}")
     return [sys.executable, "-m", "etesian.launch", *options, job.label]
 
