@@ -1,5 +1,5 @@
 name: etesian
-channels: [conda-forge, nodefaults]
+channels: [conda-forge]
 dependencies:
   - python=3.11
   - pip
