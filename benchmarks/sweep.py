@@ -26,9 +26,9 @@ from etesian.study.shipped import WORKFLOW
 SHAPES = {
     "small": {"shape": [9, 13], "start": 2001, "end": 2004},
     "wide": {"shape": [150, 230], "start": 2001, "end": 2006},
-    "long": {"shape": [11, 17], "start": 1991, "end": 2015, "step": "3h"},
+    "long": {"shape": [11, 17], "start": 2001, "end": 2015, "step": "3h"},
     "gaps": {"shape": [47, 61], "start": 2001, "end": 2015, "gaps": 0.15},
-    "stations": {"shape": [14, 25], "start": 1981, "end": 2020, "gaps": 0.12},
+    "stations": {"shape": [14, 25], "start": 1991, "end": 2020, "gaps": 0.12},
 }
 PATTERNS = {
     "kmeans": {"k": 9},
