@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray as xr
-from distributed import LocalCluster
+from distributed import Client, LocalCluster
 
+import etesian
 from etesian import cluster
 from etesian.errors import StudyError
 from etesian.study import resources
@@ -94,6 +95,14 @@ def test_a_scheduler_that_cannot_serve_is_named(scheduler, monkeypatch):
     scheduler.close()
     with pytest.raises(StudyError, match=r"cluster.scheduler: tcp://127.0.0.1:.* does not answer"):
         run(small_study(cluster={"scheduler": address}))
+
+
+def test_arrays_that_live_on_a_cluster_work_from_python():
+    values = grid(times=300).x
+    with Client(processes=False, n_workers=1, protocol="tcp", host="127.0.0.1", dashboard_address="127.0.0.1:0"):
+        held = values.chunk(time=100, lat=2).persist()
+        np.testing.assert_allclose(etesian.percentile(held, 98), values.quantile(0.98, "time"), rtol=1e-6)
+        np.testing.assert_allclose(etesian.EOF(2).fit_transform(held), etesian.EOF(2).fit_transform(values), atol=1e-4)
 
 
 def test_naming_a_scheduler_reruns_nothing():

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 import yaml
+import zarr
 
 from etesian import store
 from etesian.cli import main
@@ -271,11 +272,25 @@ def test_a_truncated_file_is_refused(kind):
         load(files("x.nc"))
 
 
-@pytest.mark.parametrize("zarr_format", [2, 3])
-def test_a_suitable_zarr_is_read_in_place(monkeypatch, zarr_format):
+@pytest.mark.parametrize(
+    ("zarr_format", "encoding"),
+    [
+        (2, {}),
+        (3, {}),
+        (2, {"compressors": None}),
+        (2, {"order": "F"}),
+        (3, {"chunks": (60, 2, 3)}),
+        (3, {"chunks": (60, 2, 4), "shards": (120, 2, 4)}),
+        (3, {"compressors": [zarr.codecs.BloscCodec()]}),
+        (3, {"serializer": zarr.codecs.BytesCodec(endian="big")}),
+    ],
+)
+def test_a_suitable_zarr_is_read_in_place(monkeypatch, zarr_format, encoding):
     monkeypatch.setattr("etesian.sources.files.CHUNK_VALUES", 1000)
     dataset = grid(times=500)
-    dataset.chunk(time=60, lat=2).to_zarr("x.zarr", zarr_format=zarr_format, consolidated=False)
+    with zarr.config.set({"array.order": encoding.get("order", "C")}):
+        own = {"chunks": (60, 2, 4)} | {key: value for key, value in encoding.items() if key != "order"}
+        dataset.to_zarr("x.zarr", zarr_format=zarr_format, consolidated=False, encoding={"x": own})
     field, values = load(files("x.zarr", months=[1, 3]))
     assert isinstance(field, store.InPlaceField) and not list(Path("resources").rglob("*.zarr"))
     assert np.array_equal(values, dataset.x[dataset.time.dt.month.isin([1, 3])].values.reshape(-1, 12))

@@ -13,6 +13,7 @@ import xarray as xr
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
+from etesian.lazy import scheduler_for
 from etesian.methods import eof, kmeans, sammon, som
 from etesian.methods.nearest import nearest
 from etesian.methods.parallel import ordered_map, slices
@@ -104,7 +105,7 @@ class EOF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):
         width = width // chunk * chunk if chunk <= width else min(chunk, 4 * width)
 
         def loader(columns: slice) -> eof.Loader:
-            return lambda: values[:, columns].astype(dtype).compute(scheduler="synchronous")
+            return lambda: values[:, columns].astype(dtype).compute(scheduler=scheduler_for(values))
 
         return [loader(columns) for columns in slices(values.shape[1], width)], len(values)
 

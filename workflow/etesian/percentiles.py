@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from etesian.lazy import chunk_reader
 from etesian.methods.parallel import cores, ordered_map, read_ahead, slices
 from etesian.methods.tails import Rows, Scan, block_width, tail_length
 
@@ -27,19 +28,14 @@ def _in_memory(values: np.ndarray, width: int, percentiles: Percentiles) -> np.n
 
 def _chunk_by_chunk(array: Any, width: int, percentiles: Percentiles) -> np.ndarray:
     """Each column of chunks is folded along time, which no dask reduction can do in bounded memory."""
-    import dask
-    from dask.optimization import cull
-
-    (array,) = dask.optimize(array)
-    graph = dict(array.dask)
+    chunk = chunk_reader(array)
     sides = [[slice(*pair) for pair in pairwise(np.cumsum([0, *sizes]).tolist())] for sizes in array.chunks]
     # Wide or few columns are decoded in parallel for one large scan, rather than again for each small one.
     shared = math.prod(array.chunksize[1:]) > width or math.prod(array.numblocks[1:]) < cores()
     readers = cores() if shared else 1
 
     def read(index: tuple[int, ...], columns: slice, row: int) -> tuple[slice, np.ndarray]:
-        key = (array.name, row, *index)
-        values = np.asarray(dask.get(cull(graph, [key])[0], key))
+        values = np.asarray(chunk((row, *index)))
         return sides[0][row], values.reshape(len(values), math.prod(values.shape[1:]))[:, columns]
 
     def column(index: tuple[int, ...]) -> tuple[tuple[slice, ...], np.ndarray]:

@@ -6,7 +6,6 @@ checksum and a missing one is never read as fill values.
 
 import json
 import math
-import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NoReturn
@@ -82,29 +81,19 @@ class InPlaceField(_Manifested):
     """A user's own Zarr array that is already in canonical order."""
 
     def __init__(self, path: Path, manifest: dict) -> None:
-        import zarr
-
-        from etesian.strict_zarr import StrictStore
+        from etesian.strict_zarr import Bands
 
         super().__init__(path, manifest)
-        self.place = place = manifest["in_place"]
-        store = StrictStore.at(os.path.abspath(place["path"]), place["variable"], place.get("sparse", False))
-        self.array = zarr.open_array(store, path=place["variable"], mode="r")
-        self.steps = self.arrays["steps"]
-        boundaries = np.flatnonzero(np.diff(self.steps // self.array.chunks[0])) + 1
+        self.place, self.steps = manifest["in_place"], self.arrays["steps"]
+        self.bands = Bands(self.place["path"], self.place["variable"], self.place.get("sparse", False))
+        (self.length, band, *_), shape = self.bands.array.chunks, self.bands.array.shape
+        boundaries = np.flatnonzero(np.diff(self.steps // self.length)) + 1
         self.row_edges = np.concatenate([[0], boundaries, [len(self.steps)]])
-        band = self.array.chunks[1] * math.prod(self.array.shape[2:])
-        self.column_edges = np.append(np.arange(0, self.width, band), self.width)
+        self.column_edges = np.append(np.arange(0, self.width, band * math.prod(shape[2:])), self.width)
 
     def chunk(self, row: int, column: int) -> np.ndarray:
-        steps, band = self.steps[self.row_edges[row] : self.row_edges[row + 1]], self.array.chunks[1]
-        try:
-            values = np.asarray(self.array[steps[0] : steps[-1] + 1, column * band : (column + 1) * band])
-        except (StudyError, MemoryError):
-            raise
-        except Exception as error:  # each codec has its own
-            raise StudyError(f"{self.place['path']} has a damaged chunk ({error}); restore it") from None
-        return finite_or_nan(values[as_slice(steps - steps[0])].reshape(len(steps), -1))
+        rows, steps = np.divmod(self.steps[self.row_edges[row] : self.row_edges[row + 1]], self.length)
+        return finite_or_nan(self.bands.read(int(rows[0]), column)[as_slice(steps)].reshape(len(steps), -1))
 
     def origin(self, steps: np.ndarray) -> Any:
         return self.place

@@ -19,6 +19,7 @@ def run(job: Job, out: Path) -> None:
             if job.settings["synthetic"]:
                 drawing.figure.text(0.997, 0.005, "synthetic data", ha="right", va="bottom", color="#8a6500", size=6.5)
             drawing.figure.savefig(out / f"{drawing.name}.png", dpi=DPI)
+            drawing.figure.set_layout_engine("none")  # the PDF keeps the layout that the PNG has worked out
             drawing.figure.savefig(out / f"{drawing.name}.pdf", dpi=DPI, metadata={"CreationDate": None})
             boxes = [ax.get_position().bounds for ax in drawing.figure.axes] if drawing.by_pattern else []
             index.append({"name": drawing.name, "caption": drawing.caption, "boxes": boxes})
