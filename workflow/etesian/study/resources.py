@@ -42,14 +42,25 @@ NEEDS = {
     "figures": Need(1000, each_site=6, minutes_each_gb=0.1),
     "report": Need(1000, minutes_each_gb=0),
 }
-_LONG_TRAINING = {"autoencoder": 120, "som": 10, "sandra": 10, "targeted": 5, "consensus": 10}
-"""Minutes that these methods may take on any data, and as many again for each GB."""
+_METHODS = {
+    "autoencoder": (2500, 120),
+    "sammon": (1000, 5),
+    "targeted": (1200, 5),
+    "consensus": (800, 10),
+    "som": (0, 10),
+    "sandra": (0, 10),
+}
+"""What these take even on small fields: MB, and minutes with as many again for each GB."""
 
 
 def threads(job: Job) -> int:
     """Snakemake caps this at --cores."""
     is_small = job.size < SMALL and job.settings.get("method") != "autoencoder"
     return 1 if is_small or job.stage in _ONE_THREAD else 8
+
+
+def _for_method(job: Job) -> tuple[int, int]:
+    return _METHODS.get(job.settings.get("method", ""), (0, 0))
 
 
 def _extent(job: Job) -> tuple[float, int]:
@@ -66,14 +77,14 @@ def _extent(job: Job) -> tuple[float, int]:
 def memory_mb(job: Job, cores: int, attempt: int) -> int:
     need, (size, sites) = NEEDS[job.stage], _extent(job)
     working = min(need.held + cores * need.each_thread, (25 if job.stage == "forecasts" else 8) * size)
-    # Tables are parsed whole, and PyTorch brings its own libraries and batches.
+    # Tables are parsed whole.
     working += 25 * job.size / MB if job.settings.get("source") == "table" else 0
-    working += 2500 if job.settings.get("method") == "autoencoder" else 0
+    working += _for_method(job)[0]
     return math.ceil(need.base + working + need.each_site * sites / 1000) * 2 ** (attempt - 1)
 
 
 def minutes(job: Job, attempt: int) -> int:
     if job.stage == "download":
         return 24 * 60  # the queue at the service decides
-    gb, training = _extent(job)[0] / 1000, _LONG_TRAINING.get(job.settings.get("method", ""), 0)
+    gb, training = _extent(job)[0] / 1000, _for_method(job)[1]
     return math.ceil(10 + training + (NEEDS[job.stage].minutes_each_gb + training) * gb) * 2 ** (attempt - 1)
