@@ -50,6 +50,9 @@ def wide_study():
     """Large enough for the iterative EOFs, in several blocks."""
     config = small_study()
     config["fields"] = {"mslp": synthetic(shape=[100, 130], end=2002), "wind": saved(grid(times=730))}
+    grid(times=730, lat=range(20), lon=range(20)).to_zarr("own.zarr", consolidated=False)
+    config["fields"]["own"] = {"source": "files", "path": "own.zarr", "variable": "x"}
+    config["fields"]["derived"] = {"source": "sum", "terms": {"own": 2}}
     config["features"]["pcs"] |= {"scale": "standard", "anomaly": True}
     return config
 
@@ -73,6 +76,7 @@ def test_results_are_the_same_on_a_scheduler_that_loses_a_worker(scheduler, work
             run(wide_study() | ({"cluster": {"scheduler": scheduler.scheduler_address}} if name == "dask" else {}))
         found[name] = tables(), {str(path): xr.load_dataset(path) for path in Path("results").rglob("*.nc")}
     found["done"] = True
+    assert any("in_place" in path.read_text() for path in Path("resources/fields").glob("*.json"))
     assert lost == [-9] and {"slab", "finish", "call"} <= {name.strip("_") for name in state.task_prefixes}
     for name in ("two", "dask"):
         assert found[name][0] == found["one"][0] and len(found[name][0]) > 15

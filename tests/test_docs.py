@@ -7,12 +7,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jsonschema
 import pandas as pd
 import pytest
 import yaml
 
 from etesian.cli import main
 from etesian.study.schema import Study
+from etesian.study.shipped import STUDIES
 from helpers import ROOT, grid, load, synthetic
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -65,5 +67,14 @@ def test_the_tutorial_runs_the_readmes_study():
 def test_the_reference_is_current(capsys):
     assert main(["schema", "--markdown"]) == 0
     assert capsys.readouterr().out == (ROOT / "docs/config.md").read_text()
+
+
+def test_the_json_schema_takes_every_shipped_study_and_flags_a_typo(capsys):
     assert main(["schema"]) == 0
-    assert "patterns" in json.loads(capsys.readouterr().out)["properties"]
+    validator = jsonschema.Draft202012Validator(json.loads(capsys.readouterr().out))
+    for path in STUDIES.values():
+        # Editors read dates as text.
+        study = json.loads(json.dumps(yaml.safe_load(path.read_text()), default=str))
+        validator.validate(study)
+    study["fields"][next(iter(study["fields"]))]["strde"] = 2
+    assert not validator.is_valid(study)

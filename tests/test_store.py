@@ -12,13 +12,14 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from etesian import store
+from etesian import results, store
 from etesian.errors import StudyError
 from etesian.methods.tails import block_width, tail_length
 from etesian.sources.synthetic import SyntheticSource
+from etesian.study import resources
 from etesian.study.loading import load_study
 from etesian.study.plan import Plan
-from helpers import grid, load, saved, synthetic, threads
+from helpers import grid, load, run, saved, synthetic, threads
 
 
 def test_pieces_are_plain_zarr(monkeypatch):
@@ -44,6 +45,16 @@ def test_a_damaged_chunk_is_never_read_and_the_next_run_mends_it(damage):
     assert np.array_equal(load(synthetic())[1], values)
 
 
+def test_a_damaged_manifest_is_made_again():
+    config = {"fields": {"it": synthetic()}}
+    Path(run(config).nodes["fields", "it"].target).write_text("{")
+    config["events"] = {"high": {"field": "it", "above": "p90"}}
+    assert resources.memory_mb(Plan(load_study({"name": "test", **config})).nodes["events", "high"], 1, 1) > 0
+    with pytest.raises(StudyError, match="run again to rebuild"):
+        run(config)
+    assert Path(run(config).nodes["events", "high"].stamp).exists()
+
+
 def test_a_file_replaced_under_the_same_name_is_read_again():
     assert load(saved(grid(1.0)))[1].max() == 1
     assert load(saved(grid(2.0)))[1].max() == 2
@@ -62,6 +73,9 @@ def test_a_later_format_is_refused():
     field.path.write_text(json.dumps(field.manifest | {"format": store.FORMAT + 1}))
     with pytest.raises(StudyError, match="upgrade Etesian"):
         load(synthetic())
+    xr.Dataset(attrs={"etesian_format": results.FORMAT + 1}).to_netcdf("later.nc")
+    with pytest.raises(StudyError, match="upgrade Etesian"):
+        results.read_netcdf(Path("later.nc"))
 
 
 def test_synthetic_weather_does_not_depend_on_the_period():

@@ -17,7 +17,7 @@ from etesian.atomic import atomically, exclusively, remove
 from etesian.errors import StudyError
 from etesian.study.fingerprints import PACKAGE, digest, folder_digest
 from etesian.study.inputs import content_digest, file_digest, members, user_files
-from etesian.study.jobs import Job, manifest_parts, stamped_files
+from etesian.study.jobs import Job, manifest_parts, read_manifest, stamped_files
 from etesian.study.schema import NODE_TYPES
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ def _content(need: str) -> str:
         return digest({file.name: file_digest(file) for file in stamped_files(path) if file.name != "provenance.json"})
     if path.parent.name != "fields":
         return content_digest(need)
-    manifest = json.loads(path.read_text())
+    manifest = read_manifest(path)
     place = manifest.get("in_place")
     values = (
         [place["variable"], content_digest(place["path"])] if place else [p["checksums"] for p in manifest["pieces"]]
@@ -106,6 +106,9 @@ class Entry:
             raise StudyError(f"SNAKEMAKE_OUTPUT_CACHE names {cache}, which is no folder; create it")
         self.job, self.out, self.folder = job, out, cache / f"etesian-{job.stage}-{_key(job)}"
 
+    def _parts(self, target: Path) -> list[str]:
+        return manifest_parts(read_manifest(target)) if self.job.stage == "fields" else []
+
     def _is_whole(self) -> bool:
         try:
             return json.loads((self.folder / _LISTING).read_text()) == _checksums(self.folder, {})
@@ -123,7 +126,7 @@ class Entry:
             for file in set(self.folder.iterdir()) - {self.folder / _LISTING}:
                 _place(file, self.out / file.name, link=False)
         else:
-            for part in manifest_parts(self.folder / _TARGET) if self.job.stage == "fields" else []:
+            for part in self._parts(self.folder / _TARGET):
                 with exclusively(self.out.parent / Path(part).parts[0]):
                     _place(self.folder / part, self.out.parent / part, link=True)
             _place(self.folder / _TARGET, self.out, link=False)
@@ -133,12 +136,11 @@ class Entry:
     def _files(self) -> dict[str, Path]:
         if self.out.is_dir():
             return {file.name: file for file in self.out.iterdir()}
-        parts = manifest_parts(self.out) if self.job.stage == "fields" else []
-        return {_TARGET: self.out} | {part: self.out.parent / part for part in parts}
+        return {_TARGET: self.out} | {part: self.out.parent / part for part in self._parts(self.out)}
 
     def store(self) -> None:
         """A cache that is full or read-only costs the job nothing."""
-        manifest = json.loads(self.out.read_text()) if self.job.stage == "fields" else {}
+        manifest = read_manifest(self.out) if self.job.stage == "fields" else {}
         if "in_place" in manifest or self.out.with_suffix(".preliminary").exists():
             return
         try:

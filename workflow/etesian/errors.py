@@ -19,5 +19,10 @@ def suggest(wrong: object, valid: Iterable[object]) -> str:
     return "choose from " + ", ".join(names[:30]) + (", …" if len(names) > 30 else "")
 
 
+def check_format(path: object, found: int, known: int) -> None:
+    if found > known:
+        raise StudyError(f"{path} has format {found}, from a later release; upgrade Etesian")
+
+
 def error_line(message: object) -> str:
     return "error: " + " ".join(str(message).split())

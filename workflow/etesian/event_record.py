@@ -9,8 +9,10 @@ from typing import TypeVar
 
 import numpy as np
 
+from etesian.errors import check_format
 from etesian.methods.exceedances import Exceedances
 from etesian.methods.parallel import ordered_map
+from etesian.results import FORMAT
 from etesian.sites import Sites
 from etesian.study.events import EventsNode
 from etesian.times import Times
@@ -36,6 +38,7 @@ def write_record(
             for key in fields(block):
                 put(f"{key.name}_{number}", getattr(block, key.name))
         index = {
+            "format": np.array(FORMAT),
             "time": times.seconds,
             "calendar": np.array(times.calendar),
             "units": np.array(units),
@@ -51,6 +54,7 @@ class EventRecord:
     def __init__(self, folder: Path) -> None:
         self.path = folder / FILE
         with np.load(self.path) as archive:
+            check_format(self.path, int(archive.get("format", 1)), FORMAT)
             self.times, self.sites = (
                 Times(archive["time"], str(archive["calendar"])),
                 Sites.from_arrays(archive),

@@ -30,7 +30,8 @@ class Item:
 
 def _field(manifest: Path, present: set[Path]) -> Item:
     try:
-        record, parts = json.loads(manifest.read_text()), [FIELDS / part for part in manifest_parts(manifest)]
+        record = json.loads(manifest.read_text())
+        parts = [FIELDS / part for part in manifest_parts(record)]
     except (ValueError, KeyError):
         return Item(manifest.stem, "a damaged field", [manifest])
     years = [piece.name[:4] for piece in parts[1:]]

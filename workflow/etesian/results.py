@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from etesian.errors import StudyError
+from etesian.errors import StudyError, check_format
 from etesian.sites import Sites
 from etesian.times import Times
 
@@ -89,7 +89,9 @@ def write_netcdf(dataset: xr.Dataset, path: Path) -> None:
 
 
 def read_netcdf(path: Path) -> xr.Dataset:
-    return xr.load_dataset(path, engine="netcdf4", decode_times=False, decode_timedelta=False)
+    dataset = xr.load_dataset(path, engine="netcdf4", decode_times=False, decode_timedelta=False)
+    check_format(path, dataset.attrs["etesian_format"], FORMAT)
+    return dataset
 
 
 def times_of(dataset: xr.Dataset) -> Times:

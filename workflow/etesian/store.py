@@ -15,9 +15,10 @@ import numpy as np
 from isal.isal_zlib import crc32
 
 from etesian.atomic import atomically, remove
-from etesian.errors import StudyError
+from etesian.errors import StudyError, check_format
 from etesian.field import CHUNK_VALUES, Field, Meta, Source, as_slice, finite_or_nan
 from etesian.sites import Sites
+from etesian.study.jobs import read_manifest
 from etesian.times import DAY, Times
 
 FORMAT = 1
@@ -100,14 +101,8 @@ class InPlaceField(_Manifested):
 
 
 def open_field(path: Path, ensemble: bool = False) -> Field:
-    try:
-        manifest = json.loads(path.read_text())
-    except (FileNotFoundError, ValueError) as error:
-        if isinstance(error, ValueError):
-            remove(path)
-        raise StudyError(f"the field store {path} was damaged or removed; run again to rebuild it") from None
-    if manifest["format"] > FORMAT:
-        raise StudyError(f"{path} has format {manifest['format']}, from a later release; upgrade Etesian")
+    manifest = read_manifest(path)
+    check_format(path, manifest["format"], FORMAT)
     if (members := manifest["meta"]["members"]) and not ensemble:
         raise StudyError(f"a field has {len(members)} ensemble members; pick one with its select key")
     return (InPlaceField if "in_place" in manifest else StoredField)(path, manifest)

@@ -1,7 +1,6 @@
 """A job: one call of one stage, and all that decides its result."""
 
 import json
-import os
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -71,7 +70,7 @@ class Job:
         """The user's files must be those that the job is named after, and so must stores that are read in place."""
         expected = [(user_paths(self.node()), self.depends["files"])] if self.depends.get("files") else []
         for path in self.inputs.get("fields", {}).values():
-            if os.path.exists(path) and (place := json.loads(Path(path).read_text()).get("in_place")):
+            if place := read_manifest(Path(path)).get("in_place"):
                 expected.append(([place["path"]], place["state"]))
         for paths, state in expected:
             if files_state(paths) != state:
@@ -83,7 +82,17 @@ def stamped_files(stamp: Path) -> list[Path]:
     return [stamp.parent / Path(name).name for name in stamp.read_text().splitlines()]
 
 
-def manifest_parts(path: Path) -> list[str]:
+def read_manifest(path: Path) -> dict:
+    """A damaged one is removed, so that the next run makes it again."""
+    try:
+        return json.loads(path.read_text())
+    except ValueError:
+        path.unlink(missing_ok=True)
+    except FileNotFoundError:
+        pass
+    raise StudyError(f"the field store {path} was damaged or removed; run again to rebuild it")
+
+
+def manifest_parts(manifest: dict) -> list[str]:
     """What a field's manifest needs beside it: its index and its pieces."""
-    manifest = json.loads(path.read_text())
     return [manifest["index"], *(piece["path"] for piece in manifest.get("pieces", []))]

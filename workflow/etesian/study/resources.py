@@ -2,6 +2,7 @@
 
 import json
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -65,7 +66,10 @@ def _for_method(job: Job) -> tuple[int, int]:
 
 def _extent(job: Job) -> tuple[float, int]:
     """MB of values, and the most sites. Snakemake asks when the job is due, and its fields then tell their shapes."""
-    stored = [json.loads(Path(path).read_text())["shape"] for path in job.fields if Path(path).exists()]
+    stored = []
+    for path in job.fields:
+        with suppress(OSError, ValueError):  # not made yet, or damaged, which the job will say
+            stored.append(json.loads(Path(path).read_text())["shape"])
     size = sum(4 * steps * sites for steps, sites in stored)
     if job.stage == "fields" or not stored:
         downloads = (Path(path) for path in job.inputs.get("downloads", {}).values())
