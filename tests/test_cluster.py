@@ -50,7 +50,7 @@ def wide_study():
     """Large enough for the iterative EOFs, in several blocks."""
     config = small_study()
     config["fields"] = {"mslp": synthetic(shape=[100, 130], end=2002), "wind": saved(grid(times=730))}
-    grid(times=730, lat=range(20), lon=range(20)).to_zarr("own.zarr", consolidated=False)
+    grid(times=730, lat=range(20), lon=range(20)).chunk().to_zarr("own.zarr", consolidated=False)
     config["fields"]["own"] = {"source": "files", "path": "own.zarr", "variable": "x"}
     config["fields"]["derived"] = {"source": "sum", "terms": {"own": 2}}
     config["features"]["pcs"] |= {"scale": "standard", "anomaly": True}

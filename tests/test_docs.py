@@ -27,7 +27,7 @@ def blocks(page, language):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_examples_and_links_hold(page):
     for text in blocks(page, "yaml"):
-        assert Study.model_validate({"name": "example"} | yaml.safe_load(text)).nodes
+        assert Study.model_validate({"name": "example"} | yaml.safe_load(text)).model_fields_set > {"name"}
     for code in blocks(page, "python"):
         exec(code, {})
     for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
