@@ -39,9 +39,9 @@ NEEDS = {
     "levels": Need(600, each_thread=200, each_site=6),
     "comparisons": Need(900, held=1500, each_site=4, minutes_each_gb=5),
     "forecasts": Need(900, held=12_000, minutes_each_gb=30),
-    "leaderboard": Need(600, minutes_each_gb=0),
+    "leaderboard": Need(600, each_site=2, minutes_each_gb=0),
     "figures": Need(1000, each_site=6, minutes_each_gb=0.1),
-    "report": Need(1000, minutes_each_gb=0),
+    "report": Need(1000, each_site=2, minutes_each_gb=0),
 }
 _METHODS = {
     "autoencoder": (2500, 120),
