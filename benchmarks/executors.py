@@ -75,14 +75,14 @@ def on_slurm(root, config):
         options = ["--profile", WORKFLOW / "workflow/profiles/slurm", "--max-threads", "2"]
         options += ["--slurm-status-command", "squeue", "--slurm-no-account", "--cache"]
         (root / "cache").mkdir()
-        environment["SNAKEMAKE_OUTPUT_CACHE"] = str(root / "cache")
-        found = run(root / "batch", config, *options, environment=environment, meanwhile=break_a_job)
+        cache = {"SNAKEMAKE_OUTPUT_CACHE": str(root / "cache")}
+        found = run(root / "batch", config, *options, environment=environment | cache, meanwhile=break_a_job)
         jobs = queue("--states=all")
     tries = ", then ".join(f"{job[2]} for {job[3]}" for job in jobs if job[1] == "rule_events.gales")
     downloads = sum("download" in job[1] for job in jobs)
     notes = f"{len(jobs)} jobs, {downloads} of them downloads; the killed one asked {tries}"
     yield "Slurm, with `--cache`", (*found, notes)
-    again = run(root / "again", config, "--cores", "2", "--cache", environment=environment)
+    again = run(root / "again", config, "--cores", "2", "--cache", environment=os.environ | cache)
     logs = [path.read_text() for path in (root / "again").glob("results/*/logs/*.log")]
     notes = f"{sum('from the cache' in own for own in logs)} of {len(logs)} jobs served; the report is not cached"
     yield "a second directory, with `--cache`", (*again, notes)

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from etesian import results, store
+from etesian import progress, results, store
 from etesian.errors import StudyError
 from etesian.methods.tails import block_width, tail_length
 from etesian.sources.synthetic import SyntheticSource
@@ -66,6 +66,14 @@ def test_a_very_wide_field_is_not_decoded_dozens_of_times():
         SyntheticSource(load_study({"name": "t", "fields": {"a": settings}}).fields["a"]), 17_520
     )
     assert width <= 4 * block_width(tail_length(525_888, 98, upper=True)) and 4 * length * width > 1.9e6
+
+
+def test_long_work_reports_its_progress(monkeypatch):
+    said = []
+    monkeypatch.setattr(progress, "PROGRESS_SECONDS", -1)
+    monkeypatch.setattr(progress.log, "info", said.append)
+    run({"fields": {"it": synthetic(end=2002)}, "events": {"high": {"field": "it", "above": "p90"}}})
+    assert said == [*(f"converting: {share}%" for share in (25, 50, 75, 100)), "reading: 100%"]
 
 
 def test_a_later_format_is_refused():

@@ -3,7 +3,6 @@
 import logging
 import os
 import pickle
-import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -12,12 +11,13 @@ from typing import Any, TypeVar
 
 from etesian.errors import StudyError
 from etesian.methods.parallel import become_worker, ordered_map
+from etesian.progress import Progress
 from etesian.study.fingerprints import PACKAGE, folder_digest
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 R = TypeVar("R")
-CONNECT_SECONDS, WORKER_SECONDS, PROGRESS_SECONDS = 10, 1800, 15
+CONNECT_SECONDS, WORKER_SECONDS = 10, 1800
 _scheduler: str | None = None
 
 
@@ -75,19 +75,6 @@ class Parcel:
         return pickle.loads(self.packed)
 
 
-class Progress:
-    """Speaks only when the work is long."""
-
-    def __init__(self, what: str, total: int) -> None:
-        self.what, self.total, self.done, self.spoken = what, total, 0, time.monotonic()
-
-    def step(self) -> None:
-        self.done += 1
-        if time.monotonic() - self.spoken > PROGRESS_SECONDS:
-            log.info(f"{self.what}: {self.done / self.total:.0%}")
-            self.spoken = time.monotonic()
-
-
 def _result(future: Any) -> Any:
     """The scheduler gives a dead worker's tasks to the others. Without any worker, the wait has an end."""
     from concurrent.futures import CancelledError
@@ -136,10 +123,10 @@ def _remote_map(function: Callable[[T], R], items: list[T]) -> Iterator[R]:
         yield _result(waiting.popleft())
 
 
-def shared_map(function: Callable[[T], R], items: Iterable[T], what: str = "reading") -> Iterator[R]:
+def shared_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Like `ordered_map`, with the same results, for a function that changes nothing outside itself."""
     items = list(items)
-    progress = Progress(what, len(items))
+    progress = Progress("reading", len(items))
     for result in (_remote_map if _scheduler else ordered_map)(function, items):
         progress.step()
         yield result

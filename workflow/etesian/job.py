@@ -56,9 +56,9 @@ def _provenance(job: Job, from_cache: bool) -> str:
 
 def _make(job: Job, out: Path, cache: Path | None) -> bool:
     """Returns whether the cache served it."""
-    job.check_inputs()
     # The report shows this directory's provenance, and is quick.
     entry = Entry(cache, job, out) if cache and job.stage != "report" else None
+    job.check_inputs()
     if entry and entry.fetch():
         return True
     try:

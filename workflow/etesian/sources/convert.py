@@ -25,6 +25,7 @@ from etesian.cluster import Parcel
 from etesian.errors import StudyError
 from etesian.field import Source
 from etesian.methods.parallel import cores
+from etesian.progress import Progress
 from etesian.store import SLAB_VALUES, chunk_shape, piece_record, seal_piece, write_slab
 from etesian.study.fingerprints import digest
 
@@ -119,7 +120,7 @@ def convert(source: Source, identity: Any, folder: Path, check_inputs: Callable[
         if sent is not None:
             cluster.compute(tasks, "converting")
         else:
-            progress = cluster.Progress("converting", slabs + len(tasks))
+            progress = Progress("converting", slabs + len(tasks))
             with Callback(posttask=lambda *_: progress.step()):
                 _compute(tasks, source, cores() if values > SLAB_VALUES // 100 else 1)
         records = {piece: piece_record(folder / piece) for piece in pieces}
