@@ -50,6 +50,8 @@ def test_snakemake_serves_a_second_directory_from_the_cache(shared, monkeypatch)
     assert "from the cache" not in first and second.count("taken from the cache") == 7 and "converting" not in second
     assert tables("a") == tables("b") and "results/test/regions/zones/elbow.csv" in tables("b")
     assert "Nothing to be done" in snakemake(small_study(), LINK, "--directory", "b")
+    named = snakemake(small_study(), "features.pcs", "--cache", "features.pcs", "--directory", "c")
+    assert named.count("taken from the cache") == 1 and "converting" in named
 
 
 def test_only_the_same_content_settings_and_code_are_served(shared, computed, monkeypatch):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from etesian import forkserver
 from etesian.study import resources as needs
-from etesian.study.workflow import EVERY_RULE, causes, command, summary
+from etesian.study.workflow import causes, claim_cache, command, summary
 
 STARTED = time.time()
 
@@ -14,9 +14,8 @@ STARTED = time.time()
 workflow.register_resource("cds", 2)
 workflow.register_resource("downloads", 4)
 
-# Snakemake would not pass a bare --cache on to the jobs that it submits to a cluster.
 if workflow.workflow_settings.cache is not None:
-    workflow.workflow_settings.cache = workflow.workflow_settings.cache or [EVERY_RULE]
+    workflow.workflow_settings.cache = claim_cache(plan, workflow.workflow_settings.cache)
 
 
 def own_environment(wildcards):

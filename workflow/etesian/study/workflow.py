@@ -12,7 +12,7 @@ from etesian.study.loading import load_study, read_config
 from etesian.study.plan import Plan
 
 SUMMARY_LINES = 3
-EVERY_RULE = "every-rule"
+_CLAIMED = "etesian:"
 
 
 def load_plan(config: Mapping, config_files: Sequence[str | Path]) -> Plan:
@@ -27,11 +27,19 @@ def load_plan(config: Mapping, config_files: Sequence[str | Path]) -> Plan:
         raise SystemExit(1) from None
 
 
+def claim_cache(plan: Plan, rules: Sequence[str]) -> list[str]:
+    """What follows --cache, with our rules renamed so that Snakemake leaves them to `etesian.cache`.
+
+    A bare --cache gets a name too, since Snakemake would not pass it on to the jobs that it submits to a cluster.
+    """
+    own = {job.rule for job in plan.jobs()}
+    return [_CLAIMED + rule if rule in own else rule for rule in rules] or [_CLAIMED]
+
+
 def command(plan: Plan, job: Job, cached_rules: Sequence[str] | None) -> list[str]:
-    """`cached_rules` is what follows --cache."""
     scheduler, cache = plan.study.cluster.scheduler, os.environ.get("SNAKEMAKE_OUTPUT_CACHE")
     options = [f"--scheduler={scheduler}"] if scheduler else []
-    if cache and {EVERY_RULE, job.rule} & set(cached_rules or ()):
+    if cache and {_CLAIMED, _CLAIMED + job.rule} & set(cached_rules or ()):
         options.append(f"--cache={cache}")
     return [sys.executable, "-m", "etesian.launch", *options, job.label]
 
