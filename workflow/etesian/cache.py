@@ -15,6 +15,7 @@ from isal.isal_zlib import crc32
 
 from etesian.atomic import atomically, exclusively, remove
 from etesian.errors import StudyError
+from etesian.study.downloads import preliminary_marker
 from etesian.study.fingerprints import PACKAGE, digest, folder_digest
 from etesian.study.inputs import content_digest, file_digest, members, user_files
 from etesian.study.jobs import Job, manifest_parts, read_manifest, stamped_files
@@ -141,7 +142,7 @@ class Entry:
     def store(self) -> None:
         """A cache that is full or read-only costs the job nothing."""
         manifest = read_manifest(self.out) if self.job.stage == "fields" else {}
-        if "in_place" in manifest or self.out.with_suffix(".preliminary").exists():
+        if "in_place" in manifest or preliminary_marker(self.out).exists():
             return
         try:
             with atomically(self.folder) as scratch:

@@ -3,14 +3,13 @@
 import logging
 import os
 import pickle
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
 from etesian.errors import StudyError
-from etesian.methods.parallel import become_worker, ordered_map
+from etesian.methods.parallel import become_worker, in_order, ordered_map
 from etesian.progress import Progress
 from etesian.study.fingerprints import PACKAGE, folder_digest
 
@@ -112,15 +111,9 @@ def _call(function: Parcel, item: Parcel) -> Any:
 
 def _remote_map(function: Callable[[T], R], items: list[T]) -> Iterator[R]:
     client, packed = _client(), Parcel(function)
-    waiting: deque = deque()
     # Only so many tasks are ahead, since their results wait in the workers' memory.
     ahead = max(8, 3 * sum(client.nthreads().values()))
-    for item in items:
-        waiting.append(client.submit(_call, packed, Parcel(item), pure=False))
-        if len(waiting) > ahead:
-            yield _result(waiting.popleft())
-    while waiting:
-        yield _result(waiting.popleft())
+    return map(_result, in_order((client.submit(_call, packed, Parcel(item), pure=False) for item in items), ahead))
 
 
 def shared_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:

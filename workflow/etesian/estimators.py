@@ -103,9 +103,10 @@ class EOF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):
         width = max(1, _LAZY_VALUES // len(values))
         # Narrow blocks of wide chunks would decode each chunk many times.
         width = width // chunk * chunk if chunk <= width else min(chunk, 4 * width)
+        scheduler = scheduler_for(values)
 
         def loader(columns: slice) -> eof.Loader:
-            return lambda: values[:, columns].astype(dtype).compute(scheduler=scheduler_for(values))
+            return lambda: values[:, columns].astype(dtype).compute(scheduler=scheduler)
 
         return [loader(columns) for columns in slices(values.shape[1], width)], len(values)
 

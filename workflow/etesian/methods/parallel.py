@@ -67,14 +67,19 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def _ahead(pool: ThreadPoolExecutor, function: Callable[[T], R], items: Iterable[T], depth: int) -> Iterator[R]:
-    waiting: deque[Future[R]] = deque()
-    for item in items:
-        waiting.append(pool.submit(function, item))
+def in_order(futures: Iterable[T], depth: int) -> Iterator[T]:
+    """Draws `depth` futures ahead of the one that it yields, so that so many are at work and no more."""
+    waiting: deque[T] = deque()
+    for future in futures:
+        waiting.append(future)
         if len(waiting) > depth:
-            yield waiting.popleft().result()
+            yield waiting.popleft()
     while waiting:
-        yield waiting.popleft().result()
+        yield waiting.popleft()
+
+
+def _ahead(pool: ThreadPoolExecutor, function: Callable[[T], R], items: Iterable[T], depth: int) -> Iterator[R]:
+    return map(Future.result, in_order((pool.submit(function, item) for item in items), depth))
 
 
 def read_ahead(function: Callable[[T], R], items: Iterable[T], readers: int) -> Iterator[R]:

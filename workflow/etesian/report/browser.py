@@ -21,13 +21,13 @@ def _typical(labels: pd.DataFrame) -> pd.Series:
     return ranked.drop_duplicates(["pattern", "day"]).groupby("pattern").head(TYPICAL).groupby("pattern").time.agg(list)
 
 
-def browser(root: Path, name: str, links: list[str]) -> dict[str, Any]:
+def browser(root: Path, name: str, linked: dict[str, str]) -> dict[str, Any]:
+    """`linked` gives each link's patterns."""
     folder = root / "patterns" / name
     legend, months = read_netcdf(folder / "patterns.nc"), read_csv(folder / "monthly.csv")
     typical = _typical(read_csv(folder / "labels.csv"))
-    own_links = [link for link in links if read_netcdf(root / "links" / link / "maps.nc").attrs["patterns"] == name]
     return {
-        "sections": [f"patterns-{name}", *(f"links-{link}" for link in own_links)],
+        "sections": [f"patterns-{name}", *(f"links-{link}" for link, own in linked.items() if own == name)],
         "patterns": [
             {
                 "name": label,

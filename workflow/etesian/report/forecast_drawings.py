@@ -11,7 +11,7 @@ from etesian.report.maps import Panels, is_mappable
 from etesian.report.style import PALETTE, Drawing, Scale, charts, labelled, whole_ticks
 from etesian.results import off_sites, read_csv, read_netcdf
 
-METHODS = ("best unit", "soft", "ridge", "persistence", "climatology")
+METHODS = ("best unit", "soft", "ridge")
 
 
 def _maps(arrays: list[xr.DataArray], titles: list[str], columns: int | None = None) -> list[Panels]:
@@ -31,7 +31,7 @@ def _maps(arrays: list[xr.DataArray], titles: list[str], columns: int | None = N
 def _charts(folder: Path, units: str) -> Iterator[Drawing]:
     steps, sizes, error = read_csv(folder / "steps.csv"), read_csv(folder / "sizes.csv"), labelled("RMS error", units)
     figure, (errors, sequence) = charts(2, 3.8, stacked=True)
-    for method in METHODS[:3]:
+    for method in METHODS:
         errors.plot(steps[method].rolling(max(1, len(steps) // 100), center=True).mean(), linewidth=0.9, label=method)
     sequence.plot(steps.pattern, "|", markersize=3, color="#555555")
     for ax in (errors, sequence):

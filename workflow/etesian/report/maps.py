@@ -36,9 +36,14 @@ def _is_mesh(sites: Sites) -> bool:
     return sites.grid_lat is not None and min(sites.grid_lat.shape) > 1
 
 
+def _margin(sites: Sites, x: np.ndarray, y: np.ndarray) -> float:
+    """Room around points. A mesh fills its frame."""
+    return 0 if _is_mesh(sites) else 0.06 * max(*(float(np.nanmax(own) - np.nanmin(own)) for own in (x, y)), 0.5)
+
+
 def _extent(sites: Sites) -> Extent:
     west, east, south, north = (float(f(v)) for v in (sites.lon, sites.lat) for f in (np.nanmin, np.nanmax))
-    margin = 0 if _is_mesh(sites) else 0.06 * max(east - west, north - south, 0.5)
+    margin = _margin(sites, sites.lon, sites.lat)
     return west - margin, east + margin, max(south - margin, -90), min(north + margin, 90)
 
 
@@ -49,7 +54,7 @@ def _short(value: float, _: object) -> str:
 def _columns(count: int, aspect: float) -> int:
     """Wide maps get fewer columns, so that they stay tall enough to read."""
     columns = count if count <= 3 else math.ceil(math.sqrt(count))
-    return max(1, min(columns, round(math.sqrt(3.5 * count * aspect)), count))
+    return max(1, min(columns, round(math.sqrt(3.5 * count * aspect))))
 
 
 def _degrees(value: float, positive: str, negative: str) -> str:
@@ -62,11 +67,7 @@ class Panels:
         self.sites, self.scale, self.extent = sites, scale, _extent(sites)
         self.project = Projection.around(self.extent)
         self.x, self.y = self.project(sites.lon, sites.lat)
-        margin = (
-            0
-            if _is_mesh(sites)
-            else 0.06 * max(np.nanmax(self.x) - np.nanmin(self.x), np.nanmax(self.y) - np.nanmin(self.y), 0.5)
-        )
+        margin = _margin(sites, self.x, self.y)
         xlim, ylim = ((np.nanmin(own) - margin, np.nanmax(own) + margin) for own in (self.x, self.y))
         aspect = np.ptp(ylim) / np.ptp(xlim)
         self.coast = [np.column_stack(self.project(*line.T)) for line in coastlines(self.extent)]

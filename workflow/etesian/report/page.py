@@ -11,7 +11,7 @@ import pandas as pd
 
 from etesian.report.browser import browser
 from etesian.report.methods_text import methods
-from etesian.results import read_csv
+from etesian.results import read_csv, read_netcdf
 
 HEADINGS = {
     "links": "Link",
@@ -87,13 +87,14 @@ def _figures(folder: Path, root: Path) -> list[dict[str, str]]:
 
 
 def render(root: Path, nodes: dict[str, list[str]], sentences: list[str], title: str, synthetic: list[str]) -> str:
+    linked = {link: read_netcdf(root / "links" / link / "maps.nc").attrs["patterns"] for link in nodes.get("links", [])}
     sections: list[dict[str, Any]] = [
         {
             "id": f"{kind}-{name}",
             "heading": f"{heading}: {name}",
             "figures": _figures(root / "figures" / kind / name, root),
             "tables": _tables(root / kind / name, root),
-            "browser": browser(root, name, nodes.get("links", [])) if kind == "patterns" else None,
+            "browser": browser(root, name, linked) if kind == "patterns" else None,
             "provenance": (root / kind / name / "provenance.json").read_text(),
         }
         for kind, heading in HEADINGS.items()

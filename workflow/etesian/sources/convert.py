@@ -114,7 +114,8 @@ def convert(source: Source, identity: Any, folder: Path, check_inputs: Callable[
             parts = np.split(steps, range(chunks[0], len(steps), chunks[0]))
             written = [dask.delayed(_slab)(sent, scratch, row, part, chunks) for row, part in enumerate(parts)]
             tasks.append(dask.delayed(_finish)(sent, scratch, target, steps, chunks, *written))
-            new, slabs, values = [*new, target], slabs + len(parts), values + len(steps) * source.width
+            new.append(target)
+            slabs, values = slabs + len(parts), values + len(steps) * source.width
         log.info(f"converting {len(tasks)} of {len(pieces)} yearly pieces")
         cleanup.callback(_drop_if_changed, new, check_inputs)
         if sent is not None:
