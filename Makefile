@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup torch demo test lint benchmarks
+.PHONY: setup torch demo test test-lowest test-newest lint benchmarks
 
 setup: .venv/installed
 
@@ -20,6 +20,15 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest -q -n auto --dist worksteal
+
+# The tests with the oldest and the newest libraries that pyproject.toml allows, each in an environment of its own.
+test-lowest: RESOLUTION = lowest-direct
+test-newest: RESOLUTION = highest
+test-lowest test-newest: test-%: setup
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-$*
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv-$* --resolution $(RESOLUTION) -e '.[cluster]'
+	$(BIN)/uv pip install --quiet --python .venv-$* -e '.[dev]'
+	NUMBA_CACHE_DIR=$(CURDIR)/.venv-$*/kernels .venv-$*/bin/pytest -q -n auto --dist worksteal
 
 lint: setup
 	$(BIN)/ruff check .

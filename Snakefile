@@ -1,27 +1,18 @@
-from etesian.study.workflow import load_plan
+from etesian.study.workflow import start_run
 
 if not workflow.overwrite_configfiles and "name" not in config:
 
     configfile: f"{workflow.basedir}/config/config.yaml"
 
 
-plan = load_plan(config, workflow.overwrite_configfiles or [])
+etesian_run = start_run(config, workflow)
+plan = etesian_run.plan
 
 
-include: "workflow/rules/common.smk"
-include: "workflow/rules/fields.smk"
-include: "workflow/rules/features.smk"
-include: "workflow/rules/patterns.smk"
-include: "workflow/rules/events.smk"
-include: "workflow/rules/regions.smk"
-include: "workflow/rules/links.smk"
-include: "workflow/rules/levels.smk"
-include: "workflow/rules/comparisons.smk"
-include: "workflow/rules/forecasts.smk"
-include: "workflow/rules/report.smk"
+include: "workflow/rules/jobs.smk"
 
 
 rule all:
     default_target: True
     input:
-        results(),
+        [file for job in plan.jobs() if not job.is_shared for file in declared_files(job)],

@@ -10,7 +10,7 @@ import pandas as pd
 import yaml
 
 import etesian
-from etesian.study.loading import read_config
+from etesian.study.config_files import read_config
 from etesian.study.shipped import WORKFLOW, study_file
 from harness import Row, watched
 from inputs import weather_store

@@ -69,11 +69,6 @@ def kill_after(command, jobs_started, seconds, everything):
     return is_running
 
 
-def unlock(folder):
-    """What `snakemake --unlock` does."""
-    shutil.rmtree(folder / ".snakemake/locks", ignore_errors=True)
-
-
 def outcome(process, folder, expected, name="test"):
     output = process.communicate()[0]
     if not process.returncode:
@@ -87,7 +82,6 @@ def outcome(process, folder, expected, name="test"):
 
 
 def then_again(first, folder, expected, name="test"):
-    unlock(folder)
     return (
         first
         if first == SAME
@@ -103,7 +97,6 @@ def kills(root, expected):
         while own < min(5, KILLS - done):
             if not kill_after(command(folder), rng.randint(1, 3), rng.expovariate(4), rng.random() < 0.7):
                 break
-            unlock(folder)
             own += 1
         yield from [outcome(start(command(folder)), folder, expected)] * own
         shutil.rmtree(folder)

@@ -15,6 +15,7 @@ from etesian import job as jobs
 from etesian.store import open_field
 from etesian.study.loading import load_study
 from etesian.study.plan import Plan
+from etesian.study.review import Review
 
 ROOT = Path(__file__).parents[1]
 
@@ -22,6 +23,9 @@ ROOT = Path(__file__).parents[1]
 def run(config, drawing=False, today=None, cache=None):
     """Run a study's missing jobs in this process and the current directory. Much quicker than Snakemake."""
     plan = Plan(load_study({"name": "test", **config}), today)
+    review = Review(plan)
+    review.drop_broken_manifests()
+    review.retire_outdated()
     waiting = [job for job in plan.jobs() if drawing or job.stage not in ("figures", "report")]
     for job in waiting:
         if not Path(job.stamp).exists():
@@ -35,7 +39,7 @@ def stored(plan, name):
 
 def load(settings, **other_fields):
     """One field's canonical form, and all its values."""
-    field = stored(run({"fields": {"it": settings, **other_fields}}), "it")
+    field = stored(run({"name": "load", "fields": {"it": settings, **other_fields}}), "it")
     return field, field.read(np.arange(len(field.times)))
 
 

@@ -72,7 +72,7 @@ class Cds:
     def __init__(self, folder):
         self.folder, self.submitted, self.jobs, self.faults = folder, [], [], []
         self.limit, self.queued, self.down, self.preliminary_from = 10**6, False, False, None
-        self.most_at_once, self.active = 0, set()
+        self.most_at_once, self.active, self.noise = 0, set(), 0
 
     def netcdf(self, number):
         request, fault = self.jobs[number]
@@ -92,7 +92,7 @@ class Cds:
             file.createVariable("expver", str, ("valid_time",))[:] = np.where(early, "0005", "0001").astype(object)
             variable = file.createVariable(name, "f4", tuple(coords), zlib=True, fill_value=np.nan)
             variable.setncatts({"units": units, "coordinates": "expver"})
-            values = truth(times, lat, lon) + early[:, None, None]
+            values = truth(times, lat, lon) + (early + self.noise * np.sin(times.day_of_year.values**2))[:, None, None]
             values[-1] += np.nan if fault == "empty" else 0
             variable[:] = values.reshape(variable.shape)
         content = path.read_bytes()

@@ -69,7 +69,7 @@ def test_only_the_same_content_settings_and_code_are_served(shared, computed, mo
     kmeans = {"som": {"method": "kmeans", "features": "pcs", "k": 4}}
     assert misses("d", patterns=kmeans) == {"patterns.som", "composites.patterns.som", "links.link", "leaderboard"}
     assert "patterns.som" in misses("e", seed=1)
-    monkeypatch.setattr("etesian.study.plan.code_digest", lambda module: "changed")
+    monkeypatch.setattr("etesian.study.plan.stage_logic", lambda stage: "changed")
     monkeypatch.setitem(fitting.METHODS, "som", lambda task, node: fitting._plain(task, fitting.fit_ward, 4))
     assert "patterns.som" in misses("f") and tables("f")[LINK] != tables("a")[LINK]
 
@@ -113,18 +113,44 @@ def test_stores_are_listed_and_removed_but_shared_pieces_stay(capsys):
 
     assert "Nothing is stored" in stores()
     (long, _), (short, values) = load(synthetic()), load(synthetic(end=2002))
-    download = Path("resources/downloads/cds/geopotential-0123/1999_01.nc")
+    download = Path("resources/downloads/cds/geopotential-0123456789abcdef/1999_01.nc")
     download.parent.mkdir(parents=True)
     download.write_bytes(bytes(2_500_000))
     Path("s.yaml").write_text(str({"name": "mine", "fields": {"a": synthetic(end=2002)}}))
     lines = {line.split()[0]: line for line in stores("s.yaml").splitlines()}
     assert "1,461 steps × 48 sites, 2001–2004; unused" in lines[long.path.stem]
-    assert "used by mine" in lines[short.path.stem] and "2.5 MB" in lines["geopotential-0123"]
+    assert "used by mine" in lines[short.path.stem] and "2.5 MB" in lines["geopotential-0123456789abcdef"]
 
-    assert "did you mean" in stores("--remove", "geopotential-0123", long.path.stem[1:], status=1) and download.exists()
+    assert (
+        "did you mean" in stores("--remove", "geopotential-0123456789abcdef", long.path.stem[1:], status=1)
+        and download.exists()
+    )
     stores("--remove", "geopot*", long.path.stem)
     assert not download.exists() and sorted(p.name[:4] for p in Path().rglob("*.zarr")) == ["2001", "2002"]
     assert np.array_equal(store.open_field(short.path).read(np.arange(730)), values)
     short.path.unlink()
     stores("--remove", "leftovers")
-    assert not list(Path("resources/fields").iterdir())
+    assert not list(Path("resources").iterdir())
+
+
+@pytest.mark.parametrize("pattern", ["leftovers", "*"])
+def test_removing_stores_spares_the_users_own_files(pattern):
+    field, _ = load(synthetic())
+    field.path.unlink()
+    downloaded = "resources/downloads/cds/msl-0123456789abcdef"
+    mine = [
+        *(f"resources/fields/{name}" for name in ("mine/t.zarr/0.0", "mine.npz", "sites.json", ".notes.partial")),
+        *(f"resources/downloads/{name}" for name in ("era5/2001_01.nc", "era5/z/2001_01.nc", "cds/z/2001_01.nc")),
+        *(f"resources/{name}/mine.nc" for name in ("unpacked", "checkpoints", "retired/test/links-a", "downloads/web")),
+        f"{downloaded}/notes.txt",
+        f"{downloaded}/2002_01.nc",
+        f"{next(Path().glob('resources/fields/*/'))}/notes.txt",
+    ]
+    for path in map(Path, [*mine, f"{downloaded}/2001_01.nc"]):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("{}")
+    reader = {"source": "files", "path": f"{downloaded}/2002_01.nc", "variable": "msl"}
+    Path("s.yaml").write_text(str({"name": "s", "fields": {"a": reader}}))
+    assert main(["stores", "s.yaml", "--remove", pattern]) == 0
+    left = {str(path) for path in Path("resources").rglob("*") if path.is_file()}
+    assert left == {*mine, *([f"{downloaded}/2001_01.nc"] if pattern == "leftovers" else [])}

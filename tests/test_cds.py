@@ -3,18 +3,23 @@
 import os
 import signal
 import subprocess
+import tarfile
 import time
 from datetime import date, timedelta
 from pathlib import Path
 
+import netCDF4
 import numpy as np
 import pandas as pd
 import pytest
 import yaml
 
+import etesian
 from etesian.cli import main
 from etesian.errors import StudyError
-from helpers import error_lines, load, run, snakemake, snakemake_command, stored
+from etesian.store import open_field
+from etesian.study.config_files import read_config
+from helpers import error_lines, load, result, run, snakemake, snakemake_command, stored
 from servers import KEY, Cds, serving, times_of, truth
 
 AREA = {"north": 50.5, "south": 50, "west": -0.25, "east": 0.25}
@@ -76,8 +81,8 @@ def test_levels_chosen_hours_and_daily_statistics(cds):
 
 def test_only_the_months_that_the_study_uses(cds):
     features = {"f": {"method": "eof", "fields": "p", "months": [12, 1, 2]}}
-    run({"fields": {"p": era5(daily="mean")}, "features": features})
-    run(
+    before = run({"fields": {"p": era5(daily="mean")}, "features": features})
+    after = run(
         {
             "fields": {"p": era5(daily="mean")},
             "features": features,
@@ -85,6 +90,45 @@ def test_only_the_months_that_the_study_uses(cds):
         }
     )
     assert [len(request["month"]) for _, request in cds.submitted] == [3, 9]
+    assert before.nodes["features", "f"].stamp == after.nodes["features", "f"].stamp
+
+
+@pytest.mark.parametrize("on_a_copy", [False, True])
+@pytest.mark.parametrize(("smoothing", "margin"), [({"rolling": "9d"}, 1), ({"lowpass": "5d"}, 2)])
+def test_filters_get_the_months_beside_those_that_are_used(cds, smoothing, margin, on_a_copy):
+    cds.noise = 100
+    fields = {"raw": era5(daily="mean"), "p": {"source": "field", "field": "raw", **smoothing}}
+    fields = fields if on_a_copy else {"p": era5(daily="mean", **smoothing)}
+    run({"fields": fields, "events": {"e": {"field": "p", "above": 0, "months": 6, "area_mean": True}}})
+    assert [list(map(int, request["month"])) for _, request in cds.submitted] == [list(range(6 - margin, 7 + margin))]
+    whole, values = load(fields.pop("p"), **fields)
+    expected = np.average(values[whole.times.month == 6], axis=1, weights=whole.sites.area)
+    np.testing.assert_allclose(result("events/e/series.nc").e, expected, rtol=2e-7)
+
+
+def test_a_download_that_changes_outdates_what_was_made_from_it(cds, tmp_path):
+    config = {"fields": {"p": era5(end="2001-01", hours=[0])}, "events": {"e": {"field": "p", "above": "p50"}}}
+    run(config, cache=tmp_path)
+    before, (piece,) = result("events/e/threshold.nc").threshold, Path().glob("resources/downloads/cds/*/*.nc")
+    with netCDF4.Dataset(piece, "a") as file:
+        file["msl"][:] += 7
+    run(config, cache=tmp_path)
+    assert (result("events/e/threshold.nc").threshold == before + 7).all() and len(cds.submitted) == 1
+
+
+def test_a_directory_of_release_0_2_opens_and_fetches_only_the_margins(cds):
+    with tarfile.open(Path(__file__).with_name("release-0.2.0.tar.gz")) as archive:
+        archive.extractall(filter="data")
+    old = etesian.open_results("results/old")
+    table, labels = old.links.link.table, old.patterns.two.labels
+    assert set(old.events) == {"high", "ridge"} and len(old.leaderboard) == 1 and old.links.link.plots()
+    for manifest in Path("resources/fields").glob("*.json"):
+        field = open_field(manifest)
+        assert np.isfinite(field.read(np.arange(len(field.times)))).any()
+    run(read_config(Path("study.yaml")))
+    assert [(r["variable"], r["month"]) for _, r in cds.submitted] == [(["geopotential"], ["03", "12"])] * 2
+    assert old.links.link.table.equals(table) and old.patterns.two.labels.equals(labels)
+    assert Path("resources/retired/old/links/link/links-unrecorded/table.csv").exists()
 
 
 def test_radiation_gets_its_last_hour_from_the_next_year(cds):
@@ -164,12 +208,12 @@ def test_a_killed_run_takes_up_its_queued_requests(cds):
     deadline = time.monotonic() + 90
     while len(list(Path().rglob("*.request"))) < 2 and time.monotonic() < deadline:
         time.sleep(0.05)
+    assert "cannot be locked" in snakemake(config, fails=True)
     os.killpg(process.pid, signal.SIGKILL)
     process.wait()
     assert cds.most_at_once == 2
     cds.queued = False
-    snakemake(config, "--unlock")
-    snakemake(config)
+    assert "last run was killed" in snakemake(config)
     assert len(cds.submitted) == 4
     assert_true(stored(run(config), "p"), hours("2001-01-01 06:00", "2005", "D"))
     snakemake(config, "--forceall")

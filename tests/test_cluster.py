@@ -136,4 +136,4 @@ def test_every_rule_asks_for_resources_and_downloads_stay_local():
     jobs = re.findall(r"(?ms)^rule (\S+):\n.*?resources: ([^\n]*)", output)
     assert len(jobs) > 15 and all("mem_mb=" in own and "runtime=" in own for name, own in jobs if name != "all")
     local = re.search(r"(?m)^local: (.*)", output)[1].split()
-    assert {name.split(".")[0] for name in local} == {"download"}
+    assert {name.split(".")[0] for name in local} == {"download", "optional"}

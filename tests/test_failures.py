@@ -33,12 +33,11 @@ def launch(job, **options):
     return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options)
 
 
-def test_runs_that_are_killed_end_in_the_unbroken_results(tmp_path):
+def test_runs_that_are_killed_need_no_unlock_and_end_in_the_unbroken_results(tmp_path):
     run(small_study())
     command = snakemake_command(small_study(), "results/test/leaderboard.csv", "--directory", "killed")
     for jobs_done, everything in ((1, True), (3, False)):
         failures.kill_after(command, jobs_done, 0.03, everything)
-        failures.unlock(tmp_path / "killed")
     subprocess.run(command, check=True, capture_output=True)
     assert tables("killed") == tables()
     assert not list(Path("killed").rglob("*.partial")) and not list(Path("killed/resources").rglob("*.lock"))

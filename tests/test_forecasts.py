@@ -11,7 +11,7 @@ import etesian
 import real_forecasts
 from etesian.methods import forecasting
 from etesian.methods.filters import lowpass
-from etesian.study.loading import read_config
+from etesian.study.config_files import read_config
 from helpers import ROOT, grid, load, result, run, saved, series, synthetic
 from test_clustering import blobs
 

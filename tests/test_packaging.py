@@ -24,7 +24,7 @@ def test_a_wheel_built_from_the_sdist_gives_a_report():
         sdist.extractall("source", filter="data")
     with zipfile.ZipFile(build("wheel", next(Path("source").iterdir()))) as wheel:
         wheel.extractall("site")
-    environment = os.environ | {"PYTHONPATH": str(Path("site").resolve())}
+    environment = os.environ | {"PYTHONPATH": str(Path("site").resolve()), "NUMBA_CACHE_DIR": ""}
     # Without site's own path files, the checkout's editable install is out of sight.
     alone = f"import sys; sys.path.append({sysconfig.get_path('purelib')!r}); from etesian.cli import main"
     subprocess.run([sys.executable, "-S", "-c", f"{alone}; main(['init', 'here'])"], env=environment, check=True)

@@ -50,8 +50,6 @@ def test_a_damaged_manifest_is_made_again():
     Path(run(config).nodes["fields", "it"].target).write_text("{")
     config["events"] = {"high": {"field": "it", "above": "p90"}}
     assert resources.memory_mb(Plan(load_study({"name": "test", **config})).nodes["events", "high"], 1, 1) > 0
-    with pytest.raises(StudyError, match="run again to rebuild"):
-        run(config)
     assert Path(run(config).nodes["events", "high"].stamp).exists()
 
 

@@ -7,12 +7,12 @@ import jsonschema
 import pytest
 
 from etesian.errors import StudyError
-from etesian.study.fingerprints import code_digest
-from etesian.study.loading import load_study, read_config
+from etesian.study.config_files import read_config
+from etesian.study.loading import load_study
 from etesian.study.plan import Plan
 from etesian.study.reference import json_schema
 from etesian.study.shipped import STUDIES
-from helpers import small_study, synthetic
+from helpers import error_lines, result, small_study, snakemake, synthetic
 
 
 def changed(path, value):
@@ -50,6 +50,15 @@ def changed(path, value):
         ("features.pcs.modes", {"slp": 3}, "modes names 'slp'"),
         ("events.gales.above", "98%", "events.gales.above: .*percentile such as p98"),
         ("events.gales.below", 3, "exactly one of above and below"),
+        ("events.gales.above", "p0.0000001", "events.gales.above: p0.0000001 is not a percentile from p0.0001"),
+        ("events.gales.above", "1e400", "events.gales.above: 1e400 is larger"),
+        ("events.gales.lasting", "9" * 400 + "d", "events.gales.lasting: .* longer than the limit"),
+        ("events.time", {"field": "wind", "above": 1}, "events.time: .*rename"),
+        ("patterns.som.steps", 10**12, "patterns.som.steps: 1000000000000 is not valid"),
+        ("patterns.som.steps", 10**8, "patterns.som: steps are whole passes"),
+        ("fields.mslp.shape", [50_000, 50_000], "more than 10,000,000 points"),
+        ("fields.mslp.step", "1s", "more than 10,000,000 steps"),
+        ("fields.mslp_anomaly", synthetic(), "patterns.som: .*mslp_anomaly.*rename"),
         ("name", "../outside", "name: .*folder name"),
         ("links", {"..": {"patterns": "som", "events": "gales"}}, "folder name"),
     ],
@@ -77,18 +86,48 @@ def test_stores_are_shared_between_names_and_studies():
     assert [job.spec for job in one.jobs("fields")] == [job.spec for job in other.jobs("fields")]
 
 
-def test_a_stage_depends_on_the_code_that_it_imports(monkeypatch):
-    from etesian.study import fingerprints
-
-    stages = ("patterns", "events", "fields")
-    before = {stage: code_digest(f"etesian.stages.{stage}") for stage in stages}
-    real = fingerprints._module
-    monkeypatch.setattr(fingerprints, "_module", lambda m: ("edited", []) if m.endswith("methods.som") else real(m))
-    assert [stage for stage in stages if code_digest.__wrapped__(f"etesian.stages.{stage}") != before[stage]] == [
-        "patterns"
-    ]
-
-
 def test_planning_loads_nothing_heavy():
     code = "import sys, etesian.cli, etesian.study.workflow; print({'numpy', 'pandas', 'xarray'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_too_many_nodes_and_too_long_a_chain_are_refused():
+    chain = {"0": synthetic()} | {str(n + 1): {"source": "field", "field": str(n)} for n in range(2100)}
+    with pytest.raises(StudyError, match="2,101 nodes"):
+        load_study({"name": "a", "fields": chain})
+    with pytest.raises(StudyError, match=r"fields\.50: ends a chain"):
+        load_study({"name": "a", "fields": dict(list(chain.items())[:99])})
+
+
+def bomb(form):
+    lines = [f"a{n + 1}: &a{n + 1} " + form(f"*a{n}") for n in range(20)]
+    return "\n".join(["name: a", "a0: &a0 {x: 1}", *lines])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (bomb(lambda alias: f"{{a: {alias}, b: {alias}, c: {alias}}}"), "over 200,000 values"),
+        (bomb(lambda alias: f"[{alias}, {alias}, {alias}]"), "over 200,000 values"),
+        (bomb(lambda alias: f"[[{alias}]]"), "30 levels"),
+        ("name: a\ntitle: " + "[" * 5000 + "]" * 5000, "30 levels"),
+        ("name: a\nfields: &all {again: *all}", "over 200,000 values"),
+    ],
+    ids=["maps", "lists", "deep-aliases", "deep", "endless"],
+)
+def test_a_config_past_the_limits_is_refused_before_snakemake_loads_it(text, message):
+    Path("big.yaml").write_text(text)
+    (line,) = error_lines(snakemake("big.yaml", fails=True))
+    assert "big.yaml" in line and message in line
+
+
+def test_a_leading_zero_is_not_octal():
+    Path("s.yaml").write_text(
+        "name: test\nevents: {010: {field: p, above: 010}}\n"
+        "fields: {p: {source: synthetic, variable: wind_speed, shape: [2, 010], months: [01, 08, 010], end: 2001,"
+        " area: {north: 060, south: 040, west: -010, east: 05}}}"
+    )
+    snakemake("s.yaml", "results/test/events/010/threshold.nc")
+    maps = result("events/010/threshold.nc")
+    assert maps.lat.values.tolist() == [40, 60] and maps.lon.values[[0, 9]].tolist() == [-10, 5]
+    assert (maps.threshold == 10).all() and result("events/010/monthly.csv").dropna().month.tolist() == [1, 8, 10]

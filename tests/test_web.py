@@ -10,7 +10,7 @@ import yaml
 
 from etesian.cli import main
 from etesian.errors import StudyError
-from etesian.study.loading import read_config
+from etesian.study.config_files import read_config
 from helpers import ROOT, grid, load, run, snakemake
 from servers import file_server
 

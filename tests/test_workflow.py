@@ -12,7 +12,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from etesian.cli import main
-from etesian.study.loading import read_config
+from etesian.study.config_files import read_config
 from helpers import ROOT, error_lines, load, small_study, snakemake, synthetic
 
 

@@ -6,7 +6,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -21,6 +21,14 @@ def remove(path: Path) -> None:
         shutil.rmtree(path, ignore_errors=True)
     else:
         path.unlink(missing_ok=True)
+
+
+def remove_if_empty(folder: Path, up_to: Path) -> None:
+    """And so its parents, below `up_to`."""
+    with suppress(OSError):
+        while folder != up_to:
+            folder.rmdir()
+            folder = folder.parent
 
 
 def publish(scratch: Path, target: Path) -> None:

@@ -1,6 +1,7 @@
 """Results shared between working directories, under `snakemake --cache`.
 
-An entry is named by the content of all that its job reads, so it cannot be stale. Snakemake's own entries hold only
+An entry is named by its job's identity, the content of the downloads behind it, and the libraries' versions.
+Snakemake's own entries hold only
 declared outputs, which would leave out a field's pieces and the files that depend on the method.
 """
 
@@ -8,6 +9,7 @@ import json
 import logging
 import os
 import shutil
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 
@@ -16,30 +18,15 @@ from isal.isal_zlib import crc32
 from etesian.atomic import atomically, exclusively, remove
 from etesian.errors import StudyError
 from etesian.study.downloads import preliminary_marker
-from etesian.study.fingerprints import PACKAGE, digest, folder_digest
-from etesian.study.inputs import content_digest, file_digest, members, user_files
-from etesian.study.jobs import Job, manifest_parts, read_manifest, stamped_files
-from etesian.study.schema import NODE_TYPES
+from etesian.study.identity import digest, identity
+from etesian.study.jobs import Job
+from etesian.study.manifests import manifest_parts, read_manifest
+from etesian.study.states import members
 
 log = logging.getLogger(__name__)
 LIBRARIES = ("numpy", "scipy", "pandas", "xarray", "zarr", "dask", "numba", "eofs", "minisom", "matplotlib")
 _ALSO_DECISIVE = ("scikit-learn", "torch", "pvlib", "windpowerlib", "pint", "shapely")
 _LISTING, _TARGET = "checksums.json", "target"
-
-
-def _content(need: str) -> str:
-    """Of a download, a field's manifest, or the files that a stamp lists."""
-    path = Path(need)
-    if path.name.startswith("."):
-        return digest({file.name: file_digest(file) for file in stamped_files(path) if file.name != "provenance.json"})
-    if path.parent.name != "fields":
-        return content_digest(need)
-    manifest = read_manifest(path)
-    place = manifest.get("in_place")
-    values = (
-        [place["variable"], content_digest(place["path"])] if place else [p["checksums"] for p in manifest["pieces"]]
-    )
-    return digest([manifest["meta"], manifest["calendar"], file_digest(path.parent / manifest["index"]), values])
 
 
 def _version(library: str) -> str | None:
@@ -49,18 +36,15 @@ def _version(library: str) -> str | None:
         return None
 
 
+@cache
+def libraries() -> str:
+    return digest(list(map(_version, LIBRARIES + _ALSO_DECISIVE)))
+
+
 def _key(job: Job) -> str:
     if job.stage == "download":
-        return digest(job.target)  # named by what it holds
-    settings = dict(job.settings)
-    for key, paths in (user_files(job.node()) if job.stage in NODE_TYPES else {}).items():
-        settings[key] = [settings[key] if job.inputs.get("downloads") else None]
-        settings[key] += [(Path(path).name, content_digest(path)) for path in paths]
-    names = {kind: list(own) for kind, own in job.inputs.items()}
-    # Events name their series after themselves.
-    name = Path(job.target).name if job.stage == "events" else None
-    code = [job.depends["code"], folder_digest(PACKAGE / "study"), list(map(_version, LIBRARIES + _ALSO_DECISIVE))]
-    return digest([job.stage, name, settings, names, list(map(_content, job.needs)), code])
+        return job.identity  # whichever libraries fetched it
+    return identity(logic=libraries(), settings=job.identity, reads=job.fetched())
 
 
 def _place(source: Path, target: Path, link: bool) -> None:

@@ -12,15 +12,17 @@ from pathlib import Path
 import yaml
 
 from etesian.errors import StudyError, error_line
-from etesian.study.loading import load_study, read_config
+from etesian.study.config_files import read_config
+from etesian.study.loading import load_study
 from etesian.study.shipped import STUDIES, WORKFLOW, study_file, trial
 
 SNAKEFILE = """\
+from etesian.study.config_files import checked
 from etesian.study.shipped import WORKFLOW
 
 if not workflow.overwrite_configfiles:
 
-    configfile: "study.yaml"
+    configfile: checked("study.yaml")
 
 
 include: WORKFLOW / "Snakefile"
@@ -69,7 +71,8 @@ def _stores(arguments: argparse.Namespace) -> None:
 
     studies = [load_study(read_config(Path(path))) for path in arguments.studies]
     os.chdir(arguments.directory)
-    print(remove_items(arguments.remove) if arguments.remove else "\n".join(listing(list(map(Plan, studies)))))
+    plans = list(map(Plan, studies))
+    print(remove_items(arguments.remove, plans) if arguments.remove else "\n".join(listing(plans)))
 
 
 def _inspect(arguments: argparse.Namespace) -> None:

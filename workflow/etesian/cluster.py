@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from etesian.errors import StudyError
 from etesian.methods.parallel import become_worker, in_order, ordered_map
 from etesian.progress import Progress
-from etesian.study.fingerprints import PACKAGE, folder_digest
+from etesian.study.logic import package_digest
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -63,10 +63,10 @@ class Parcel:
     def __init__(self, content: Any) -> None:
         import cloudpickle
 
-        self.packed, self.code, self.directory = cloudpickle.dumps(content), folder_digest(PACKAGE), os.getcwd()
+        self.packed, self.code, self.directory = cloudpickle.dumps(content), package_digest(), os.getcwd()
 
     def open(self) -> Any:
-        if folder_digest(PACKAGE) != self.code:
+        if package_digest() != self.code:
             raise StudyError("a dask worker has another version of Etesian; install this one there, and restart it")
         if not os.path.isdir(self.directory):
             raise StudyError(f"a dask worker cannot see {self.directory}; work on a file system that all share")

@@ -1,6 +1,8 @@
 """Failures that the user can mend."""
 
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -26,3 +28,13 @@ def check_format(path: object, found: int, known: int) -> None:
 
 def error_line(message: object) -> str:
     return "error: " + " ".join(str(message).split())
+
+
+@contextmanager
+def leaving_on_error() -> Iterator[None]:
+    """For code that Snakemake calls, which would add a traceback: one line on the terminal, and exit status 1."""
+    try:
+        yield
+    except (StudyError, OSError) as error:
+        print(error_line(error), file=sys.stderr)
+        raise SystemExit(1) from None

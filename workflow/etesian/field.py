@@ -1,5 +1,6 @@
 """The canonical field: float32 over time × site, wherever its values come from."""
 
+import hashlib
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -47,8 +48,12 @@ class Source:
         raise NotImplementedError
 
     def origin(self, steps: np.ndarray) -> Any:
-        """What these rows come from. While it stays the same, so do they."""
+        """What these rows come from: files, rows of other sources, and all that was learnt from the whole record."""
         raise NotImplementedError
+
+    def traced(self, steps: np.ndarray) -> Any:
+        """While this and the settings stay the same, so do these rows."""
+        return [array_digest(self.times.seconds[steps]), self.times.step, self.origin(steps)]
 
     def in_place(self) -> dict | None:
         """Where to read this source directly, if a store would not improve on it."""
@@ -94,6 +99,10 @@ class Field(Source):
             for rows, values in self.stream(steps, block):
                 out[rows, block.start - left : block.stop - left] = values
         return out
+
+
+def array_digest(*arrays: np.ndarray) -> str:
+    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:16]
 
 
 def as_slice(index: np.ndarray) -> Any:

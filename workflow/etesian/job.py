@@ -5,62 +5,75 @@ import errno
 import json
 import logging
 import os
+import shutil
 import sys
-from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager
 from importlib import import_module, metadata
 from pathlib import Path
 
 from etesian import cluster
 from etesian.atomic import exclusively, remove, scratch_name
-from etesian.cache import LIBRARIES, Entry
+from etesian.cache import LIBRARIES, Entry, libraries
 from etesian.errors import StudyError, error_line
 from etesian.methods import UnfitInput
 from etesian.methods.parallel import one_blas_thread
-from etesian.study.jobs import Job, stamped_files
+from etesian.study.jobs import Job
+from etesian.study.outputs import OUTDATED_REPORT, OUTPUTS, Record, written_by
+from etesian.study.retired import remove_retired, retired_folder
+from etesian.study.states import file_digest
 
 log = logging.getLogger("etesian")
 
 
-@contextmanager
-def _results_folder(job: Job) -> Iterator[Path]:
-    """Files move into place only after the stage has succeeded, and the stamp comes last."""
+def _publish(job: Job, scratch: Path, fetched: str) -> None:
+    """Move a job's files into place. The record comes first and names them all, and the stamp comes last."""
     target, stamp = Path(job.target), Path(job.stamp)
-    for earlier in target.glob(f".{job.stage}-*"):
-        # A stamp lists its files, so that none outlives the settings that made it.
-        for file in [earlier, *stamped_files(earlier)]:
-            remove(file)
-    scratch = scratch_name(target / job.stage)
-    scratch.mkdir()
-    try:
-        yield scratch
-        names = sorted(path.name for path in scratch.iterdir())
-        (scratch / stamp.name).write_text("\n".join(names))
-        for name in [*names, stamp.name]:
-            os.replace(scratch / name, target / name)
-    finally:
-        remove(scratch)
+    files = {path.name: file_digest(path) for path in sorted(scratch.iterdir())}
+    assert all(map(OUTPUTS[job.stage].allows, files)), f"OUTPUTS must name all of {list(files)}"
+    for file in reversed(written_by(target, job.stage)):
+        remove(file)
+    Record(stamp.name, job.identity, fetched, libraries(), files).write(target, job.stage)
+    # Snakemake takes an input whose content is the same for unchanged.
+    (scratch / stamp.name).write_text("".join(f"{name} {found}\n" for name, found in files.items()))
+    for name in [*files, stamp.name]:
+        os.replace(scratch / name, target / name)
+    if job.stage == "report":
+        remove(target / OUTDATED_REPORT)
 
 
-def _provenance(job: Job, from_cache: bool) -> str:
-    libraries = (name for name in LIBRARIES if from_cache or name in sys.modules)
+def _take_back(job: Job, out: Path, fetched: str) -> bool:
+    """Whether this very result had been retired, as when a node is commented out for a while."""
+    folder = retired_folder(job)
+    record = Record.read(folder, job.stage)
+    if not record or (record.fetched, record.libraries) != (fetched, libraries()) or job.stage == "report":
+        return False
+    if record.damaged(folder):
+        return False
+    for name in record.files:
+        shutil.move(folder / name, out / name)
+    remove_retired(folder, job.stage)
+    log.info("taken back from the retired results")
+    return True
+
+
+def _provenance(job: Job, was_computed: bool) -> str:
+    used = (name for name in LIBRARIES if name in sys.modules or not was_computed)
     record = {
         "settings": job.settings,
         "inputs": job.inputs,
-        "fingerprints": job.depends,
-        "versions": {name: metadata.version(name) for name in ("etesian", *libraries)},
+        "fingerprints": {"identity": job.identity, "files": job.files},
+        "versions": {name: metadata.version(name) for name in ("etesian", *used)},
     }
     return json.dumps(record, indent=1)
 
 
 def _make(job: Job, out: Path, cache: Path | None) -> bool:
-    """Returns whether the cache served it."""
+    """Returns False if the cache served it."""
     # The report shows this directory's provenance, and is quick.
     entry = Entry(cache, job, out) if cache and job.stage != "report" else None
     job.check_inputs()
     if entry and entry.fetch():
-        return True
+        return False
     try:
         with one_blas_thread():
             import_module(f"etesian.stages.{job.stage}").run(job, out)
@@ -68,7 +81,7 @@ def _make(job: Job, out: Path, cache: Path | None) -> bool:
         job.check_inputs()
     if entry:
         entry.store()
-    return False
+    return True
 
 
 def run(job: Job, scheduler: str | None = None, cache: Path | None = None) -> None:
@@ -79,10 +92,15 @@ def run(job: Job, scheduler: str | None = None, cache: Path | None = None) -> No
             if job.stage != "download" or not target.exists():
                 _make(job, target, cache)
             return
-        with _results_folder(job) as folder:
-            from_cache = _make(job, folder, cache)
-            if job.label.startswith(f"{job.stage}."):
-                (folder / "provenance.json").write_text(_provenance(job, from_cache))
+        fetched, scratch = job.fetched(), scratch_name(target / job.stage)
+        scratch.mkdir()
+        try:
+            was_computed = not _take_back(job, scratch, fetched) and _make(job, scratch, cache)
+            if "provenance.json" in OUTPUTS[job.stage].declared:
+                (scratch / "provenance.json").write_text(_provenance(job, was_computed))
+            _publish(job, scratch, fetched)
+        finally:
+            remove(scratch)
 
 
 def _cause(error: Exception, job: Job) -> str:

@@ -1,5 +1,6 @@
 """Results on disk: CF NetCDF and plain CSV."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,23 @@ from etesian.sites import Sites
 from etesian.times import Times
 
 FORMAT = 1
+_FORMULA = r"(?!-\d+(?:\.\d+)?\Z)'*[=+\-@\t\r]"
+_TEXT_COLUMNS = [
+    "region",
+    "site",
+    "field",
+    "name",
+    "time",
+    "link",
+    "rival",
+    "series",
+    "start",
+    "end",
+    "model",
+    "patterns",
+    "units",
+    "member",
+]
 _NORTH = {"units": "degrees_north", "standard_name": "latitude"}
 _EAST = {"units": "degrees_east", "standard_name": "longitude"}
 
@@ -99,8 +117,8 @@ def times_of(dataset: xr.Dataset) -> Times:
 
 
 def _as_text(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
+    """A spreadsheet would run text that starts like a formula. `read_csv` takes the apostrophe off again."""
+    return f"'{value}" if isinstance(value, str) and re.match(_FORMULA, value) else value
 
 
 def write_csv(table: pd.DataFrame | dict[str, Any], path: Path) -> None:
@@ -112,22 +130,10 @@ def write_csv(table: pd.DataFrame | dict[str, Any], path: Path) -> None:
 
 def read_csv(path: Path) -> pd.DataFrame:
     """Names stay text, even `NA` or `0076`."""
-    text = dict.fromkeys(
-        [
-            "region",
-            "site",
-            "field",
-            "name",
-            "time",
-            "link",
-            "rival",
-            "series",
-            "start",
-            "end",
-            "model",
-            "patterns",
-            "units",
-        ],
-        str,
-    )
-    return pd.read_csv(path, dtype=text, keep_default_na=False, na_values=[""])
+    # In the leaderboard's tables `events` holds names, and elsewhere counts.
+    text = _TEXT_COLUMNS + (["events"] if path.name in ("leaderboard.csv", "differences.csv") else [])
+    table = pd.read_csv(path, dtype=dict.fromkeys(text, str), keep_default_na=False, na_values=[""])
+    for name in table:
+        if pd.api.types.infer_dtype(table[name]) == "string":
+            table[name] = table[name].str.replace(r"^'(?='*[=+\-@\t\r])", "", regex=True)
+    return table

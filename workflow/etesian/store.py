@@ -18,7 +18,7 @@ from etesian.atomic import atomically, remove
 from etesian.errors import StudyError, check_format
 from etesian.field import CHUNK_VALUES, Field, Meta, Source, as_slice, finite_or_nan
 from etesian.sites import Sites
-from etesian.study.jobs import read_manifest
+from etesian.study.manifests import read_manifest
 from etesian.times import DAY, Times
 
 FORMAT = 1
@@ -97,7 +97,7 @@ class InPlaceField(_Manifested):
         return finite_or_nan(self.bands.read(int(rows[0]), column)[as_slice(steps)].reshape(len(steps), -1))
 
     def origin(self, steps: np.ndarray) -> Any:
-        return self.place
+        return [self.place["state"], self.place["variable"], self.manifest["identity"]]
 
 
 def open_field(path: Path, ensemble: bool = False) -> Field:

@@ -24,7 +24,7 @@ from etesian.sources.layout import find_layout, find_variable, read_box
 from etesian.sources.retry import Transient, pause, with_retries
 from etesian.study.base import Area
 from etesian.study.downloads import ERA5_FINAL_AFTER, preliminary_marker
-from etesian.study.fingerprints import digest
+from etesian.study.identity import digest
 from etesian.times import DAY, HOUR, Times
 
 log = logging.getLogger(__name__)

@@ -11,9 +11,9 @@ from threading import RLock
 import numpy as np
 import xarray as xr
 
-from etesian.atomic import atomically
+from etesian.atomic import atomically, remove
 from etesian.errors import StudyError
-from etesian.study.inputs import file_state
+from etesian.study.states import size_of, state_of
 
 RAW = {"decode_times": False, "decode_timedelta": False, "cache": False, "create_default_indexes": False}
 _C_LIBRARIES = RLock()
@@ -35,13 +35,17 @@ def unpacked(path: str, folder: Path) -> list[str]:
     """The file itself, or the members of a zip archive, which the CDS also sends under the name .nc."""
     if _magic(path) != b"PK\x03\x04":
         return [path]
-    target = folder / file_state(path)
-    if not target.exists():
-        try:
-            with atomically(target) as scratch, zipfile.ZipFile(path) as archive:
-                archive.extractall(scratch)
-        except zipfile.BadZipFile as error:
-            raise StudyError(f"{path} is a damaged zip archive ({error}); download it again") from None
+    target = folder / state_of(path)[:16]
+    try:
+        with zipfile.ZipFile(path) as archive:
+            packed = sum(member.file_size for member in archive.infolist())
+            if target.exists() and size_of(target) != packed:
+                remove(target)
+            if not target.exists():
+                with atomically(target) as scratch:
+                    archive.extractall(scratch)
+    except zipfile.BadZipFile as error:
+        raise StudyError(f"{path} is a damaged zip archive ({error}); download it again") from None
     return sorted(str(member) for member in target.rglob("[!.]*") if member.suffix in (".nc", ".grib", ".grb"))
 
 

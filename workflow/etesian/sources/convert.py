@@ -12,7 +12,6 @@ from multiprocessing import get_context, parent_process
 from pathlib import Path
 from threading import Thread
 from typing import Any
-from zlib import crc32
 
 import dask
 import dask.multiprocessing
@@ -23,11 +22,11 @@ from etesian import cluster
 from etesian.atomic import exclusively, publish, remove, scratch_name
 from etesian.cluster import Parcel
 from etesian.errors import StudyError
-from etesian.field import Source
+from etesian.field import Meta, Source
 from etesian.methods.parallel import cores
 from etesian.progress import Progress
 from etesian.store import SLAB_VALUES, chunk_shape, piece_record, seal_piece, write_slab
-from etesian.study.fingerprints import digest
+from etesian.study.identity import identity
 
 log = logging.getLogger(__name__)
 _source: Source
@@ -90,12 +89,12 @@ def _start_worker(source: Source) -> None:
     Thread(target=leave_with_parent, daemon=True).start()
 
 
-def convert(source: Source, identity: Any, folder: Path, check_inputs: Callable[[], None]) -> list[dict]:
-    """Store a source, and return its pieces' records.
-
-    `identity` is all that decides its values apart from the period and their origin.
-    """
-    store = digest([identity, source.sites.digest, asdict(source.meta), chunk_shape(source, 1)[1]])
+def convert(source: Source, logic: Any, settings: Any, folder: Path, check_inputs: Callable[[], None]) -> list[dict]:
+    """Store a source, and return its pieces' records."""
+    # Only what differs from the defaults, so that a new attribute renames nothing.
+    meta = {key: value for key, value in asdict(source.meta).items() if value != getattr(Meta(), key)}
+    layout = [source.sites.digest, meta, source.times.calendar, chunk_shape(source, 1)[1]]
+    store = identity(logic=logic, settings=settings, reads=layout)
     years, folder = source.times.year, folder.absolute()
     sent = dask.delayed(Parcel(source), pure=False) if cluster.is_named() else None
     pieces, tasks, slabs, values = [], [], 0, 0
@@ -103,7 +102,7 @@ def convert(source: Source, identity: Any, folder: Path, check_inputs: Callable[
     with exclusively(folder / store), ExitStack() as cleanup:
         for year in np.unique(years).tolist():
             steps = np.flatnonzero(years == year)
-            content = digest([crc32(source.times.seconds[steps].tobytes()), source.origin(steps)])
+            content = identity(logic=logic, settings=store, reads=source.traced(steps))
             pieces.append(f"{store}/{year}-{content}.zarr")
             target = folder / pieces[-1]
             if piece_record(target):

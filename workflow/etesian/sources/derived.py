@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from etesian.errors import StudyError
-from etesian.field import Source
+from etesian.field import Source, array_digest
 from etesian.sites import Sites, select_sites, unit_vectors
 from etesian.sources.interpolation import interpolation
 from etesian.sources.temporal import Wrapper
@@ -26,6 +26,10 @@ class Mapped(Wrapper):
     def __init__(self, inner: Source, sites: Sites, matrix: sparse.csr_array, coverage: float = 0.5) -> None:
         super().__init__(inner)
         self.sites, self.matrix, self.coverage = sites, matrix, coverage
+
+    def origin(self, steps: np.ndarray) -> Any:
+        entries = self.matrix.tocoo()
+        return [super().origin(steps), array_digest(np.array(entries.coords, np.int64), entries.data)]
 
     def _mean(self, values: np.ndarray) -> np.ndarray:
         seen = ~np.isnan(values)
@@ -98,7 +102,7 @@ class Combined(Source):
         self.meta = replace(first.meta, units=units, components=None, synthetic=synthetic, **meta)
 
     def origin(self, steps: np.ndarray) -> Any:
-        return [source.origin(self.steps[name][steps]) for name, source in self.sources.items()]
+        return [source.traced(self.steps[name][steps]) for name, source in self.sources.items()]
 
     def read(self, steps: np.ndarray) -> np.ndarray:
         values = [source.read(self.steps[name][steps]) for name, source in self.sources.items()]

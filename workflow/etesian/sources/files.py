@@ -15,11 +15,11 @@ from etesian.sites import Selection, select_sites
 from etesian.sources.containers import opened, unpacked
 from etesian.sources.layout import Layout, NotInFile, find_layout, find_variable, read_box
 from etesian.study.fields import FilesField, GriddedField
-from etesian.study.inputs import file_state, files_state
+from etesian.study.places import UNPACKED
+from etesian.study.states import state_of, states_of
 from etesian.times import DAY, HOUR, Times
 from etesian.units import conversion
 
-UNPACKED = Path("resources/unpacked")
 _ERA5_PAST_HOUR = {
     *("ssrd", "strd", "ssr", "str", "fdir", "tisr", "ssrdc", "slhf", "sshf"),
     *("tp", "cp", "lsp", "sf", "ro", "sro", "e", "mn2t", "mx2t", "fg10"),
@@ -65,12 +65,12 @@ class FilesSource(Source):
         self.field, self.sparse = field, isinstance(field, FilesField) and field.sparse
         self.parts: list[Part] = []
         absent = []
-        for path in dict.fromkeys(paths):
+        for path, state in states_of(paths).items():
             for member in unpacked(path, unpack_in):
                 with opened(member) as datasets:
                     try:
                         wanted = None if only_variable else field.variable
-                        self._add(member, file_state(path), find_layout(datasets, wanted, field.level, field.select))
+                        self._add(member, state.digest, find_layout(datasets, wanted, field.level, field.select))
                     except NotInFile as error:
                         absent.append(f"{path}: {error}")
                     except StudyError as error:
@@ -128,7 +128,7 @@ class FilesSource(Source):
         return holding
 
     def origin(self, steps: np.ndarray) -> Any:
-        return [self.meta.units, *(part.state for part, _, _ in self._holding(steps))]
+        return [[part.state, part.convert] for part, _, _ in self._holding(steps)]
 
     def read(self, steps: np.ndarray) -> np.ndarray:
         out = np.empty((len(steps), self.width), np.float32)
@@ -192,6 +192,6 @@ class FilesSource(Source):
         return {
             "path": part.path,
             "variable": layout.variable,
-            "state": files_state([part.path]),
+            "state": state_of(part.path),
             "sparse": self.sparse,
         }

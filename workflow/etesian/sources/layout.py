@@ -184,8 +184,10 @@ def _fixed_indices(
         if dim not in dims:
             raise StudyError(f"select names '{dim}', not a dimension of '{variable}'; {suggest(dim, dims)}")
         values = dataset[dim].values
-        numeric = values.dtype.kind in "fiu" and isinstance(wanted, float)
-        match = np.flatnonzero(np.isclose(values, wanted, rtol=1e-7) if numeric else values.astype(str) == wanted)
+        if values.dtype.kind in "fiu" and re.fullmatch(r"[+-]?[\d.]*\d(e[+-]\d+)?", str(wanted)):
+            match = np.flatnonzero(np.isclose(values, float(wanted), rtol=1e-7))
+        else:
+            match = np.flatnonzero(values.astype(str) == wanted)
         if not len(match):
             raise NotInFile(f"dimension '{dim}' has no value {wanted}; {suggest(wanted, values)}")
         fixed[dim] = int(match[0])

@@ -40,9 +40,8 @@ def _derived(field: fields.BaseField, files: Paths, manifests: dict[str, str]) -
     elif isinstance(field, fields.RegridField):
         source = derived.regridded(inputs["field"], inputs["onto"].sites, field.method)
     elif isinstance(field, fields.SumField):
-        source = derived.weighted_sum(
-            dict(zip(field.terms, inputs.values(), strict=True)), list(field.terms.values()), field.units
-        )
+        terms = {name: inputs[f"terms.{name}"] for name in field.terms}
+        source = derived.weighted_sum(terms, list(field.terms.values()), field.units)
     elif isinstance(field, fields.RatioField):
         source = derived.quotient(inputs["field"], inputs["over"], field)
     elif isinstance(field, fields.WindPowerField):

@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 
 from etesian.errors import StudyError, suggest
-from etesian.field import Meta, Source
+from etesian.field import Meta, Source, array_digest
 from etesian.sites import select_sites
 from etesian.sources.cells import BLANKS, BadCell, obvious_codes, parse_degrees, parse_numbers, parse_times
 from etesian.sources.sheet import Sheet
 from etesian.study.fields import TableField, TableTimes
-from etesian.study.inputs import file_state
 from etesian.times import Times
 
 log = logging.getLogger(__name__)
@@ -169,7 +168,6 @@ class TableSource(Source):
         positions = positions.loc[names]
         selection = select_sites(positions.lat, positions.lon, names.to_numpy(str), field.area, field.stride)
         self.sites, self.meta = selection.sites, Meta()
-        self._state = [file_state(path) for path in (*paths, *filter(None, [sites_path]))]
         column = np.full(len(names), -1)
         column[selection.indices[0]] = np.arange(len(self.sites))
         rows = rows.assign(column=column[station]).query("column >= 0")
@@ -180,7 +178,9 @@ class TableSource(Source):
         self._value = (rows.value.to_numpy() * field.factor).astype(np.float32)
 
     def origin(self, steps: np.ndarray) -> Any:
-        return self._state
+        """The values themselves, so that new rows leave the earlier years as they are stored."""
+        held = slice(*np.searchsorted(self._step, [steps[0], steps[-1] + 1]))
+        return array_digest(self.times.seconds[self._step[held]], self._column[held], self._value[held])
 
     def read(self, steps: np.ndarray) -> np.ndarray:
         out = np.full((len(steps), self.width), np.nan, np.float32)

@@ -8,7 +8,7 @@ import numpy as np
 from etesian.errors import StudyError
 from etesian.field import Source
 from etesian.study.base import seconds
-from etesian.study.fields import BaseField
+from etesian.study.fields import LOWPASS_REACH, BaseField
 from etesian.times import DAY, HOUR, Times
 from etesian.units import conversion, is_rate_of
 
@@ -30,7 +30,7 @@ class Wrapper(Source):
         return self.inner.read(self.behind(steps))
 
     def origin(self, steps: np.ndarray) -> Any:
-        return self.inner.origin(self.behind(steps))
+        return self.inner.traced(self.behind(steps))
 
 
 class Subset(Wrapper):
@@ -48,6 +48,9 @@ class Converted(Wrapper):
         rate = {"accumulated": None, "mean_over": inner.meta.accumulated} if to_rate else {}
         super().__init__(inner, units=units, **rate)
         self.factor, self.offset = conversion(inner.meta.units, units, inner.meta.accumulated)
+
+    def origin(self, steps: np.ndarray) -> Any:
+        return [super().origin(steps), self.factor, self.offset]
 
     def read(self, steps: np.ndarray) -> np.ndarray:
         values = self.inner.read(steps)
@@ -101,6 +104,9 @@ class Reduced(Wrapper):
                 f"each value covers {period / HOUR:g} h and {length / HOUR:g} h have {expected} of them, so their "
                 f"{statistic} would miss the rest; get every hour, or set accumulated to the true period"
             )
+
+    def origin(self, steps: np.ndarray) -> Any:
+        return [super().origin(steps), float(self.needed), int(self.sum_to or 0)]
 
     def behind(self, steps: np.ndarray) -> np.ndarray:
         count = self.count[steps]
@@ -158,14 +164,14 @@ class Rolling(Wrapper):
 
 
 class LowPassed(Wrapper):
-    """Each slab is filtered with a margin of ten cutoff periods, over which the filter's memory dies away."""
+    """Each slab is filtered with a margin on both sides."""
 
     def __init__(self, inner: Source, period: int) -> None:
         super().__init__(inner)
         self.cutoff = period / inner.times.step
 
     def behind(self, steps: np.ndarray) -> np.ndarray:
-        margin = int(10 * self.cutoff)
+        margin = int(LOWPASS_REACH * self.cutoff)
         return np.arange(max(steps[0] - margin, 0), min(steps[-1] + margin + 1, len(self.times)))
 
     def read(self, steps: np.ndarray) -> np.ndarray:

@@ -171,16 +171,18 @@ def _read(subset: ZarrSubset, steps: np.ndarray) -> np.ndarray:
 def _create(file: netCDF4.Dataset, subset: ZarrSubset, steps: np.ndarray) -> Any:
     sites, layout = subset.selection.sites, subset.layout
     assert sites.grid_lat is not None and sites.grid_lon is not None
-    for dim, size in zip(("time", "y", "x"), (len(steps), *sites.grid_lat.shape), strict=True):
+    for dim, size in zip(("time", "row", "column"), (len(steps), *sites.grid_lat.shape), strict=True):
         file.createDimension(dim, size)
     _, seconds, attrs = layout.times[steps].coordinate()
     file.createVariable("time", "i8", ("time",))[:] = seconds
     file["time"].setncatts(attrs)
     for name, dim, grid, axis in zip(
-        ("lat", "lon"), "yx", (sites.grid_lat, sites.grid_lon), sites.axes or (None, None), strict=True
+        ("lat", "lon"), ("row", "column"), (sites.grid_lat, sites.grid_lon), sites.axes or (None, None), strict=True
     ):
-        file.createVariable(name, "f8", ("y", "x") if axis is None else (dim,))[:] = grid if axis is None else axis
-    values = file.createVariable(layout.variable, "f4", ("time", "y", "x"), fill_value=np.nan)
+        file.createVariable(name, "f8", ("row", "column") if axis is None else (dim,))[:] = (
+            grid if axis is None else axis
+        )
+    values = file.createVariable(layout.variable, "f4", ("time", "row", "column"), fill_value=np.nan)
     values.setncatts(
         {key: str(layout.attrs[key]) for key in ("units", "long_name", "standard_name") if key in layout.attrs}
     )

@@ -40,7 +40,7 @@ def _describe(plan: Plan, name: str) -> str:
     field = job.node()
     if Path(job.target).exists():
         return "stored already"
-    if pieces := [piece for piece in plan.downloads[name] if not piece.path.exists()]:
+    if pieces := [piece for piece in plan.downloads[job.target] if not piece.path.exists()]:
         months = f", months {', '.join(map(str, field.months))}" if field.months else ""
         if pieces[0].service == "web":
             return f"downloads {len(pieces)} whole files"

@@ -22,12 +22,12 @@ from etesian.results import grid_suffixes, on_sites, write_csv
 from etesian.sites import Sites, block_centres
 from etesian.store import open_field
 from etesian.study.features import AutoencoderFeatures
-from etesian.study.fingerprints import digest
+from etesian.study.identity import digest
 from etesian.study.jobs import Job
+from etesian.study.places import CHECKPOINTS
 from etesian.times import Times, common_steps
 
 log = logging.getLogger(__name__)
-CHECKPOINTS = Path("resources/checkpoints")
 BASELINE_VALUES = 2**25
 SPLITS = ("training", "validation", "test")
 
@@ -133,7 +133,7 @@ def autoencoder_features(
     """The times; each field's codes, their places and the share of variance they keep; and the model."""
     methods, fields = torch_methods(), {name: open_field(job.input("fields", name)) for name in node.fields}
     times, index = common_steps({name: field.times for name, field in fields.items()})
-    chosen, folder = times.steps_within(node), CHECKPOINTS / digest(job.spec)
+    chosen, folder = times.steps_within(node), CHECKPOINTS / digest([job.target, job.identity, job.fetched()])
     suffixes = grid_suffixes({name: field.sites for name, field in fields.items()})
     folder.mkdir(parents=True, exist_ok=True)
     model: dict[str, Any] = {}

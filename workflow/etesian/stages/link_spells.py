@@ -43,7 +43,13 @@ def write_spell_patterns(
 
     behind = read_netcdf(folder / "series.nc")
     series = pd.DataFrame({name: values.values[theirs] for name, values in behind.items()})
-    long = series.assign(pattern=labels + 1).melt("pattern", var_name="series").groupby(["series", "pattern"]).value
+    long = pd.DataFrame(
+        {
+            "series": np.repeat(series.columns, len(series)),
+            "pattern": np.tile(labels + 1, len(series.columns)),
+            "value": series.to_numpy().T.ravel(),
+        }
+    ).groupby(["series", "pattern"])["value"]
     quantiles = {f"p{percent}": long.quantile(percent / 100) for percent in (5, 25, 50, 75, 95)}
     summary = pd.DataFrame({"mean": long.mean(), **quantiles}).reset_index()
     write_csv(summary.assign(units=[behind[name].units for name in summary.series]), out / "values.csv")

@@ -5,10 +5,11 @@ from pathlib import Path
 from etesian.report.findings import findings
 from etesian.report.page import render
 from etesian.study.jobs import Job
+from etesian.study.schema import NODE_TYPES
 
 
 def run(job: Job, out: Path) -> None:
-    nodes = {kind: list(names) for kind, names in job.inputs.items()}
+    nodes = {kind: list(names) for kind, names in job.inputs.items() if kind in NODE_TYPES}
     root, generated = Path(job.target), ["These results come from synthetic data."] * bool(job.settings["synthetic"])
     sentences = findings(root, nodes)
     (out / "summary.txt").write_text("".join(f"{line}\n" for line in generated + sentences), encoding="utf-8")

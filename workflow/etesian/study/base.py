@@ -2,6 +2,7 @@
 
 import calendar
 import re
+import reprlib
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Self
 
@@ -30,7 +31,7 @@ def _day(value: Any, last: bool) -> str:
     """ISO text rather than a date, since 30 February exists in some calendars."""
     match = re.fullmatch(r"(\d{4})(?:-(\d\d?)(?:-(\d\d?))?)?", str(value))
     if not match:
-        raise ValueError(f"write {value} as a day such as 1989-01-31, a month (1989-01) or a year")
+        raise ValueError(f"write {str(value)[:40]} as a day such as 1989-01-31, a month (1989-01) or a year")
     year, month = int(match[1]), int(match[2] or (12 if last else 1))
     length = max(30, calendar.monthrange(year, month)[1]) if 1 <= month <= 12 else 0
     day = int(match[3] or (length if last else 1))
@@ -39,6 +40,7 @@ def _day(value: Any, last: bool) -> str:
     return f"{year:04}-{month:02}-{day:02}"
 
 
+MAX_DAYS = 100_000
 _SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86400}
 
 
@@ -46,7 +48,10 @@ def seconds(duration: str) -> int:
     match = re.fullmatch(r"([+-]?\d+(?:\.\d+)?) *(s|min|h|d)(?:ours?|ays?|utes?)?", duration.lower())
     if not match:
         raise ValueError(f"write {duration!r} as a duration with its unit, such as 30min, 24h or 3d")
-    return round(float(match[1]) * _SECONDS[match[2]])
+    length = float(match[1]) * _SECONDS[match[2]]
+    if abs(length) > MAX_DAYS * _SECONDS["d"]:
+        raise ValueError(f"{reprlib.repr(duration)} is longer than the limit of {MAX_DAYS:,} days")
+    return round(length)
 
 
 def _positive_duration(duration: str) -> str:
@@ -64,7 +69,7 @@ Names = Annotated[list[Name], BeforeValidator(listed), Field(min_length=1)]
 FirstDay = Annotated[str, BeforeValidator(lambda value: _day(value, last=False))]
 LastDay = Annotated[str, BeforeValidator(lambda value: _day(value, last=True))]
 Duration = Annotated[str, AfterValidator(_positive_duration)]
-Count = Annotated[int, Field(ge=1)]
+Count = Annotated[int, Field(ge=1, le=100_000)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Latitude = Annotated[float, Field(ge=-90, le=90)]
 Longitude = Annotated[float, Field(ge=-360, le=360)]

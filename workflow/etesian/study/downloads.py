@@ -6,6 +6,7 @@ owns, so neither a change of code nor a forced rerun fetches it again.
 
 import calendar
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
@@ -13,13 +14,13 @@ from typing import Any
 
 from etesian.errors import StudyError
 from etesian.study.fields import BaseField, Era5Field, FilesField, GriddedField, is_url, is_zarr_url
-from etesian.study.fingerprints import digest
+from etesian.study.identity import digest
+from etesian.study.places import DOWNLOADS
 
-ROOT = Path("resources/downloads")
 ERA5_DELAY = timedelta(days=6)
 ERA5_FINAL_AFTER = timedelta(days=92)
 RETRY_PRELIMINARY_AFTER = timedelta(days=7)
-_PIECE = re.compile(r"(?P<year>\d{4})_(?P<months>[\d-]+)(?:d(?P<days>\d+))?(?:_(?P<revised>\d{8}))?\.nc")
+PIECE = re.compile(r"(?P<year>\d{4})_(?P<months>[\d-]+)(?:d(?P<days>\d+))?(?:_(?P<revised>\d{8}))?\.nc")
 _OVER_THE_PAST_HOUR = re.compile(
     r"radiation|precipitation$|snowfall$|runoff|evaporation$|heat_flux|since_previous_post_processing"
 )
@@ -48,20 +49,21 @@ def uses_daily_statistics(field: BaseField) -> bool:
     )
 
 
-def downloads_for(field: BaseField, today: date) -> list[Download]:
+def downloads_for(field: BaseField, today: date, planned: Sequence[Download] = ()) -> list[Download]:
+    """Pieces that are `planned` for other fields count as at hand."""
     if isinstance(field, Era5Field):
-        return _era5(field, today)
+        return _era5(field, today, planned)
     if not isinstance(field, FilesField):
         return []
     if is_zarr_url(field.path[0]):
         request = {"url": field.path[0], "select": field.select, **_subset(field)}
-        return _monthly_pieces("zarr", request, _days_needed(field), today)
+        return _monthly_pieces("zarr", request, _days_needed(field), today, planned)
     urls = [
         url.replace("{year}", str(year))
         for url in filter(is_url, field.path)
         for year in ((field.years or []) if "{year}" in url else [0])
     ]
-    return [Download(ROOT / "web" / f"{digest(url)}-{_file_name(url)}", "web", {"url": url}) for url in urls]
+    return [Download(DOWNLOADS / "web" / f"{digest(url)}-{_file_name(url)}", "web", {"url": url}) for url in urls]
 
 
 def _file_name(url: str) -> str:
@@ -73,7 +75,7 @@ def _subset(field: GriddedField) -> dict[str, Any]:
     return {"variable": field.variable, "level": field.level, "area": area, "hours": field.hours}
 
 
-def _era5(field: Era5Field, today: date) -> list[Download]:
+def _era5(field: Era5Field, today: date, planned: Sequence[Download]) -> list[Download]:
     latest = today - ERA5_DELAY
     needed = _days_needed(field)
     if min(field.end, f"{field.end[:7]}-{_month_length(field.end):02}") > latest.isoformat():
@@ -81,7 +83,7 @@ def _era5(field: Era5Field, today: date) -> list[Download]:
     if (latest.year, latest.month) in needed and latest.day < _month_length(latest.isoformat()):
         needed[latest.year, latest.month] = min(latest.day, int(field.end[8:]) + 1)
     request = {**_subset(field), "daily": field.daily if uses_daily_statistics(field) else None}
-    return _monthly_pieces("cds", request, needed, today)
+    return _monthly_pieces("cds", request, needed, today, planned)
 
 
 def _month_length(day: str) -> int:
@@ -114,17 +116,23 @@ def _is_outdated(piece: Path, year: int, last_month: int, today: date) -> bool:
 
 
 def _monthly_pieces(
-    service: str, request: dict[str, Any], needed: dict[tuple[int, int], int | None], today: date
+    service: str,
+    request: dict[str, Any],
+    needed: dict[tuple[int, int], int | None],
+    today: date,
+    planned: Sequence[Download],
 ) -> list[Download]:
     """Cover the needed months with the pieces at hand, and the rest with one new piece for each year."""
-    folder = ROOT / service / f"{_file_name(request['variable'])}-{digest(request)}"
+    folder = DOWNLOADS / service / f"{_file_name(request['variable'])}-{digest(request)}"
     pieces, missing, revised = [], dict(needed), set()
 
     def add(name: str, year: int, months: list[int], days: int | None) -> None:
         pieces.append(Download(folder / name, service, {**request, "year": year, "months": months, "days": days}))
 
-    found = [match for path in folder.glob("*.nc") if (match := _PIECE.fullmatch(path.name))]
-    for match in sorted(found, key=lambda m: (-int(m["days"] or 99), -int(m["revised"] or 0), m[0])):
+    at_hand = {*folder.glob("*.nc"), *(piece.path for piece in planned if piece.path.parent == folder)}
+    found = [match for path in at_hand if (match := PIECE.fullmatch(path.name))]
+    # The shortest piece that serves, so that a later, longer one changes no field that is stored.
+    for match in sorted(found, key=lambda m: (int(m["days"] or 99), -int(m["revised"] or 0), m[0])):
         year, months = int(match["year"]), [int(month) for month in match["months"].split("-")]
         days = int(match["days"]) if match["days"] else None
         serves = [(year, m) for m in months if (year, m) in missing and (days or 99) >= (missing[year, m] or 99)]

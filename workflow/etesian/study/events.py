@@ -1,20 +1,28 @@
 """Settings of events: the times and sites at which a field is extreme."""
 
 import re
+import reprlib
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from etesian.study.base import Duration, Months, Name, Names, Node, Period
 
+LEAST_TAIL = 0.0001
+"""In percent."""
+
 
 def _limit(value: Any) -> float | str:
     text = str(value).strip().lower()
-    if re.fullmatch(r"p\d+(\.\d+)?", text) and 0 < float(text[1:]) < 100:
+    if re.fullmatch(r"p\d+(\.\d+)?", text):
+        if not LEAST_TAIL <= float(text[1:]) <= 100 - LEAST_TAIL:
+            raise ValueError(f"{text[:40]} is not a percentile from p{LEAST_TAIL:g} to p{100 - LEAST_TAIL:g}")
         return f"p{float(text[1:]):.10g}"
     if re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", text):
+        if abs(float(text)) > 1e38:
+            raise ValueError(f"{text[:40]} is larger than any value that a field can hold; check the exponent")
         return float(text)
-    raise ValueError(f"write {value!r} as a number in the field's units, or as a percentile such as p98")
+    raise ValueError(f"write {reprlib.repr(value)} as a number in the field's units, or as a percentile such as p98")
 
 
 Limit = Annotated[float | str, BeforeValidator(_limit)]

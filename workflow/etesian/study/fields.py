@@ -1,7 +1,7 @@
 """Settings of fields: a variable over time on sites."""
 
 from collections.abc import Iterator
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -23,6 +23,10 @@ from etesian.study.base import (
 )
 
 Texts = Annotated[list[str], BeforeValidator(listed), Field(min_length=1)]
+LOWPASS_REACH = 10
+"""Cutoff periods, over which the filter's memory dies away."""
+MAX_GENERATED = 10_000_000
+"""Points, and likewise steps, of a synthetic field."""
 
 
 def is_url(path: str) -> bool:
@@ -62,6 +66,18 @@ class BaseField(Node, Period):
             raise ValueError(f"directions have no daily {self.daily}; use daily: mean")
         return self
 
+    @property
+    def is_remote(self) -> bool:
+        """Whether it is downloaded month by month."""
+        return False
+
+    def choices(self) -> dict[str, Any]:
+        """The settings that decide its values, without the names of its inputs.
+
+        Defaults are left out, so that a new setting renames nothing that is stored.
+        """
+        return self.model_dump(mode="json", exclude_defaults=True, exclude={*self.refers, *self.reads})
+
 
 class GriddedField(BaseField):
     """A source that the reader of gridded files serves, directly or from downloads."""
@@ -89,6 +105,10 @@ class FilesField(GriddedField):
             if is_zarr_url(path) and len(self.path) > 1:
                 raise ValueError("a Zarr URL must be the only path")
         return self
+
+    @property
+    def is_remote(self) -> bool:
+        return is_zarr_url(self.path[0])
 
 
 class ArchiveField(FilesField):
@@ -128,6 +148,10 @@ class Era5Field(GriddedField):
         if self.level is not None and self.level not in PRESSURE_LEVELS:
             raise ValueError(f"level {self.level:g} is not one of ERA5's, in hPa: {PRESSURE_LEVELS}")
         return self
+
+    @property
+    def is_remote(self) -> bool:
+        return True
 
 
 class TableTimes(Settings):
@@ -187,6 +211,10 @@ class SyntheticField(BaseField):
     def _step_divides_a_day(self) -> Self:
         if 86400 % seconds(self.step):
             raise ValueError(f"step {self.step} must divide a day, as 30min, 6h or 1d do")
+        if self.shape[0] * self.shape[1] > MAX_GENERATED:
+            raise ValueError(f"shape {list(self.shape)} has more than {MAX_GENERATED:,} points")
+        if len(self.years or []) * 366 * 86400 // seconds(self.step) > MAX_GENERATED:
+            raise ValueError(f"start, end and step give more than {MAX_GENERATED:,} steps")
         return self
 
 
@@ -240,7 +268,10 @@ class SumField(BaseField):
     terms: dict[Name, float] = Field(min_length=1, description="Fields and their factors, as for residual load.")
 
     def references(self) -> Iterator[Reference]:
-        return ((f"terms.{name}", "fields", name) for name in self.terms)
+        return ((f"terms.{name}", "fields", name) for name in sorted(self.terms))
+
+    def choices(self) -> dict[str, Any]:
+        return super().choices() | {"terms": [factor for _, factor in sorted(self.terms.items())]}
 
 
 class RatioField(BaseField):

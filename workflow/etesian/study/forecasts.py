@@ -48,6 +48,9 @@ class AppliedForecast(Node, Period):
             raise ValueError(
                 f"forecast must name one of method som, and predictors map exactly its {list(fitted.predictors)}"
             )
+        for target in fitted.targets:
+            if target in ("time", "lat", "lon") or target.removesuffix("_spread") in set(fitted.targets) - {target}:
+                raise ValueError(f"forecast.nc needs the name '{target}' for something else; rename that field")
         return []
 
 

@@ -1,6 +1,7 @@
 """A job: one call of one stage, and all that decides its result."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -9,9 +10,15 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from etesian.errors import StudyError
-from etesian.study.fingerprints import canonical, digest
+from etesian.study.identity import canonical, digest
 from etesian.study.inputs import files_state, user_paths
+from etesian.study.manifests import read_manifest
+from etesian.study.outputs import Record, stage_of
+from etesian.study.places import DOWNLOADS
 from etesian.study.schema import NODE_TYPES
+from etesian.study.states import content_digest, marks_of, state_of
+
+_SENT = ("stage", "target", "settings", "inputs", "identity", "stamp", "files")
 
 
 @dataclass
@@ -19,45 +26,39 @@ class Job:
     stage: str
     """The module in `etesian.stages` that does the work."""
     label: str
-    """Names the node in messages. It is no part of the fingerprint: stores are shared between names."""
+    """Names the node in messages."""
     target: str
     """The folder of results, or the one file, that the job writes."""
     settings: dict[str, Any] = field(default_factory=dict)
     inputs: dict[str, dict[str, str]] = field(default_factory=dict)
     """Where the results of other nodes lie, by kind and name."""
-    depends: dict[str, Any] = field(default_factory=dict)
-    """Digests of code, files and earlier jobs."""
+    identity: str = ""
+    """Equal for jobs with equal results, in any study and directory, given the same downloads."""
+    stamp: str = ""
+    """The file that it writes last. Its name holds the identity, and the places of all inputs."""
+    files: str = ""
+    """A digest of the user's files that it reads."""
     needs: list[str] = field(default_factory=list)
-    """The files that Snakemake must provide first."""
+    """The stamps that Snakemake must provide first."""
+    rule: str = ""
     log: str = ""
     size: float = 0
     """A rough estimate of the bytes that it works through."""
     fields: list[str] = field(default_factory=list)
     """The manifests of all fields that it stems from."""
 
+    def __post_init__(self) -> None:
+        # As another process would get them: the order of keys must decide nothing.
+        self.settings = json.loads(canonical(self.settings))
+
     @cached_property
     def spec(self) -> str:
-        return canonical({key: getattr(self, key) for key in ("stage", "target", "settings", "inputs", "depends")})
+        return canonical({key: getattr(self, key) for key in _SENT})
 
     @property
     def is_shared(self) -> bool:
         """Whether it writes one file in `resources/`, which other studies use too."""
         return self.stage in ("fields", "download")
-
-    @property
-    def stamp(self) -> str:
-        """A file that exists only while the results belong to this very spec.
-
-        Snakemake forgets old params with its `.snakemake` folder, and would then keep stale results.
-        """
-        return self.target if self.is_shared else f"{self.target}/.{self.stage}-{digest(self.spec)}"
-
-    @property
-    def rule(self) -> str:
-        return self.label if self.label.startswith(self.stage) else f"{self.stage}.{self.label}"
-
-    def files(self, *names: str) -> list[str]:
-        return [*(f"{self.target}/{name}" for name in names), self.stamp]
 
     def input(self, kind: str, name: str) -> Path:
         return Path(self.inputs[kind][name])
@@ -66,33 +67,46 @@ class Job:
         """The node's checked settings."""
         return TypeAdapter(NODE_TYPES[self.stage]).validate_python(self.settings)
 
+    def fetched(self) -> str:
+        """A digest of the downloads behind its inputs, as they lie on disk."""
+        return all_fetched(map(_fetched_for, self.needs))
+
+    def _read_in_place(self) -> list[dict]:
+        manifests = (read_manifest(Path(path)) for path in self.inputs.get("fields", {}).values())
+        return [manifest["in_place"] for manifest in manifests if "in_place" in manifest]
+
+    @cached_property
+    def _first_marks(self) -> dict[str, Any]:
+        paths = user_paths(self.node()) if self.files else []
+        return {path: marks_of(path) for path in [*paths, *(place["path"] for place in self._read_in_place())]}
+
     def check_inputs(self) -> None:
-        """The user's files must be those that the job is named after, and so must stores that are read in place."""
-        expected = [(user_paths(self.node()), self.depends["files"])] if self.depends.get("files") else []
-        for path in self.inputs.get("fields", {}).values():
-            if place := read_manifest(Path(path)).get("in_place"):
-                expected.append(([place["path"]], place["state"]))
-        for paths, state in expected:
-            if files_state(paths) != state:
-                names = paths[0] + f" or another of {len(paths)} files" * (len(paths) > 1)
-                raise StudyError(f"{names} changed during the run; run again when it is complete")
+        """The user's files must be those that the job is named after, and untouched since this was first asked."""
+        changed = [path for path, marks in self._first_marks.items() if marks_of(path) != marks]
+        changed += [place["path"] for place in self._read_in_place() if state_of(place["path"]) != place["state"]]
+        if self.files and files_state(self.node()).digest != self.files:
+            paths = user_paths(self.node())
+            changed.append(paths[0] if len(paths) == 1 else f"{paths[0]} or another of {len(paths)} files")
+        if changed:
+            raise StudyError(f"{changed[0]} changed during the run; run again when it is complete")
 
 
-def stamped_files(stamp: Path) -> list[Path]:
-    return [stamp.parent / Path(name).name for name in stamp.read_text().splitlines()]
+def all_fetched(parts: Iterable[str]) -> str:
+    """Empty where nothing was downloaded."""
+    downloaded = [part for part in parts if part]
+    return digest(downloaded) if downloaded else ""
 
 
-def read_manifest(path: Path) -> dict:
-    """A damaged one is removed, so that the next run makes it again."""
-    try:
-        return json.loads(path.read_text())
-    except ValueError:
-        path.unlink(missing_ok=True)
-    except FileNotFoundError:
-        pass
-    raise StudyError(f"the field store {path} was damaged or removed; run again to rebuild it")
-
-
-def manifest_parts(manifest: dict) -> list[str]:
-    """What a field's manifest needs beside it: its index and its pieces."""
-    return [manifest["index"], *(piece["path"] for piece in manifest.get("pieces", []))]
+def _fetched_for(need: str) -> str:
+    """Also makes sure that earlier results are as they were written."""
+    path = Path(need)
+    if path.is_relative_to(DOWNLOADS):
+        return content_digest(need)
+    if (stage := stage_of(path)) is None:
+        return read_manifest(path)["fetched"]
+    record = Record.read(path.parent, stage)
+    if record is None or record.stamp != path.name:
+        raise StudyError(f"{path.parent} was removed or replaced during the run; run again")
+    if damaged := record.damaged(path.parent):
+        raise StudyError(f"{damaged[0]} is no longer as it was written; run again to restore it")
+    return record.fetched

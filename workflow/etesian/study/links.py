@@ -18,7 +18,7 @@ class LinksNode(SeededNode):
     lags: Annotated[list[Lag], Field(max_length=200), BeforeValidator(listed)] = Field(
         [], description="Pattern steps by which the events come later (or, below zero, earlier)."
     )
-    lengths: Annotated[list[Duration], BeforeValidator(listed)] = Field(
+    lengths: Annotated[list[Duration], Field(max_length=200), BeforeValidator(listed)] = Field(
         ["12h", "24h"], description="For a single series: spell lengths by which to count the event steps."
     )
     timeline: FirstDay | None = Field(None, description="For a single series: the month to draw; the most eventful.")

@@ -1,38 +1,14 @@
 """From a config to a checked study, or to one line that says what is wrong."""
 
+import reprlib
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any, get_args
 
-import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from etesian.errors import StudyError, suggest
 from etesian.study.schema import NODE_TYPES, Study
-
-
-class _UniqueKeyLoader(yaml.SafeLoader):
-    """YAML lets a repeated key replace the first, which would silently drop a node."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
-                if key.value in seen:
-                    raise yaml.YAMLError(f"'{key.value}' is given twice (line {key.start_mark.line + 1})")
-                seen.add(key.value)
-        return super().construct_mapping(node, deep)
-
-
-def read_config(path: Path) -> dict:
-    try:
-        config = yaml.load(path.read_bytes(), _UniqueKeyLoader)
-    except (OSError, ValueError, yaml.YAMLError) as error:
-        raise StudyError(f"{path} cannot be read as a study: {error}") from None
-    if not isinstance(config, dict):
-        raise StudyError(f"{path} holds no study; it needs keys such as name and fields")
-    return config
 
 
 def load_study(config: Mapping) -> Study:
@@ -61,13 +37,13 @@ def _describe(errors: list[ErrorDetails]) -> str:
         case "union_tag_not_found":
             return f"{where}: the key {context['discriminator']} is needed, beside {list(error['input'])}"
         case "value_error":
-            return f"{where}: {context['error']}"
+            return f"{where}: {context['error']}" if keys else str(context["error"])
     options = dict.fromkeys(
         e["msg"].removeprefix("Input should be ")
         for e in errors
         if _locate(e["loc"])[1] == keys and (e is error or not e["type"].endswith("_type"))
     )
-    return f"{where}: {error['input']!r} is not valid; expected {', or '.join(options)}"
+    return f"{where}: {reprlib.repr(error['input'])} is not valid; expected {', or '.join(options)}"
 
 
 def models_in(annotation: Any) -> Iterator[type[BaseModel]]:

@@ -21,6 +21,7 @@ from etesian.study.fields import TableTimes
 
 MAX_CLASSES = 2500
 MAX_SWEEP = 30
+MAX_PASSES = 100_000
 MINISOM = {"training": "online", "decay": "asymptotic", "topology": "rectangular", "neighbourhood": "gaussian"}
 Classes = Annotated[int, Field(ge=1, le=MAX_CLASSES)]
 ClassesSweep = Annotated[list[Classes], Field(min_length=1, max_length=MAX_SWEEP)]
@@ -97,7 +98,7 @@ class TargetedPatterns(Clusters):
 
 
 class Phase(Settings):
-    steps: Count | None = Field(None, description="Passes (batch, 100) or samples (online, 100,000).")
+    steps: int | None = Field(None, ge=1, le=10**9, description="Passes (batch, 100) or samples (online, 100,000).")
     epochs: Count | None = Field(None, description="Passes over the data, in place of `steps`.")
     sigma: float | None = Field(None, gt=0, description="First radius, in nodes; half the longer side.")
     sigma_end: float | None = Field(None, gt=0, description="Last radius; 0.35.")
@@ -148,7 +149,9 @@ class SomPatterns(LatticePatterns, Phase):
     refers = {"features": "features", "map": "features"}
     method: Literal["som"]
     training: Literal["batch", "online"] = Field("batch", description="Whole passes, or one sample at a time.")
-    phases: list[Phase] = Field([], description="Phases of training, each with its own length, radii and rates.")
+    phases: list[Phase] = Field(
+        [], max_length=20, description="Phases of training, each with its own length, radii and rates."
+    )
     decay: Literal["geometric", "linear", "asymptotic", "kohonen"] = Field(
         "geometric", description="`asymptotic` is MiniSom's; `kohonen` is linear, with a radius below 1 taken as 0.5."
     )
@@ -174,6 +177,8 @@ class SomPatterns(LatticePatterns, Phase):
             )
         if self.phases and any(getattr(self, key) != own.default for key, own in Phase.model_fields.items()):
             raise ValueError(f"with phases, give {', '.join(Phase.model_fields)} inside each phase")
+        if self.training == "batch" and any((phase.steps or 0) > MAX_PASSES for phase in self.phases or [self]):
+            raise ValueError(f"steps are whole passes in batch training, up to {MAX_PASSES:,}; or set training: online")
         if self.drop_inner and not self.map:
             raise ValueError("drop_inner needs map, the name of sammon features")
         return self

@@ -1,12 +1,11 @@
 """The threads, memory and time that a job asks of a cluster, from the size of the fields behind it."""
 
-import json
 import math
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from etesian.study.jobs import Job
+from etesian.study.manifests import whole_manifest
 
 MB = 1e6
 SMALL = 50 * MB
@@ -66,10 +65,7 @@ def _for_method(job: Job) -> tuple[int, int]:
 
 def _extent(job: Job) -> tuple[float, int]:
     """MB of values, and the most sites. Snakemake asks when the job is due, and its fields then tell their shapes."""
-    stored = []
-    for path in job.fields:
-        with suppress(OSError, ValueError):  # not made yet, or damaged, which the job will say
-            stored.append(json.loads(Path(path).read_text())["shape"])
+    stored = [manifest["shape"] for path in job.fields if (manifest := whole_manifest(Path(path)))]
     size = sum(4 * steps * sites for steps, sites in stored)
     if job.stage == "fields" or not stored:
         downloads = (Path(path) for path in job.inputs.get("downloads", {}).values())

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
@@ -31,6 +31,7 @@ NODE_TYPES: dict[str, Any] = {
     "forecasts": ForecastsNode,
 }
 
+MAX_NODES, MAX_CHAIN = 2000, 50
 Key = tuple[str, str]
 """A node's kind and name."""
 
@@ -54,6 +55,12 @@ class Study(Settings):
     @classmethod
     def _allow_empty_sections(cls, raw: dict) -> dict:
         return {key: value for key, value in raw.items() if value is not None or key not in NODE_TYPES}
+
+    @model_validator(mode="after")
+    def _events_can_be_stored(self) -> Self:
+        if "time" in self.events:
+            raise ValueError("events.time: their series would take the name of the time axis; rename them")
+        return self
 
     @cached_property
     def sweeps(self) -> dict[str, dict[str, Any]]:
@@ -111,11 +118,19 @@ class Study(Settings):
 
     def in_order(self) -> list[Key]:
         """Every node after its inputs. Refuses dangling names and cycles."""
+        if len(self.nodes) > MAX_NODES:
+            raise StudyError(f"the study has {len(self.nodes):,} nodes; split it into studies of up to {MAX_NODES:,}")
         for key in self.nodes:
             self._check_names(*key)
         graph = {key: self.inputs(*key) for key in self.nodes}
         try:
-            return list(TopologicalSorter(graph).static_order())
+            order = list(TopologicalSorter(graph).static_order())
         except CycleError as error:
             cycle = " -> ".join(".".join(key) for key in error.args[1])
             raise StudyError(f"nodes depend on each other in a cycle, {cycle}; remove one link") from None
+        chain: dict[Key, int] = {}
+        for key in order:
+            chain[key] = 1 + max((chain[earlier] for earlier in graph[key]), default=0)
+            if chain[key] > MAX_CHAIN:
+                raise StudyError(f"{'.'.join(key)}: ends a chain of more than {MAX_CHAIN} nodes; shorten it")
+        return order

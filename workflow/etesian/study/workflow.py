@@ -1,30 +1,93 @@
 """What the Snakefile asks of the package."""
 
+import logging
 import os
+import re
 import sys
 import textwrap
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from etesian.errors import StudyError, error_line
+from etesian.errors import StudyError, error_line, leaving_on_error
+from etesian.study import runs
+from etesian.study.config_files import as_typed, read_config
 from etesian.study.jobs import Job
-from etesian.study.loading import load_study, read_config
+from etesian.study.loading import load_study
+from etesian.study.outputs import OUTPUTS
+from etesian.study.places import RESULTS
 from etesian.study.plan import Plan
+from etesian.study.review import Review, mark_report
 
+log = logging.getLogger(__name__)
 SUMMARY_LINES = 3
 _CLAIMED = "etesian:"
+_ONLY_LOOKS = re.compile(
+    r"-[SDl]|--(lint|list.*|(detailed-)?summary|(d3)?dag|rulegraph|filegraph|unlock|report|archive|containerize"
+    r"|print-compilation|cleanup-.*|executor=dryrun)(=.*)?|dryrun"
+)
 
 
-def load_plan(config: Mapping, config_files: Sequence[str | Path]) -> Plan:
-    """The study's plan; or one line on the terminal, and no traceback."""
-    try:
-        names = {str(read_config(Path(path)).get("name") or "") for path in config_files} - {""}
-        if len(names) > 1:
-            raise StudyError(f"the config files hold several studies, {sorted(names)}; run one at a time")
-        return Plan(load_study(config))
-    except StudyError as error:
-        print(error_line(error), file=sys.stderr)
-        raise SystemExit(1) from None
+@dataclass(frozen=True)
+class Run:
+    plan: Plan
+    due: set[str]
+    """The stamps of the results that are missing, out of date or damaged."""
+
+    @property
+    def ticket(self) -> str:
+        return str(runs.ticket(self.plan.study.name))
+
+
+def _plan(config: Mapping, workflow: Any) -> Plan:
+    names = {str(read_config(Path(path)).get("name") or "") for path in workflow.overwrite_configfiles or []} - {""}
+    if len(names) > 1:
+        raise StudyError(f"the config files hold several studies, {sorted(names)}; run one at a time")
+    return Plan(load_study(as_typed(config, [*workflow.configfiles, *(workflow.overwrite_configfiles or [])])))
+
+
+def start_run(config: Mapping, workflow: Any) -> Run:
+    """Plan the study, and clear its folder of what no longer holds. A failure is one line, with no traceback."""
+    with leaving_on_error():
+        if not workflow.is_main_process:
+            return Run(_plan(config, workflow), set())
+        only_looks = workflow.output_settings.dryrun or any(map(_ONLY_LOOKS.fullmatch, sys.argv[1:]))
+        try:
+            plan = _plan(config, workflow)
+        except StudyError as error:
+            name = config.get("name")
+            if not only_looks and isinstance(name, str) and Path(name).name == name and not runs.is_running(name):
+                mark_report(RESULTS / name, f"A later run stopped at {error_line(error)}.")
+            raise
+        name, review = plan.study.name, Review(plan)
+        is_running = runs.is_running(name)
+        if not is_running:
+            review.drop_broken_manifests()
+        if (review.due and not is_running) or not runs.ticket(name).exists():
+            runs.renew_ticket(name)
+        if not only_looks:
+            if is_running and review.outdated:
+                raise StudyError(f"another run of '{name}' is under way here; let it finish or stop it, then run again")
+            if runs.take_over_locks():
+                log.warning("The last run was killed. Going on from what it had finished.")
+            runs.enter(name)
+            review.retire_outdated()
+        return Run(plan, review.due)
+
+
+def declared_files(job: Job) -> list[str]:
+    names = [] if job.is_shared else OUTPUTS[job.stage].declared
+    return [*(f"{job.target}/{name}" for name in names), job.stamp]
+
+
+def optional_files(plan: Plan) -> dict[str, dict[str, Job]]:
+    """For each stage whose files depend on the method or the data: its jobs, by their folder within the study's."""
+    return {
+        stage: {os.path.relpath(job.target, plan.folder): job for job in plan.jobs(stage)}
+        for stage, outputs in OUTPUTS.items()
+        if outputs.sometimes and plan.jobs(stage)
+    }
 
 
 def claim_cache(plan: Plan, rules: Sequence[str]) -> list[str]:

@@ -1,0 +1,14 @@
+"""Where Etesian writes, below the working directory."""
+
+from pathlib import Path
+
+RESULTS = Path("results")
+RESOURCES = Path("resources")
+DOWNLOADS = RESOURCES / "downloads"
+FIELDS = RESOURCES / "fields"
+UNPACKED = RESOURCES / "unpacked"
+CHECKPOINTS = RESOURCES / "checkpoints"
+RETIRED = RESOURCES / "retired"
+"""Results that their study no longer asks for."""
+MEMORY = Path(".snakemake/etesian")
+"""Notes that only save time."""

@@ -1,3 +1,0 @@
-"""One field from another."""
-
-writes("forecasts", "forecast.nc", "steps.csv", "provenance.json")

@@ -1,3 +1,0 @@
-"""Return levels."""
-
-writes("levels", "levels.csv", "levels.nc", "provenance.json")

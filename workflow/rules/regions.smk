@@ -1,3 +1,0 @@
-"""Groups of sites."""
-
-writes("regions", "regions.csv", "regions.nc", "provenance.json")
