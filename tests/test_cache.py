@@ -75,7 +75,7 @@ def test_only_the_same_content_settings_and_code_are_served(shared, computed, mo
 
 
 def test_a_store_that_is_read_in_place_is_known_by_its_content(shared, computed, monkeypatch):
-    monkeypatch.setattr("etesian.sources.files.CHUNK_VALUES", 1000)
+    monkeypatch.setattr("etesian.sources.gridded.files.CHUNK_VALUES", 1000)
     config = {"fields": {"x": {"source": "files", "path": "x.zarr", "variable": "x"}}}
     config["events"] = {"high": {"field": "x", "above": "p50"}}
     for folder, value in (("a", 1), ("b", 1), ("c", 2)):

@@ -63,7 +63,7 @@ def test_a_full_disk_is_one_line_and_the_next_run_succeeds(node):
 @pytest.mark.parametrize("zarr_format", [2, 3])
 @pytest.mark.parametrize("in_place", [False, True])
 def test_a_users_zarr_must_have_every_chunk_that_is_read(monkeypatch, zarr_format, in_place):
-    monkeypatch.setattr("etesian.sources.files.CHUNK_VALUES", 1000 if in_place else 10**7)
+    monkeypatch.setattr("etesian.sources.gridded.files.CHUNK_VALUES", 1000 if in_place else 10**7)
     dataset = grid(times=100)
     dataset.chunk(time=50).to_zarr("x.zarr", zarr_format=zarr_format, consolidated=False)
     assert isinstance(load(ZARR)[0], store.InPlaceField) == in_place
@@ -107,7 +107,7 @@ def test_a_file_that_is_replaced_during_a_run_leaves_nothing_under_its_old_name(
 
 
 def test_a_store_read_in_place_must_not_change_between_jobs(monkeypatch):
-    monkeypatch.setattr("etesian.sources.files.CHUNK_VALUES", 1000)
+    monkeypatch.setattr("etesian.sources.gridded.files.CHUNK_VALUES", 1000)
     grid(1.0, 100).to_zarr("x.zarr", consolidated=False)
     plan = Plan(load_study({"name": "t", "fields": {"x": ZARR}, "events": {"e": {"field": "x", "above": 0}}}))
     jobs.run(plan.nodes["fields", "x"])

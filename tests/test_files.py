@@ -192,7 +192,7 @@ def test_areas_across_either_seam(lon, west, east, start):
 @pytest.mark.parametrize("shuffle", [True, False])
 @pytest.mark.parametrize("packing", [{}, {"dtype": "f8"}, {"dtype": "i2", "scale_factor": 0.01, "_FillValue": -9}])
 def test_compressed_chunks_equal_hdf5s_own_reading(shuffle, packing, monkeypatch):
-    from etesian.sources import deflated
+    from etesian.sources.gridded import deflated
 
     inflated, inflate = [], deflated._inflate
     monkeypatch.setattr(deflated, "_inflate", lambda *chunk: inflated.append(1) or inflate(*chunk))
@@ -286,7 +286,7 @@ def test_a_truncated_file_is_refused(kind):
     ],
 )
 def test_a_suitable_zarr_is_read_in_place(monkeypatch, zarr_format, encoding):
-    monkeypatch.setattr("etesian.sources.files.CHUNK_VALUES", 1000)
+    monkeypatch.setattr("etesian.sources.gridded.files.CHUNK_VALUES", 1000)
     dataset = grid(times=500)
     with zarr.config.set({"array.order": encoding.get("order", "C")}):
         own = {"chunks": (60, 2, 4)} | {key: value for key, value in encoding.items() if key != "order"}

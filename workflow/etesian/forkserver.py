@@ -22,7 +22,7 @@ from etesian.launch import ADDRESS, prepare_process
 _NETCDF = ("netCDF4", "dask.array", "distributed")
 _LATE = {
     "download": (),
-    "fields": ("etesian.sources.files", "etesian.sources.convert", "zarr"),
+    "fields": ("etesian.sources.gridded.files", "etesian.sources.convert", "zarr"),
     "patterns": ("etesian.stages.fitting", *_NETCDF),
     "figures": ("matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf", *_NETCDF),
 }

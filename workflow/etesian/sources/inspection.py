@@ -12,10 +12,10 @@ import yaml
 
 from etesian.errors import StudyError
 from etesian.sites import select_sites
-from etesian.sources.containers import is_gridded, opened, unpacked
-from etesian.sources.layout import data_variables, find_layout, find_levels
-from etesian.sources.sheet import Sheet
-from etesian.sources.table import LAT_NAMES, LON_NAMES, STATION_NAMES, TIME_NAMES, TableSource, time_columns
+from etesian.sources.gridded.containers import is_gridded, opened, unpacked
+from etesian.sources.gridded.layout import data_variables, find_layout, find_levels
+from etesian.sources.tables.sheet import Sheet
+from etesian.sources.tables.table import LAT_NAMES, LON_NAMES, STATION_NAMES, TIME_NAMES, TableSource, time_columns
 from etesian.study.fields import TableField
 from etesian.times import DAY, HOUR, MONTH, Times
 

@@ -14,7 +14,7 @@ Paths = dict[str, list[str]]
 
 
 def _gridded(field: fields.GriddedField, files: Paths, downloads: list[str]) -> Source:
-    from etesian.sources.files import FilesSource
+    from etesian.sources.gridded.files import FilesSource
 
     source = FilesSource(files.get("path", []) + downloads, field, only_variable=field.source == "era5")
     if field.source != "files" and covers_past_hour(field.variable):
@@ -26,7 +26,8 @@ def _gridded(field: fields.GriddedField, files: Paths, downloads: list[str]) -> 
 
 
 def _derived(field: fields.BaseField, files: Paths, manifests: dict[str, str]) -> Source:
-    from etesian.sources import derived, means, power
+    from etesian.sources.derived import combined as derived
+    from etesian.sources.derived import means, power
 
     inputs: dict[str, Source] = {
         key: open_field(Path(manifests[name]), ensemble=True) for key, _, name in field.references()
@@ -59,7 +60,7 @@ def open_source(field: fields.BaseField, files: Paths, inputs: dict[str, dict[st
     if isinstance(field, fields.GriddedField):
         source = _gridded(field, files, list(inputs.get("downloads", {}).values()))
     elif isinstance(field, fields.TableField):
-        from etesian.sources.table import TableSource
+        from etesian.sources.tables.table import TableSource
 
         source = TableSource(files["path"], files["sites"][0] if field.sites else None, field)
     elif isinstance(field, fields.SyntheticField):

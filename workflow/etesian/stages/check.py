@@ -14,7 +14,7 @@ from etesian.study.sizes import days_in, era5_points, estimated_bytes, readable
 
 
 def _from_cds(field: BaseField, pieces: list[Download]) -> str:
-    from etesian.sources.cds import credentials
+    from etesian.sources.remote.cds import credentials
 
     credentials()
     steps = sum(
@@ -27,7 +27,7 @@ def _from_cds(field: BaseField, pieces: list[Download]) -> str:
 
 
 def _from_zarr(pieces: list[Download]) -> str:
-    from etesian.sources.web import open_subset
+    from etesian.sources.remote.web import open_subset
 
     with open_subset(pieces[0].request) as subset:
         steps = [subset.steps(piece.request) for piece in pieces]

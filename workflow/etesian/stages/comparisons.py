@@ -12,8 +12,8 @@ from etesian.field import MemoryField, Source
 from etesian.methods.behaviour import difference, split_change, yearly_counts
 from etesian.methods.contingency import Counts, ratio
 from etesian.results import read_netcdf, write_csv, write_netcdf
-from etesian.sources.derived import regridded
-from etesian.sources.means import mean_series, sites_with_data
+from etesian.sources.derived.combined import regridded
+from etesian.sources.derived.means import mean_series, sites_with_data
 from etesian.stages.assignment import assigned
 from etesian.stages.events import scan
 from etesian.store import open_field

@@ -7,11 +7,11 @@ from etesian.study.jobs import Job
 
 def run(job: Job, target: Path) -> None:
     if job.settings["service"] == "cds":
-        from etesian.sources.cds import download
+        from etesian.sources.remote.cds import download
 
         download(job.settings, target)
         return
-    from etesian.sources.web import download_file, download_zarr
+    from etesian.sources.remote.web import download_file, download_zarr
 
     if job.settings["service"] == "zarr":
         download_zarr(job.settings, target)

@@ -38,7 +38,7 @@ def event_field(job: Job, node: EventsNode) -> Field:
         raise StudyError(f"'{node.field}' holds directions, which have no extremes; choose another field")
     if not node.area_mean:
         return field
-    from etesian.sources.means import mean_series
+    from etesian.sources.derived.means import mean_series
 
     return mean_series(field, field.sites.area)
 

@@ -17,7 +17,7 @@ from etesian.methods.forecasting import JointMap, complex_correlation, rms
 from etesian.methods.parallel import ordered_map
 from etesian.results import grid_suffixes, off_sites, on_sites, read_netcdf, write_csv, write_netcdf
 from etesian.sites import Sites
-from etesian.sources.derived import regridded
+from etesian.sources.derived.combined import regridded
 from etesian.store import open_field
 from etesian.study.base import seconds
 from etesian.study.forecasts import AppliedForecast, SomForecast

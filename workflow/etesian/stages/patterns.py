@@ -14,7 +14,7 @@ from etesian.study.jobs import Job
 
 
 def _from_table(node: patterns.TablePatterns, out: Path) -> Classification:
-    from etesian.sources.catalogue import read_catalogue
+    from etesian.sources.tables.catalogue import read_catalogue
 
     times, labels, names = read_catalogue(user_files(node)["path"][0], node)
     found = Classification(times, labels, names, times.season_years())

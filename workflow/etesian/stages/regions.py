@@ -57,7 +57,7 @@ def _by_tails(job: Job, node: KMeansRegions, out: Path) -> Regions:
 
 
 def _by_shapes(job: Job, node: ShapeRegions) -> Regions:
-    from etesian.sources.shapes import by_property, contains, joined, read_shapes
+    from etesian.sources.derived.shapes import by_property, contains, joined, read_shapes
     from etesian.store import open_field
 
     sites, path = open_field(job.input("fields", node.field)).sites, user_files(node)["path"][0]

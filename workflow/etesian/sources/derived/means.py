@@ -8,14 +8,14 @@ from scipy import sparse
 from etesian.errors import StudyError, suggest
 from etesian.field import MemoryField, Source
 from etesian.sites import Sites
-from etesian.sources.cells import parse_degrees, parse_numbers
-from etesian.sources.containers import opened
-from etesian.sources.derived import Mapped
-from etesian.sources.interpolation import nearest
-from etesian.sources.layout import find_sites, find_variable
-from etesian.sources.shapes import by_property, joined, read_shapes, share_inside
-from etesian.sources.sheet import Sheet
-from etesian.sources.table import LAT_NAMES, LON_NAMES
+from etesian.sources.derived.combined import Mapped
+from etesian.sources.derived.interpolation import nearest
+from etesian.sources.derived.shapes import by_property, joined, read_shapes, share_inside
+from etesian.sources.gridded.containers import opened
+from etesian.sources.gridded.layout import find_sites, find_variable
+from etesian.sources.tables.cells import parse_degrees, parse_numbers
+from etesian.sources.tables.sheet import Sheet
+from etesian.sources.tables.table import LAT_NAMES, LON_NAMES
 from etesian.study.fields import MeanField
 
 log = logging.getLogger(__name__)

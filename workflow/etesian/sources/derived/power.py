@@ -4,7 +4,7 @@ import numpy as np
 
 from etesian.errors import StudyError, suggest
 from etesian.field import Source
-from etesian.sources.derived import Combined
+from etesian.sources.derived.combined import Combined
 from etesian.sources.temporal import Converted, StampedAtStart
 from etesian.study.fields import SolarPowerField, WindPowerField
 from etesian.times import DAY, HOUR, Times

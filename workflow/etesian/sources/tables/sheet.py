@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from etesian.errors import StudyError, suggest
-from etesian.sources.cells import BadCell
+from etesian.sources.tables.cells import BadCell
 
 MAX_TITLE_LINES = 200
 _DELIMITERS = ",;\t| "

@@ -10,8 +10,8 @@ import pandas as pd
 from etesian.errors import StudyError, suggest
 from etesian.field import Meta, Source, array_digest
 from etesian.sites import select_sites
-from etesian.sources.cells import BLANKS, BadCell, obvious_codes, parse_degrees, parse_numbers, parse_times
-from etesian.sources.sheet import Sheet
+from etesian.sources.tables.cells import BLANKS, BadCell, obvious_codes, parse_degrees, parse_numbers, parse_times
+from etesian.sources.tables.sheet import Sheet
 from etesian.study.fields import TableField, TableTimes
 from etesian.times import Times
 

@@ -11,7 +11,7 @@ from scipy import sparse
 from etesian.errors import StudyError
 from etesian.field import Source, array_digest
 from etesian.sites import Sites, select_sites, unit_vectors
-from etesian.sources.interpolation import interpolation
+from etesian.sources.derived.interpolation import interpolation
 from etesian.sources.temporal import Wrapper
 from etesian.study.fields import BaseField, ComponentField, RatioField, WindField
 from etesian.times import Times, common_steps

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from etesian.errors import StudyError
-from etesian.sources.table import dated_rows, open_sheet
+from etesian.sources.tables.table import dated_rows, open_sheet
 from etesian.study.patterns import MAX_CLASSES, TablePatterns
 from etesian.times import Times
 

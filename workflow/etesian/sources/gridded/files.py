@@ -12,8 +12,8 @@ import xarray as xr
 from etesian.errors import StudyError
 from etesian.field import CHUNK_VALUES, Meta, Source, as_slice, finite_or_nan
 from etesian.sites import Selection, select_sites
-from etesian.sources.containers import opened, unpacked
-from etesian.sources.layout import Layout, NotInFile, find_layout, find_variable, read_box
+from etesian.sources.gridded.containers import opened, unpacked
+from etesian.sources.gridded.layout import Layout, NotInFile, find_layout, find_variable, read_box
 from etesian.study.fields import FilesField, GriddedField
 from etesian.study.places import UNPACKED
 from etesian.study.states import state_of, states_of

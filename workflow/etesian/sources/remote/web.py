@@ -20,10 +20,10 @@ from etesian.atomic import atomically
 from etesian.errors import StudyError
 from etesian.results import writing_netcdf
 from etesian.sites import Selection, select_sites
-from etesian.sources.containers import RAW, opened, unpacked
-from etesian.sources.files import read_steps
-from etesian.sources.layout import Layout, find_layout
-from etesian.sources.retry import Transient, with_retries
+from etesian.sources.gridded.containers import RAW, opened, unpacked
+from etesian.sources.gridded.files import read_steps
+from etesian.sources.gridded.layout import Layout, find_layout
+from etesian.sources.remote.retry import Transient, with_retries
 from etesian.study.base import Area
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from etesian.errors import StudyError, suggest
-from etesian.sources.deflated import read_deflated
+from etesian.sources.gridded.deflated import read_deflated
 from etesian.times import Times
 from etesian.units import spelled
 

@@ -19,9 +19,9 @@ from ecmwf.datastores.processing import DownloadError, ProcessingFailedError
 from etesian.atomic import atomically, remove
 from etesian.errors import StudyError
 from etesian.results import writing_netcdf
-from etesian.sources.containers import opened, unpacked
-from etesian.sources.layout import find_layout, find_variable, read_box
-from etesian.sources.retry import Transient, pause, with_retries
+from etesian.sources.gridded.containers import opened, unpacked
+from etesian.sources.gridded.layout import find_layout, find_variable, read_box
+from etesian.sources.remote.retry import Transient, pause, with_retries
 from etesian.study.base import Area
 from etesian.study.downloads import ERA5_FINAL_AFTER, preliminary_marker
 from etesian.study.identity import digest
