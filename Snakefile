@@ -1,6 +1,6 @@
-from etesian.study.workflow import start_run
+from etesian.study.workflow import files_read, start_run
 
-if not workflow.overwrite_configfiles and "name" not in config:
+if not (workflow.overwrite_configfiles or workflow.configfiles) and "name" not in config:
 
     configfile: f"{workflow.basedir}/config/config.yaml"
 
@@ -16,3 +16,4 @@ rule all:
     default_target: True
     input:
         [file for job in plan.jobs() if not job.is_shared for file in declared_files(job)],
+        lambda wildcards: files_read(plan),

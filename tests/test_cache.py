@@ -61,7 +61,7 @@ def test_only_the_same_content_settings_and_code_are_served(shared, computed, mo
             run(study_on_a_file(change) | sections, cache=shared)
         return set(computed)
 
-    assert len(misses("a")) == 9
+    assert len(misses("a")) == 10
     assert not misses("b", name="other") and list(tables("b").values()) == list(tables("a").values())
     # One value differs, under the same name, size and time.
     assert misses("c", change=50) >= {"fields.wind", "events.gales", "regions.zones", "links.link"}
@@ -129,7 +129,7 @@ def test_stores_are_listed_and_removed_but_shared_pieces_stay(capsys):
     assert not download.exists() and sorted(p.name[:4] for p in Path().rglob("*.zarr")) == ["2001", "2002"]
     assert np.array_equal(store.open_field(short.path).read(np.arange(730)), values)
     short.path.unlink()
-    stores("--remove", "leftovers")
+    stores("--remove", "leftovers", "retired")
     assert not list(Path("resources").iterdir())
 
 

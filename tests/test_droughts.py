@@ -27,7 +27,7 @@ def test_spells_worked_by_hand(record, least, gap, expected):
     """x is an event, ? is missing, and | a gap in the record."""
     steps = np.array(list(record.replace("|", "")))[:, None].repeat(2, axis=1)
     joined = np.arange(len(steps)) != record.find("|")
-    found = lasting_events(steps == "x", steps != "?", joined, least, gap)
+    found = lasting_events(steps == "x", steps != "?", joined, np.ones(len(steps)), least, gap)
     assert ["".join(np.where(site, "x", ".")) for site in found.T] == [expected] * 2
 
 

@@ -35,7 +35,9 @@ def launch(job, **options):
 
 def test_runs_that_are_killed_need_no_unlock_and_end_in_the_unbroken_results(tmp_path):
     run(small_study())
-    command = snakemake_command(small_study(), "results/test/leaderboard.csv", "--directory", "killed")
+    command = snakemake_command(
+        small_study(), "results/test/leaderboard.csv", "results/test/fields.csv", "--directory", "killed"
+    )
     for jobs_done, everything in ((1, True), (3, False)):
         failures.kill_after(command, jobs_done, 0.03, everything)
     subprocess.run(command, check=True, capture_output=True)
@@ -65,7 +67,9 @@ def test_a_full_disk_is_one_line_and_the_next_run_succeeds(node):
 def test_a_users_zarr_must_have_every_chunk_that_is_read(monkeypatch, zarr_format, in_place):
     monkeypatch.setattr("etesian.sources.gridded.files.CHUNK_VALUES", 1000 if in_place else 10**7)
     dataset = grid(times=100)
-    dataset.chunk(time=50).to_zarr("x.zarr", zarr_format=zarr_format, consolidated=False)
+    # Older releases of xarray would give format 3 a fill value of 0.
+    encoding = {"x": {"fill_value": np.nan}} if zarr_format == 3 else {}
+    dataset.chunk(time=50).to_zarr("x.zarr", zarr_format=zarr_format, consolidated=False, encoding=encoding)
     assert isinstance(load(ZARR)[0], store.InPlaceField) == in_place
     chunk = Path("x.zarr/x", "1.0.0" if zarr_format == 2 else "c/1/0/0")
     chunk.write_bytes(chunk.read_bytes()[:100])

@@ -32,7 +32,7 @@ SAMPLES = {
     "era5_cds_pressure_levels.nc": ("t", {"level": 700}, lambda p: direct(p).t.sortby("latitude"), "2025-01-10"),
     "era5_cds_single_levels.nc": ("u10", {}, lambda p: direct(p).u10.sortby("latitude"), "2025-05-23"),
     "era5_cds_zip_named_nc.nc": ("msl", {}, from_zip, "1984-01-01"),
-    "era5_legacy_packed.nc": ("ssrd", {}, lambda p: direct(p).ssrd.sortby("latitude"), "2018-02-01"),
+    "era5_legacy_packed.nc": ("ssrd", {}, lambda p: direct(p).ssrd.sortby("latitude"), "2018-01-31"),
     "era5_legacy_pressure_levels.nc": (
         "u",
         {"level": 850},
@@ -41,7 +41,7 @@ SAMPLES = {
     ),
     "era5_legacy_expver.nc": ("u100", {}, lambda p: direct(p).u100.max("expver").sortby("latitude"), "2020-01-01"),
     "era5_single_time.grib": ("t2m", {}, lambda p: direct(p, indexpath="").t2m.sortby("latitude"), "2017-01-01"),
-    "cordex_rotated_pole.nc": ("tas", {}, lambda p: direct(p).tas, "2021-01-16"),
+    "cordex_rotated_pole.nc": ("tas", {}, lambda p: direct(p).tas, "2021-01-01"),
     "cordex_rotated_daily_psl.nc": ("psl", {}, lambda p: direct(p).psl, "2006-01-01"),
     "wrf_output.nc": ("T2", {}, lambda p: direct(p).T2, "2005-09-21"),
     "hadgem2_360_day.nc": ("tasmin", {}, lambda p: direct(p).tasmin.sortby("lat"), "2095-01-01"),
@@ -57,7 +57,8 @@ def test_real_layouts_equal_a_direct_read(data, name, capsys):
     assert field.times.text()[0][:10] == first and np.ptp(field.sites.lon) < 130
     assert main(["inspect", str(path)]) == 0
     (entry,) = yaml.safe_load(capsys.readouterr().out.split("\n\n")[-1])["fields"].values()
-    assert len(load(entry)[0].times) == len(field.times)
+    # WRF's first variable is a running total, whose first value covers no known step.
+    assert len(load(entry)[0].times) == len(field.times) - (name == "wrf_output.nc")
 
 
 def test_rotated_coordinates_are_rebuilt_and_areas_cut(data):

@@ -13,6 +13,7 @@ import pytest
 
 import etesian
 from etesian import job as jobs
+from etesian.cli import main
 from etesian.errors import StudyError
 from etesian.results import read_csv, write_csv
 from etesian.study import states
@@ -118,7 +119,7 @@ def test_results_that_no_longer_hold_are_retired_and_can_come_back(monkeypatch):
     Path("results/test/links/link/notes.csv").write_text("mine")
     run(clustered([2, 3]) | {"links": {}})
     results = etesian.open_results("results/test")
-    assert set(results) == {"features", "patterns", "events"} and set(results.patterns) == {"p.k2", "p.k3"}
+    assert set(results) == {"fields", "features", "patterns", "events"} and set(results.patterns) == {"p.k2", "p.k3"}
     assert [path.name for path in Path("results/test/links/link").iterdir()] == ["notes.csv"]
     Path("results/test/links/link/notes.csv").unlink()
     monkeypatch.setattr(jobs, "_make", None)
@@ -137,7 +138,7 @@ def test_a_damaged_result_is_never_read_and_is_made_again():
         with pytest.raises(StudyError, match=r"table\.csv is no(t| longer) as it was written"):
             read()
     run(clustered(3))
-    assert tables() == expected and len(pd.read_csv(next(Path("resources/retired").rglob("table.csv")))) == 1
+    assert tables() == expected and len(pd.read_csv(next(Path("resources/retired").rglob("table.edited-*.csv")))) == 1
 
 
 def test_a_failed_run_leaves_no_unmarked_report():
@@ -184,10 +185,41 @@ def test_results_follow_the_logic_and_not_the_comments():
         return {job.rule for job in Plan(load_study(small_study())).jobs() if stamps[job.rule] != job.stamp}
 
     Path(".snakemake").mkdir()
-    assert not changed_by("sources/power.py", "import numpy", "# a comment\nimport numpy")
+    assert not changed_by("sources/derived/power.py", "import numpy", "# a comment\nimport numpy")
     assert not changed_by("methods/som.py", '"""', '"""Reworded. ')
     settings_logic = changed_by("study/events.py", "1 if self.below is None else -1", "-1")
     assert "events.gales" in settings_logic and not any(rule.startswith("fields") for rule in settings_logic)
     method = changed_by("methods/ward.py", "import numpy as np", "import numpy as np\nNEW = 1")
     assert "patterns.som" in method and not {"features.pcs", "events.gales"} & method
     assert "fields.mslp" in changed_by("study/logic.py", '"synthetic": ', '"synthetic": 1 + ')
+
+
+def test_a_users_copies_edits_and_inputs_among_the_results_are_never_lost():
+    run(clustered(3))
+    shutil.copytree("results/test/patterns/p", "results/test/patterns/kept")
+    Path("results/test/links/link/table.csv").write_text("my notes")
+    kept = tables()["results/test/patterns/kept/labels.csv"]
+    for k in (2, 4, 5):
+        run(clustered(k))
+    assert set(etesian.open_results("results/test").patterns) == {"p"}
+    assert main(["stores", "--remove", "retired"]) == 0
+    assert Path("results/test/patterns/kept/labels.csv").read_bytes() == kept
+    assert [path.read_text() for path in Path("resources/retired").rglob("*.csv")] == ["my notes"]
+
+    for _ in range(2):
+        run({"patterns": {"again": {"method": "table", "path": LABELS}}})
+    assert result("patterns/again/labels.csv").pattern.tolist() == pd.read_csv(LABELS).pattern.tolist()
+
+
+def test_an_input_that_a_users_rule_remakes_never_leaves_stale_results():
+    config = {"name": "test", "fields": {"x": series([1, 2, 3, 4], pd.date_range("2001", periods=4))}}
+    Path("Own").write_text(
+        f'include: "{ROOT}/Snakefile"\nrule own:\n input: "raw.csv"\n output: "series.csv"\n'
+        ' shell: "cp raw.csv series.csv"'
+    )
+    snakemake(config, "all", "--snakefile", "Own")
+    series([1, 2, 3, 40], pd.date_range("2001", periods=4), "raw.csv")
+    (line,) = error_lines(snakemake(config, "all", "--snakefile", "Own", fails=True))
+    assert "series.csv changed during the run" in line and not Path("results/test/report.html").exists()
+    snakemake(config, "all", "--snakefile", "Own")
+    assert result("fields.csv").highest.item() == 40

@@ -1,5 +1,6 @@
 """URL templates and remote Zarr, against a server on loopback."""
 
+from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import yaml
 from etesian.cli import main
 from etesian.errors import StudyError
 from etesian.study.config_files import read_config
-from helpers import ROOT, grid, load, run, snakemake
+from helpers import ROOT, grid, load, run, snakemake, stored
 from servers import file_server
 
 
@@ -130,3 +131,28 @@ def test_the_keyless_study_runs_on_files_laid_out_as_nceps(web):
     assert (
         pd.read_csv(next(Path("results/test/links").glob("*/table.csv"))).query("region == 'all'").steps.sum() == 2 * 90
     )
+
+
+def test_a_month_that_the_store_had_not_finished_is_fetched_again(web):
+    today = date.today()
+    first = date(today.year - 1, 12, 1)
+    whole = grid(times=31, start=first)
+    field = {"source": "files", "path": f"{web[0]}/x.zarr", "variable": "x", "start": f"{first:%Y-%m}"}
+    Path("cache").mkdir()
+
+    def days_read(published, end, day=today):
+        whole.isel(time=slice(published)).to_zarr("www/x.zarr", mode="w", zarr_format=2)
+        web[1].clear()
+        read = stored(
+            run({"fields": {"x": field | {"end": f"{first:%Y-%m}-{end}"}}}, today=day, cache=Path("cache")), "x"
+        )
+        assert np.array_equal(read.read(np.arange(len(read.times))), whole.x.values.reshape(31, -1)[: len(read.times)])
+        return len(read.times), bool(web[1])
+
+    assert days_read(10, 10) == (10, True)
+    assert days_read(20, 10) == (10, False)
+    assert days_read(20, 25) == (20, True)
+    assert days_read(31, 25) == (20, False)
+    assert not list(Path("cache").glob("etesian-download-*"))
+    assert days_read(31, 25, today + timedelta(1)) == (25, True)
+    assert days_read(31, 31, today + timedelta(9)) == (31, False)

@@ -35,7 +35,11 @@ def test_the_demo_recovers_its_planted_regimes():
 def science(output):
     """The jobs that a run lists, apart from figures."""
     listed = re.findall(r"(?m)^(\S+) +1$", output.split("Job stats:")[1])
-    return {name for name in listed if not name.startswith("figures") and name not in ("all", "total", "leaderboard")}
+    return {
+        name
+        for name in listed
+        if not name.startswith("figures") and name not in ("all", "total", "leaderboard", "inventory")
+    }
 
 
 def times_of(pattern):
@@ -95,4 +99,5 @@ def test_only_what_changed_reruns():
 def test_a_failure_is_one_line_and_leaves_no_output(sections, message):
     (line,) = error_lines(snakemake({"name": "test", **sections}, fails=True))
     assert message in line
-    assert [path for path in Path("results").rglob("*") if path.is_file() and path.suffix != ".log"] == []
+    assert [path for path in Path("results").glob("*/*/**/*") if path.is_file() and path.suffix != ".log"] == []
+    assert not Path("results/test/report.html").exists()

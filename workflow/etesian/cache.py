@@ -1,8 +1,8 @@
 """Results shared between working directories, under `snakemake --cache`.
 
 An entry is named by its job's identity, the content of the downloads behind it, and the libraries' versions.
-Snakemake's own entries hold only
-declared outputs, which would leave out a field's pieces and the files that depend on the method.
+Snakemake's own entries hold only declared outputs, which would leave out a field's pieces and the files that depend on
+the method.
 """
 
 import json

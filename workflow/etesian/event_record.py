@@ -22,7 +22,13 @@ T = TypeVar("T")
 
 
 def write_record(
-    folder: Path, times: Times, sites: Sites, units: str, node: EventsNode, blocks: Iterable[Exceedances]
+    folder: Path,
+    times: Times,
+    sites: Sites,
+    units: str,
+    kind: str | None,
+    node: EventsNode,
+    blocks: Iterable[Exceedances],
 ) -> None:
     """An .npz archive, written block by block."""
     with zipfile.ZipFile(folder / FILE, "w", compresslevel=1) as archive:
@@ -39,14 +45,14 @@ def write_record(
                 put(f"{key.name}_{number}", getattr(block, key.name))
         index = {
             "format": np.array(FORMAT),
-            "time": times.seconds,
             "calendar": np.array(times.calendar),
             "units": np.array(units),
+            "kind": np.array(kind or ""),
             "settings": np.array(node.model_dump_json()),
             "counts": np.concatenate(counts),
             "edges": np.cumsum([0, *map(len, counts)]),
         }
-        for name, values in (index | sites.arrays()).items():
+        for name, values in (index | times.arrays() | sites.arrays()).items():
             put(name, values)
 
 
@@ -56,10 +62,11 @@ class EventRecord:
         with np.load(self.path) as archive:
             check_format(self.path, int(archive.get("format", 1)), FORMAT)
             self.times, self.sites = (
-                Times(archive["time"], str(archive["calendar"])),
+                Times(archive["time"], str(archive["calendar"]), archive.get("spans")),
                 Sites.from_arrays(archive),
             )
             self.units, self.counts, self.edges = str(archive["units"]), archive["counts"], archive["edges"]
+            self.kind = str(archive.get("kind", "")) or None
             self.node = EventsNode.model_validate_json(str(archive["settings"]))
         self._recent = lru_cache(2)(self.block)
 

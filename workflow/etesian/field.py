@@ -13,18 +13,29 @@ from etesian.sites import Sites
 from etesian.times import Times
 
 CHUNK_VALUES = 4 * 2**20
+EXTREMES = ("max", "min")
+UNEVEN_TIMES = (
+    "the table's times are so uneven that it may list only what happened, such as losses. If a step that it does not "
+    "list is zero, give its field absent: 0; if such a step is unknown, absent: missing"
+)
 
 
 @dataclass(frozen=True)
 class Meta:
     units: str = ""
+    kind: str | None = None
+    """What a value is of its step: instant, mean, total, max or min. None where the source does not say."""
+    total_over: int | None = None
+    """For a mean or an extreme of totals: the seconds over which each of those was taken."""
     circular: bool = False
-    accumulated: int | None = None
-    """Each value covers this many seconds..."""
-    stamped_at_end: bool = False
-    """...which end at its stamp, or else start there."""
-    mean_over: int | None = None
-    """Each value is the mean over this many seconds from its stamp."""
+    quantity: str | None = None
+    """Where it matters and is known: precipitation, speed, component, or heading for a direction that points ahead."""
+    height: float | None = None
+    """Above the ground, in m."""
+    is_difference: bool = False
+    """Such a temperature converts without the offset of its scale."""
+    is_list: bool = False
+    """The times are so uneven that the steps between them may be zeros, or may be gaps."""
     components: str | None = None
     """Which axes a wind component follows, where the source says."""
     members: list[str] = field(default_factory=list)
@@ -38,6 +49,10 @@ class Source:
     sites: Sites
     times: Times
     meta: Meta
+    ends_at_stamps = False
+    """For a reader whose file tells that each value ends at its stamp, but not where it begins."""
+    forecast_starts: np.ndarray | None = None
+    """For a reader of forecasts: the start behind each step."""
 
     @property
     def width(self) -> int:
@@ -53,7 +68,7 @@ class Source:
 
     def traced(self, steps: np.ndarray) -> Any:
         """While this and the settings stay the same, so do these rows."""
-        return [array_digest(self.times.seconds[steps]), self.times.step, self.origin(steps)]
+        return [array_digest(*self.times[steps].arrays().values()), self.times.step, self.origin(steps)]
 
     def in_place(self) -> dict | None:
         """Where to read this source directly, if a store would not improve on it."""
@@ -123,8 +138,5 @@ class MemoryField(Field):
         return self.values
 
 
-def finite_or_nan(values: np.ndarray) -> np.ndarray:
-    """Blank infinities and the huge fill values that files often forget to declare."""
-    if np.fmax.reduce(values, axis=None) > 1e19 or np.fmin.reduce(values, axis=None) < -1e19:
-        return np.where(np.abs(values) > 1e19, np.float32(np.nan), values)
-    return values
+def extremes_of(values: np.ndarray) -> tuple[np.floating, np.floating]:
+    return np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)

@@ -18,7 +18,7 @@ from etesian.errors import StudyError, error_line
 from etesian.methods import UnfitInput
 from etesian.methods.parallel import one_blas_thread
 from etesian.study.jobs import Job
-from etesian.study.outputs import OUTDATED_REPORT, OUTPUTS, Record, written_by
+from etesian.study.outputs import OUTDATED_REPORT, OUTPUTS, Record, place_of, written_by
 from etesian.study.retired import remove_retired, retired_folder
 from etesian.study.states import file_digest
 
@@ -32,7 +32,7 @@ def _publish(job: Job, scratch: Path, fetched: str) -> None:
     assert all(map(OUTPUTS[job.stage].allows, files)), f"OUTPUTS must name all of {list(files)}"
     for file in reversed(written_by(target, job.stage)):
         remove(file)
-    Record(stamp.name, job.identity, fetched, libraries(), files).write(target, job.stage)
+    Record(place_of(target), stamp.name, job.identity, fetched, libraries(), files).write(target, job.stage)
     # Snakemake takes an input whose content is the same for unchanged.
     (scratch / stamp.name).write_text("".join(f"{name} {found}\n" for name, found in files.items()))
     for name in [*files, stamp.name]:
@@ -56,24 +56,22 @@ def _take_back(job: Job, out: Path, fetched: str) -> bool:
     return True
 
 
-def _provenance(job: Job, was_computed: bool) -> str:
-    used = (name for name in LIBRARIES if name in sys.modules or not was_computed)
+def _provenance(job: Job) -> str:
     record = {
         "settings": job.settings,
         "inputs": job.inputs,
         "fingerprints": {"identity": job.identity, "files": job.files},
-        "versions": {name: metadata.version(name) for name in ("etesian", *used)},
+        "versions": {name: metadata.version(name) for name in ("etesian", *LIBRARIES)},
     }
     return json.dumps(record, indent=1)
 
 
-def _make(job: Job, out: Path, cache: Path | None) -> bool:
-    """Returns False if the cache served it."""
+def _make(job: Job, out: Path, cache: Path | None) -> None:
     # The report shows this directory's provenance, and is quick.
     entry = Entry(cache, job, out) if cache and job.stage != "report" else None
     job.check_inputs()
     if entry and entry.fetch():
-        return False
+        return
     try:
         with one_blas_thread():
             import_module(f"etesian.stages.{job.stage}").run(job, out)
@@ -81,7 +79,6 @@ def _make(job: Job, out: Path, cache: Path | None) -> bool:
         job.check_inputs()
     if entry:
         entry.store()
-    return True
 
 
 def run(job: Job, scheduler: str | None = None, cache: Path | None = None) -> None:
@@ -95,9 +92,10 @@ def run(job: Job, scheduler: str | None = None, cache: Path | None = None) -> No
         fetched, scratch = job.fetched(), scratch_name(target / job.stage)
         scratch.mkdir()
         try:
-            was_computed = not _take_back(job, scratch, fetched) and _make(job, scratch, cache)
+            if not _take_back(job, scratch, fetched):
+                _make(job, scratch, cache)
             if "provenance.json" in OUTPUTS[job.stage].declared:
-                (scratch / "provenance.json").write_text(_provenance(job, was_computed))
+                (scratch / "provenance.json").write_text(_provenance(job))
             _publish(job, scratch, fetched)
         finally:
             remove(scratch)

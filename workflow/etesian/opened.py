@@ -13,7 +13,10 @@ from etesian.study.outputs import OUTDATED_REPORT, OUTPUTS, Record
 
 
 def _holds_results(folder: Path) -> bool:
-    """Whether it is a node's folder, or holds one. A job that failed, or the user's own files, make no node."""
+    """Whether it is a node's folder, or holds one. A job that failed, or the user's files and copies, make no node."""
+    record = Record.read(folder, folder.parent.name) if folder.parent.name in OUTPUTS else None
+    if record and record.place != f"{folder.parent.name}/{folder.name}":
+        return False
     return (folder / "provenance.json").exists() or any(folder.glob("*/provenance.json"))
 
 

@@ -15,33 +15,49 @@ import numpy as np
 from isal.isal_zlib import crc32
 
 from etesian.atomic import atomically, remove
+from etesian.codes import Codes
 from etesian.errors import StudyError, check_format
-from etesian.field import CHUNK_VALUES, Field, Meta, Source, as_slice, finite_or_nan
+from etesian.field import CHUNK_VALUES, Field, Meta, Source, as_slice
 from etesian.sites import Sites
 from etesian.study.manifests import read_manifest
 from etesian.times import DAY, Times
 
-FORMAT = 1
+FORMAT = 2
 SLAB_VALUES = 48 * 2**20
 """The most that conversion holds at once: all sites over one chunk's time steps."""
 _CODEC = numcodecs.Blosc("lz4", 5, numcodecs.Blosc.BITSHUFFLE)
 numcodecs.blosc.use_threads = False  # its pool is global, and would serialise our threads
 
 
+def _from_format_1(stored: dict, times: Times) -> tuple[Meta, Times]:
+    """It had one length for all steps, and could stamp them at their end."""
+    meta = {key: stored[key] for key in ("units", "circular", "components", "members", "synthetic")}
+    total, mean = stored["accumulated"], stored.get("mean_over")
+    if not (total or mean):
+        return Meta(**meta), times
+    starts = times.seconds - (total if stored["stamped_at_end"] else 0)
+    times = Times(starts, times.calendar, np.full(len(times), mean or total))
+    if total and mean in (None, total):
+        return Meta(**meta, kind="total"), times
+    return Meta(**meta, total_over=total), times
+
+
 class _Manifested(Field):
     def __init__(self, path: Path, manifest: dict) -> None:
         # Absolute, for workers in other directories.
-        self.path, self.manifest, self.meta = path.absolute(), manifest, Meta(**manifest["meta"])
+        self.path, self.manifest = path.absolute(), manifest
         index = path.parent / manifest["index"]
         try:
             with np.load(index) as arrays:
                 self.arrays = dict(arrays)
         except Exception:  # zipfile, zlib and NumPy each have their own
             self.discard(index)
-        self.sites, self.times = (
-            Sites.from_arrays(self.arrays),
-            Times(self.arrays["time"], manifest["calendar"]),
-        )
+        self.sites = Sites.from_arrays(self.arrays)
+        self.times = Times(self.arrays["time"], manifest["calendar"], self.arrays.get("spans"))
+        if manifest["format"] == 1:
+            self.meta, self.times = _from_format_1(manifest["meta"], self.times)
+        else:
+            self.meta = Meta(**manifest["meta"])
 
     def discard(self, damaged: Path) -> NoReturn:
         remove(damaged)
@@ -82,11 +98,15 @@ class InPlaceField(_Manifested):
     """A user's own Zarr array that is already in canonical order."""
 
     def __init__(self, path: Path, manifest: dict) -> None:
-        from etesian.strict_zarr import Bands
+        from etesian.strict_zarr import Bands, Guard
 
         super().__init__(path, manifest)
         self.place, self.steps = manifest["in_place"], self.arrays["steps"]
-        self.bands = Bands(self.place["path"], self.place["variable"], self.place.get("sparse", False))
+        self.bands = Bands(
+            self.place["path"],
+            Guard(self.place["variable"], self.place.get("time_dim", ""), self.place.get("sparse", False)),
+        )
+        self.codes = Codes(**self.place.get("codes", {"units": "", "declared": []}))
         (self.length, band, *_), shape = self.bands.array.chunks, self.bands.array.shape
         boundaries = np.flatnonzero(np.diff(self.steps // self.length)) + 1
         self.row_edges = np.concatenate([[0], boundaries, [len(self.steps)]])
@@ -94,10 +114,11 @@ class InPlaceField(_Manifested):
 
     def chunk(self, row: int, column: int) -> np.ndarray:
         rows, steps = np.divmod(self.steps[self.row_edges[row] : self.row_edges[row + 1]], self.length)
-        return finite_or_nan(self.bands.read(int(rows[0]), column)[as_slice(steps)].reshape(len(steps), -1))
+        values = self.bands.read(int(rows[0]), column)[as_slice(steps)].reshape(len(steps), -1)
+        return self.codes.blanked(values, lambda: values[:0], self.place["path"])
 
     def origin(self, steps: np.ndarray) -> Any:
-        return [self.place["state"], self.place["variable"], self.manifest["identity"]]
+        return [self.place["state"], self.place["variable"], self.manifest.get("identity")]
 
 
 def open_field(path: Path, ensemble: bool = False) -> Field:
@@ -111,7 +132,7 @@ def open_field(path: Path, ensemble: bool = False) -> Field:
 def write_manifest(path: Path, source: Source, entries: dict, **arrays: np.ndarray) -> None:
     index = path.with_suffix(".npz")
     with atomically(index) as scratch, scratch.open("wb") as file:
-        np.savez(file, allow_pickle=False, time=source.times.seconds, **source.sites.arrays(), **arrays)
+        np.savez(file, allow_pickle=False, **source.times.arrays(), **source.sites.arrays(), **arrays)
     manifest = {
         "format": FORMAT,
         "calendar": source.times.calendar,
@@ -153,11 +174,13 @@ def write_slab(folder: Path, row: int, values: np.ndarray, chunks: tuple[int, in
     return checksums
 
 
-def seal_piece(folder: Path, source: Source, times: Times, chunks: tuple[int, int], checksums: list) -> None:
+def seal_piece(
+    folder: Path, source: Source, times: Times, chunks: tuple[int, int], checksums: list, tally: dict
+) -> None:
     """Add the metadata that makes written chunks a Zarr group, which xarray can open too."""
     import zarr
 
-    record: dict[str, Any] = {"steps": len(times), "chunks": chunks, "checksums": checksums}
+    record: dict[str, Any] = {"steps": len(times), "chunks": chunks, "checksums": checksums, "tally": tally}
     # A worker that died may have left some of it.
     for part in [*folder.glob(".z*"), *folder.glob("values/.z*"), folder / "time", folder / "lat", folder / "lon"]:
         remove(part)

@@ -1,19 +1,30 @@
-"""A time axis in any CF calendar, as whole seconds since 1970."""
+"""A time axis in any CF calendar, as whole seconds since 1970. A step is an instant, or a span from its stamp."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import cftime
 import numpy as np
 
+from etesian.cadence import DAY, HOUR, MEAN_MONTH, MINUTE, cadence, most_common, rounded
 from etesian.errors import StudyError
 from etesian.study.base import Period
 
-HOUR, DAY = 3600, 86400
 MONTH = 28 * DAY
 """Steps of at least this length are taken to be calendar months."""
 EPOCH = "seconds since 1970-01-01"
+_UNITS = {
+    r"nanoseconds?|ns": 1e-9,
+    r"microsec(ond)?s?|us": 1e-6,
+    r"millisec(ond)?s?|msecs?|ms": 1e-3,
+    r"sec(ond)?s?|s": 1,
+    r"min(ute)?s?": MINUTE,
+    r"hours?|hrs?|h": HOUR,
+    r"days?|d": DAY,
+    r"weeks?": 7 * DAY,
+}
 _SAME_CALENDAR = {
     "gregorian": "standard",
     "proleptic_gregorian": "standard",
@@ -26,15 +37,26 @@ _SAME_CALENDAR = {
 class Times:
     seconds: np.ndarray
     calendar: str = "standard"
+    spans: np.ndarray | None = None
+    """How long each step lasts from its stamp, where the source says."""
+    usual: int | None = None
+    """The step to assume where these few times keep to none."""
 
     @classmethod
     def from_cf(cls, values: np.ndarray, units: str, calendar: str = "standard") -> "Times":
-        calendar = calendar.lower()
-        zero, one = cftime.date2num(cftime.num2date([0, 1], units, calendar), EPOCH, calendar)
-        seconds = float(zero) + np.asarray(values, np.float64) * float(one - zero)
+        (unit, _, origin), calendar = units.partition(" since "), calendar.lower()
+        try:
+            zero = cftime.date2num(cftime.num2date(0, f"seconds since {origin}", calendar), EPOCH, calendar)
+        except (ValueError, TypeError) as error:
+            raise StudyError(f"the time units '{units}' cannot be read ({error}); correct them in the file") from None
+        calendar = _SAME_CALENDAR.get(calendar, calendar)
+        if (length := unit_length(unit)) is None:
+            months = np.floor(np.asarray(values, np.float64) * (1 if "month" in unit.lower() else 12) + 1e-3)
+            return cls(np.full(len(months), round(float(zero))), calendar).months_later(months.astype(np.int64))
+        seconds = float(zero) + np.asarray(values, np.float64) * length
         # Fractions of a day or an hour are rarely exact in binary.
-        grain = 60 if values.dtype.kind == "f" and one - zero >= HOUR else 1
-        return cls(np.rint(seconds / grain).astype(np.int64) * grain, _SAME_CALENDAR.get(calendar, calendar))
+        grain = MINUTE if values.dtype.kind == "f" and length >= HOUR else 1
+        return cls(np.rint(seconds / grain).astype(np.int64) * grain, calendar)
 
     @classmethod
     def from_dates(cls, dates: Any) -> "Times":
@@ -49,10 +71,26 @@ class Times:
         return len(self.seconds)
 
     def __getitem__(self, index: Any) -> "Times":
-        return Times(self.seconds[index], self.calendar)
+        return Times(self.seconds[index], self.calendar, None if self.spans is None else self.spans[index])
 
-    def shifted(self, seconds: int) -> "Times":
-        return Times(self.seconds + seconds, self.calendar)
+    def of_site(self, observed: np.ndarray) -> "Times":
+        """The steps that one site has. Stations can keep to other clocks than the record as a whole."""
+        return replace(self[observed], usual=self.step)
+
+    def shifted(self, seconds: Any) -> "Times":
+        return replace(self, seconds=self.seconds + seconds)
+
+    def months_later(self, months: Any) -> "Times":
+        """As far into their month as before, or on its last day."""
+        own = 12 * self.year + self.month - 1
+        into, first = self.seconds - month_starts(own, self.calendar), month_starts(own + months, self.calendar)
+        last_day = month_starts(own + months + 1, self.calendar) - DAY
+        return Times(np.minimum(first + into, last_day + into % DAY), self.calendar)
+
+    def lagged(self, steps: int) -> "Times":
+        if steps and self.pace >= MONTH:
+            return self.months_later(steps * round(self.pace / MEAN_MONTH))
+        return self.shifted(steps * self.step)
 
     @cached_property
     def date(self) -> np.ndarray:
@@ -87,8 +125,54 @@ class Times:
     @cached_property
     def step(self) -> int:
         """The most common distance between steps, in seconds."""
-        gaps, counts = np.unique(np.diff(self.seconds), return_counts=True)
-        return int(gaps[counts.argmax()]) if len(gaps) else DAY
+        if len(self) > 1:
+            return most_common(np.diff(self.seconds))
+        return DAY if self.spans is None or not len(self) else int(self.spans[0])
+
+    @cached_property
+    def pace(self) -> int:
+        """`step`, the same for every record of hours, days or months."""
+        return int(rounded(np.array([self.step]))[0])
+
+    @property
+    def ends(self) -> np.ndarray:
+        """As the source states them; an instant ends where it begins."""
+        return self.seconds if self.spans is None else self.seconds + self.spans
+
+    @cached_property
+    def is_tiled(self) -> bool:
+        """Whether most steps last just until the next."""
+        if self.spans is None:
+            return False
+        return len(self) < 2 or bool(np.mean(rounded(np.diff(self.seconds)) == rounded(self.spans[:-1])) >= 0.5)
+
+    @cached_property
+    def cover(self) -> tuple[np.ndarray, np.ndarray]:
+        """From when to when each step stands for the record.
+
+        Without spans that is until the next is due. Days, months and years cover their calendar's, whatever the stamp.
+        """
+        if self.is_tiled:
+            return self.seconds, self.ends
+        due = cadence(self.seconds, self.usual or self.step)
+        starts = np.where(due >= DAY, self.seconds // DAY * DAY, self.seconds)
+        ends, is_months = starts + due, due % MEAN_MONTH == 0
+        if is_months.any():
+            count, dated = due[is_months] // MEAN_MONTH, self[is_months]
+            first = 12 * dated.year + np.where(count == 12, 0, dated.month - 1)
+            starts[is_months], ends[is_months] = (month_starts(own, self.calendar) for own in (first, first + count))
+        return starts, ends
+
+    @property
+    def lengths(self) -> np.ndarray:
+        """The seconds that each step stands for, none of them twice."""
+        starts, ends = self.cover
+        gaps = np.diff(starts, append=ends[-1:])
+        return np.where(gaps < 0.9 * (ends - starts), gaps, ends - starts)
+
+    @property
+    def mean_length(self) -> float:
+        return float(rounded(self.lengths).mean())
 
     @property
     def phase(self) -> np.ndarray:
@@ -104,7 +188,8 @@ class Times:
     @property
     def joined(self) -> np.ndarray:
         """Whether each step directly follows the one before."""
-        return np.diff(self.seconds, prepend=-np.inf) < 1.5 * self.step
+        starts, ends = self.cover
+        return np.concatenate([[False], np.diff(starts) < 1.5 * (ends - starts)[:-1]])[: len(self)]
 
     @property
     def steps_each_year(self) -> float:
@@ -140,10 +225,10 @@ class Times:
             raise StudyError(f"{asked} leaves nothing of the data, which cover {self.span()}; widen it")
         return steps
 
-    def text(self) -> list[str]:
+    def text(self, with_clock: bool = False) -> list[str]:
         """ISO dates, with the time of day unless steps are daily or longer."""
         dates = [f"{d // 10000:04}-{d // 100 % 100:02}-{d % 100:02}" for d in self.date.tolist()]
-        if self.step >= DAY:
+        if self.step >= DAY and not with_clock:
             return dates
         clock = (self.seconds % DAY).tolist()
         return [f"{d}T{s // HOUR:02}:{s // 60 % 60:02}:{s % 60:02}" for d, s in zip(dates, clock, strict=True)]
@@ -152,20 +237,15 @@ class Times:
         return " to ".join(text[:10] for text in self[[0, -1]].text()) if len(self) else "no times"
 
     def containing(self, other: "Times") -> np.ndarray:
-        """For each of the other's steps, the index of the step here in which it falls, or -1.
-
-        Daily and monthly steps cover their calendar day or month, whatever their stamp.
-        """
+        """For each of the other's steps, the index of the step here in which it begins, or -1."""
         if self.calendar != other.calendar:
             raise StudyError(f"a record in the {self.calendar} calendar cannot meet one in {other.calendar}")
-        if self.step >= MONTH:
-            starts, moments, length = self.date // 100, other.date // 100, 1
-        elif self.step >= DAY:
-            starts, moments, length = self.seconds // DAY, other.seconds // DAY, self.step // DAY
-        else:
-            starts, moments, length = self.seconds, other.seconds, self.step
-        index = np.searchsorted(starts, moments, side="right") - 1
-        return np.where((index >= 0) & (moments - starts[index] < length), index, -1)
+        starts, ends = self.cover
+        index = np.searchsorted(starts, other.seconds, side="right") - 1
+        return np.where((index >= 0) & (other.seconds < ends[index]), index, -1)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"time": self.seconds} | ({} if self.spans is None else {"spans": self.spans})
 
     def coordinate(self) -> tuple[str, np.ndarray, dict[str, str]]:
         calendar = "proleptic_gregorian" if self.calendar == "standard" else self.calendar
@@ -178,50 +258,28 @@ def in_season_order(months: Any) -> np.ndarray:
     return np.roll(months, -np.diff(months, prepend=months[-1] - 12).argmax())
 
 
-def common_steps(records: dict[str, Times]) -> tuple[Times, dict[str, np.ndarray]]:
-    """The times that all records share, and where each has them. Daily records meet by date."""
-    reference = max(records.values(), key=lambda times: times.step)
-    spans = "; ".join(f"'{name}' covers {times.span()}" for name, times in records.items())
-    index = {}
-    for name, times in records.items():
-        if times.step < DAY <= reference.step:
-            raise StudyError(f"'{name}' has several steps a day and another field has not; give it daily: mean")
-        index[name] = times.containing(reference)
-        if times.step < DAY:
-            index[name][times.seconds[index[name]] != reference.seconds] = -1
-    shared = np.all([steps >= 0 for steps in index.values()], axis=0)
-    if not shared.any():
-        raise StudyError(f"the records share no time step: {spans}. Choose records that overlap")
-    return reference[shared], {name: steps[shared] for name, steps in index.items()}
+def pace_text(pace: float) -> str:
+    for length, unit in ((MEAN_MONTH, "months"), (DAY, "days"), (HOUR, "h"), (MINUTE, "min"), (1, "s")):
+        if pace % length == 0:
+            return f"every {unit[:-1]}" if pace == length >= DAY else f"every {pace / length:g} {unit}"
+    return f"every {pace:g} s"
 
 
-def meeting(one: Times, other: Times) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs of steps that overlap: each step of the finer record with the coarser one that it falls in."""
-    coarse, fine = (one, other) if one.step >= other.step else (other, one)
-    index = coarse.containing(fine)
-    inside = np.flatnonzero(index >= 0)
-    if not len(inside):
-        raise StudyError(f"the records do not overlap: {one.span()} against {other.span()}. Choose ones that do")
-    return (index[inside], inside) if coarse is one else (inside, index[inside])
+def month_starts(months: np.ndarray, calendar: str) -> np.ndarray:
+    """In seconds, for months that are counted as 12 × year + month - 1."""
+    if calendar == "standard":
+        return (months - 12 * 1970).astype("datetime64[M]").astype("datetime64[s]").astype(np.int64)
+    distinct, inverse = np.unique(months, return_inverse=True)
+    dates = [cftime.datetime(month // 12, month % 12 + 1, 1, calendar=calendar) for month in distinct.tolist()]
+    return np.asarray(cftime.date2num(dates, EPOCH, calendar), np.int64)[inverse]
 
 
-@dataclass(frozen=True)
-class Alignment:
-    """Brings a record onto the steps of a classification, through the coarser steps of the two."""
-
-    steps: np.ndarray
-    """The classification's steps that the record covers."""
-    target: np.ndarray
-    """For each of the record's steps, its coarse step, or -1."""
-    rows: np.ndarray
-    """For each of `steps`, its coarse step."""
-    length: int
-
-    @classmethod
-    def of(cls, classified: Times, record: Times) -> "Alignment":
-        own, theirs = meeting(classified, record)
-        coarse, place = np.unique(own if classified.step >= record.step else theirs, return_inverse=True)
-        steps, first = np.unique(own, return_index=True)
-        target = np.full(len(record), -1)
-        target[theirs] = place
-        return cls(steps, target, place[first], len(coarse))
+def unit_length(unit: str) -> float | None:
+    """In seconds; None for months and years, which have no one length."""
+    word = unit.strip().lower()
+    if re.fullmatch(r"months?|(common_)?years?|yrs?", word):
+        return None
+    for pattern, length in _UNITS.items():
+        if re.fullmatch(pattern, word):
+            return length
+    raise StudyError(f"'{unit}' is no unit of time; correct the file's time units")

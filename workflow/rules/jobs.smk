@@ -8,7 +8,7 @@ from pathlib import Path
 from etesian import forkserver
 from etesian.study import resources as needs
 from etesian.study.outputs import OUTPUTS
-from etesian.study.workflow import causes, claim_cache, command, declared_files, optional_files, summary
+from etesian.study.workflow import causes, check_unchanged, claim_cache, command, declared_files, optional_files, summary
 
 STARTED = time.time()
 
@@ -93,6 +93,7 @@ onstart:
 
 
 onsuccess:
+    check_unchanged(plan, {job.rule.name for job in workflow.dag.jobs})
     print(summary(plan))
 
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numba import njit
 
+from etesian.methods.compiling import compiled
 from etesian.methods.nearest import group_sums
 from etesian.methods.parallel import slices
 
@@ -93,7 +93,7 @@ class Exceedances:
         return out
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _mark_observed(missing: np.ndarray, target: np.ndarray, observed: np.ndarray) -> None:
     for step in range(len(target)):
         if target[step] >= 0:
@@ -102,7 +102,7 @@ def _mark_observed(missing: np.ndarray, target: np.ndarray, observed: np.ndarray
                 row[site] |= not (bits[site >> 3] >> (7 - (site & 7))) & 1
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _gather(
     offsets: np.ndarray,
     steps: np.ndarray,

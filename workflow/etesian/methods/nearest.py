@@ -6,25 +6,26 @@ from typing import Any
 from zlib import crc32
 
 import numpy as np
-from numba import njit
 
+from etesian.methods.compiling import compiled
 from etesian.methods.parallel import ordered_map, slices
 
 # Sums may be reordered for SIMD; NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {
-    "cache": True,
-    "nogil": True,
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
 }
 _VERSION = crc32(Path(__file__).read_bytes())
-inlined_kernel = njit(forceinline=True, **_OPTIONS)
+
+
+def inlined_kernel(function: Callable) -> Any:
+    return compiled(function, forceinline=True, **_OPTIONS)
 
 
 def kernel(function: Callable) -> Any:
     # numba names its cache after the function, and would not notice a change to what it takes from this file.
     function.__qualname__ += f"_{_VERSION:08x}"
-    return njit(**_OPTIONS)(function)
+    return compiled(function, **_OPTIONS)
 
 
 @inlined_kernel

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 import numpy as np
-from numba import njit
 
+from etesian.methods.compiling import compiled
 from etesian.methods.exceedances import Exceedances
 
 BUFFER_BYTES = 128 * 2**20
@@ -13,7 +13,7 @@ _ROWS = 2048
 Rows = Iterable[tuple[slice, np.ndarray]]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _push(
     block: np.ndarray, first: int, sign: float, cut: np.ndarray, values: np.ndarray, steps: np.ndarray,
     count: np.ndarray, gaps: np.ndarray,
@@ -47,7 +47,7 @@ def _push(
     return len(block)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _drop_up_to(cut: np.ndarray, values: np.ndarray, steps: np.ndarray, count: np.ndarray) -> None:
     for site in range(len(values)):
         row, limit, kept = values[site], cut[site], np.uint64(0)
@@ -60,7 +60,7 @@ def _drop_up_to(cut: np.ndarray, values: np.ndarray, steps: np.ndarray, count: n
         count[site] = kept
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _largest(row: np.ndarray, rank: int, slack: int, floor: float) -> float:
     """The value with `rank` values above it, or up to `slack` more; `floor` if the row is too short.
 
@@ -87,7 +87,7 @@ def _largest(row: np.ndarray, rank: int, slack: int, floor: float) -> float:
             high = pivot
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _largest_of_each(
     values: np.ndarray, count: np.ndarray, rank: np.ndarray, slack: int, floor: np.ndarray
 ) -> np.ndarray:

@@ -53,6 +53,8 @@ class Drawing:
 
 def shown(values: np.ndarray, units: str, difference: bool = False) -> tuple[np.ndarray, str]:
     label, factor, offset = _SHOWN.get(spelled(units), (units, 1.0, 0.0))
+    # No air is as cold as 100 K, so such values are differences.
+    difference = difference or np.fmax.reduce(values, axis=None, initial=0) < 100
     return values * factor + (0 if difference else offset), label
 
 

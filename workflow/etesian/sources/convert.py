@@ -11,7 +11,7 @@ from dataclasses import asdict
 from multiprocessing import get_context, parent_process
 from pathlib import Path
 from threading import Thread
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask
 import dask.multiprocessing
@@ -25,6 +25,7 @@ from etesian.errors import StudyError
 from etesian.field import Meta, Source
 from etesian.methods.parallel import cores
 from etesian.progress import Progress
+from etesian.sources.record import Tally, read_and_tally
 from etesian.store import SLAB_VALUES, chunk_shape, piece_record, seal_piece, write_slab
 from etesian.study.identity import identity
 
@@ -38,17 +39,24 @@ def _hold(source: Source) -> None:
     _source = source
 
 
-def _slab(sent: Parcel | None, folder: Path, row: int, steps: np.ndarray, chunks: tuple[int, int]) -> list[int]:
-    return write_slab(folder, row, (sent.open() if sent else _source).read(steps), chunks)
+class Slab(NamedTuple):
+    checksums: list[int]
+    tally: Tally
+
+
+def _slab(sent: Parcel | None, folder: Path, row: int, steps: np.ndarray, chunks: tuple[int, int]) -> Slab:
+    values, tally = read_and_tally(sent.open() if sent else _source, steps)
+    return Slab(write_slab(folder, row, values, chunks), tally)
 
 
 def _finish(
-    sent: Parcel | None, scratch: Path, target: Path, steps: np.ndarray, chunks: tuple[int, int], *checksums: list[int]
+    sent: Parcel | None, scratch: Path, target: Path, steps: np.ndarray, chunks: tuple[int, int], *slabs: Slab
 ) -> None:
     # A worker may have died between publishing the piece and saying so.
     if not target.exists():
         source = sent.open() if sent else _source
-        seal_piece(scratch, source, source.times[steps], chunks, list(checksums))
+        checksums, tally = [slab.checksums for slab in slabs], sum((slab.tally for slab in slabs), Tally())
+        seal_piece(scratch, source, source.times[steps], chunks, checksums, asdict(tally))
         publish(scratch, target)
 
 

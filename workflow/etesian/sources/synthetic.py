@@ -55,7 +55,13 @@ class SyntheticSource(Source):
             (np.datetime64(field.end[:7]) + 1).astype("datetime64[s]"),
         )
         self.times = Times(np.arange(first.astype(np.int64), last.astype(np.int64), seconds(field.step)))
-        self.meta = Meta(units=_VARIABLES[field.variable][0], components="earth", synthetic=True)
+        self.meta = Meta(
+            units=_VARIABLES[field.variable][0],
+            kind="instant" if self.times.step < DAY else None,
+            quantity="component" if field.variable.endswith(("_u", "_v")) else None,
+            components="earth",
+            synthetic=True,
+        )
         rng = np.random.default_rng([field.seed, 0])
         length = np.geomspace(70, 9, WAVES)  # degrees
         heading = np.arange(WAVES) * np.pi * (3 - np.sqrt(5)) + rng.uniform(0, np.pi)

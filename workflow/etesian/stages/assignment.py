@@ -11,6 +11,7 @@ import pandas as pd
 from etesian.classification import Classification
 from etesian.errors import StudyError
 from etesian.field import Source
+from etesian.meeting import common_steps_of
 from etesian.methods import lamb
 from etesian.methods.models import Model
 from etesian.methods.nearest import distances_to
@@ -22,7 +23,7 @@ from etesian.store import open_field
 from etesian.study.base import Period
 from etesian.study.jobs import Job
 from etesian.study.patterns import AssignedPatterns, LambPatterns
-from etesian.times import DAY, common_steps
+from etesian.times import DAY
 
 log = logging.getLogger(__name__)
 Samples = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -35,7 +36,7 @@ def _select(job: Job, names: dict[str, str], period: Period) -> Selected:
     fields = {name: open_field(job.input("fields", new), ensemble=True) for name, new in names.items()}
     if len({tuple(field.meta.members) for field in fields.values()}) > 1:
         raise StudyError(f"the fields {list(names.values())} have different ensemble members; select the same in each")
-    times, index = common_steps({name: field.times for name, field in fields.items()})
+    times, index = common_steps_of(fields)
     chosen = times.steps_within(period)
     return {name: (field, index[name][chosen]) for name, field in fields.items()}
 

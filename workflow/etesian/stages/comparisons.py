@@ -9,10 +9,11 @@ from etesian.classification import Classification
 from etesian.errors import StudyError
 from etesian.event_record import EventRecord
 from etesian.field import MemoryField, Source
+from etesian.meeting import meeting
 from etesian.methods.behaviour import difference, split_change, yearly_counts
 from etesian.methods.contingency import Counts, ratio
 from etesian.results import read_netcdf, write_csv, write_netcdf
-from etesian.sources.derived.combined import regridded
+from etesian.sources.derived.mapped import regridded
 from etesian.sources.derived.means import mean_series, sites_with_data
 from etesian.stages.assignment import assigned
 from etesian.stages.events import scan
@@ -21,7 +22,7 @@ from etesian.study.base import Period
 from etesian.study.comparisons import ComparisonsNode
 from etesian.study.events import EventsNode
 from etesian.study.jobs import Job
-from etesian.times import DAY, Times, meeting
+from etesian.times import DAY, Times
 from etesian.units import conversion
 
 PARTS = ("bias", "circulation", "within")

@@ -9,11 +9,12 @@ from etesian.classification import Classification
 from etesian.cluster import shared_map
 from etesian.errors import StudyError
 from etesian.field import Field
+from etesian.meeting import meeting
 from etesian.methods.composites import Composite, Grouping
 from etesian.results import grid_suffixes, on_sites, write_csv, write_netcdf
+from etesian.sites import Sites
 from etesian.store import open_field
 from etesian.study.jobs import Job
-from etesian.times import meeting
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +22,15 @@ log = logging.getLogger(__name__)
 def _composite(field: Field, steps: np.ndarray, grouping: Grouping) -> Composite:
     blocks = field.column_blocks(grouping.block_width)
     return Composite(grouping, blocks, shared_map(lambda own: grouping.sums(own, field.stream(steps, own)), blocks))
+
+
+def coordinate_suffixes(sites: dict[str, Sites]) -> dict[str, str]:
+    """Refuses a field that is named as one of the coordinates."""
+    suffixes = grid_suffixes(sites)
+    maps = [on_sites(np.zeros(len(own)), own, suffix=suffixes[name]) for name, own in sites.items()]
+    if clash := {"pattern", *(str(name) for array in maps for name in (*array.coords, *array.dims))} & set(sites):
+        raise StudyError(f"the field name '{clash.pop()}' is that of a coordinate in composites.nc; rename the field")
+    return suffixes
 
 
 def run(job: Job, out: Path) -> None:
@@ -39,7 +49,7 @@ def run(job: Job, out: Path) -> None:
             if job.settings["required"]:
                 raise StudyError(f"composites of '{name}': {error}") from None
             log.info(f"no composite of '{name}': {error}")
-    suffixes = grid_suffixes({name: field.sites for name, field in fields.items()})
+    suffixes = coordinate_suffixes({name: field.sites for name, field in fields.items()})
     maps, explained = {}, []
     for name, field in fields.items():
         (own, theirs), sites = pairs[name], field.sites
@@ -48,9 +58,6 @@ def run(job: Job, out: Path) -> None:
         for key, values in ((name, composite.mean()), (f"{name}_anomaly", composite.anomaly())):
             maps[key] = on_sites(values.astype(np.float32), sites, ["pattern"], suffixes[name], units=field.meta.units)
         explained.append(composite.explained_variation(sites.area))
-    taken = {"pattern", *(str(name) for array in maps.values() for name in (*array.coords, *array.dims))}
-    if clash := taken & set(maps):
-        raise StudyError(f"the field name '{clash.pop()}' is that of a coordinate in composites.nc; rename the field")
     dataset = patterns.legend().drop_vars(["name", "frequency"]).assign(maps)
     write_netcdf(dataset.assign_attrs(fields=" ".join(fields)), out / "composites.nc")
     write_csv({"field": list(fields), "explained_variation": explained}, out / "explained.csv")

@@ -16,6 +16,7 @@ import xarray as xr
 from etesian.atomic import atomically, remove
 from etesian.errors import StudyError
 from etesian.field import Field
+from etesian.meeting import common_steps_of
 from etesian.methods.eof import array_loaders, blocks_of, leading_modes
 from etesian.methods.parallel import slices
 from etesian.results import grid_suffixes, on_sites, write_csv
@@ -25,7 +26,7 @@ from etesian.study.features import AutoencoderFeatures
 from etesian.study.identity import digest
 from etesian.study.jobs import Job
 from etesian.study.places import CHECKPOINTS
-from etesian.times import Times, common_steps
+from etesian.times import Times
 
 log = logging.getLogger(__name__)
 BASELINE_VALUES = 2**25
@@ -132,7 +133,7 @@ def autoencoder_features(
 ) -> tuple[Times, dict[str, tuple[np.ndarray, Sites, float]], dict[str, Any]]:
     """The times; each field's codes, their places and the share of variance they keep; and the model."""
     methods, fields = torch_methods(), {name: open_field(job.input("fields", name)) for name in node.fields}
-    times, index = common_steps({name: field.times for name, field in fields.items()})
+    times, index = common_steps_of(fields)
     chosen, folder = times.steps_within(node), CHECKPOINTS / digest([job.target, job.identity, job.fetched()])
     suffixes = grid_suffixes({name: field.sites for name, field in fields.items()})
     folder.mkdir(parents=True, exist_ok=True)

@@ -1,7 +1,6 @@
 """One pass over a field gives each site's threshold and the values beyond it."""
 
 import logging
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,10 +8,12 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from etesian.cadence import rounded
 from etesian.cluster import shared_map
 from etesian.errors import StudyError
 from etesian.event_record import EventRecord, write_record
-from etesian.field import Field
+from etesian.field import EXTREMES, UNEVEN_TIMES, Field, Source
+from etesian.meeting import common_steps
 from etesian.methods.contingency import ratio
 from etesian.methods.exceedances import Exceedances
 from etesian.methods.parallel import slices
@@ -25,17 +26,30 @@ from etesian.store import open_field
 from etesian.study.base import Period, seconds
 from etesian.study.events import EventsNode
 from etesian.study.jobs import Job
-from etesian.times import Times, common_steps
+from etesian.times import HOUR, MONTH, Times
 
 log = logging.getLogger(__name__)
 DENSE_VALUES = 2**23
 FLOAT32 = np.dtype(np.float32)
 
 
+def refuse_unfit(field: Source, name: str) -> None:
+    if field.meta.circular:
+        raise StudyError(f"'{name}' holds directions, which have no extremes; choose another field")
+    if field.meta.is_list:
+        raise StudyError(f"'{name}': {UNEVEN_TIMES}")
+    if field.meta.kind == "total" and field.times.spans is not None and field.times.pace < MONTH:
+        spans = np.unique(rounded(field.times.spans))
+        if len(spans) > 1:
+            raise StudyError(
+                f"'{name}' holds totals over {spans[0] / HOUR:g} to {spans[-1] / HOUR:g} h, which no one threshold "
+                "fits; give it daily: sum, or a rate's units"
+            )
+
+
 def event_field(job: Job, node: EventsNode) -> Field:
     field = open_field(job.input("fields", str(node.field)))
-    if field.meta.circular:
-        raise StudyError(f"'{node.field}' holds directions, which have no extremes; choose another field")
+    refuse_unfit(field, str(node.field))
     if not node.area_mean:
         return field
     from etesian.sources.derived.means import mean_series
@@ -75,6 +89,7 @@ class Found:
     times: Times
     sites: Sites
     units: str
+    kind: str | None
     blocks: Iterator[tuple[np.ndarray, Exceedances]]
     series: Callable[[np.ndarray], dict[str, xr.DataArray]]
     """For a single site: the values behind the events, given the threshold."""
@@ -88,7 +103,7 @@ def _of_field(job: Job, node: EventsNode) -> Found:
         attrs = {"units": field.meta.units, "threshold": limit[0], "sign": node.sign}
         return {job.target.rsplit("/", 1)[-1]: xr.DataArray(field.read(steps)[:, 0], dims="time", attrs=attrs)}
 
-    return Found(field.times[steps], field.sites, field.meta.units, scan(field, node, steps), series)
+    return Found(field.times[steps], field.sites, field.meta.units, field.meta.kind, scan(field, node, steps), series)
 
 
 def _of_all(job: Job, node: EventsNode) -> Found:
@@ -99,7 +114,8 @@ def _of_all(job: Job, node: EventsNode) -> Found:
     for name, own in records.items():
         if len(own.sites) > 1 and own.sites.digest != sites.digest:
             raise StudyError(f"'{name}' lies on other sites than the rest; regrid its field, or give it area_mean")
-    times, index = common_steps({name: own.times for name, own in records.items()})
+    kinds = {name: own.kind for name, own in records.items()}
+    times, index = common_steps({name: own.times for name, own in records.items()}, kinds)
     chosen = times.steps_within(Period(months=node.months))
     threshold = np.resize(
         site_values(read_netcdf(folders[lead] / "threshold.nc")["threshold"], first.sites), len(sites)
@@ -107,11 +123,12 @@ def _of_all(job: Job, node: EventsNode) -> Found:
 
     def part(name: str, columns: slice) -> np.ndarray:
         record, target = records[name], np.full(len(records[name].times), -1)
-        target[index[name][chosen]] = np.arange(len(chosen))
+        used, held = np.unique(index[name][chosen], return_inverse=True)
+        target[used] = np.arange(len(used))
         found = record.dense(
-            np.arange(len(sites))[columns] if len(record.sites) > 1 else np.zeros(1, int), target, len(chosen)
+            np.arange(len(sites))[columns] if len(record.sites) > 1 else np.zeros(1, int), target, len(used)
         )
-        return np.broadcast_to(found, (3, len(chosen), columns.stop - columns.start))
+        return np.broadcast_to(found[:, held], (3, len(chosen), columns.stop - columns.start))
 
     def block(columns: slice) -> tuple[np.ndarray, Exceedances]:
         observed, count, values = np.stack([part(name, columns) for name in records], axis=1)
@@ -121,19 +138,37 @@ def _of_all(job: Job, node: EventsNode) -> Found:
         parts = {name: read_netcdf(folder / "series.nc").drop_vars("time") for name, folder in folders.items()}
         return {str(key): own[index[name][chosen]] for name, dataset in parts.items() for key, own in dataset.items()}
 
-    return Found(times[chosen], sites, first.units, map(block, slices(len(sites), DENSE_VALUES // len(chosen))), series)
+    blocks = map(block, slices(len(sites), DENSE_VALUES // len(chosen)))
+    kind = next((kind for kind in kinds.values() if kind in EXTREMES), None)
+    return Found(times[chosen], sites, first.units, kind, blocks, series)
 
 
 def _lasting(found: Found, node: EventsNode) -> Iterator[tuple[np.ndarray, Exceedances]]:
     """Steps in a closed break take the threshold as their value."""
-    step, length = found.times.step, len(found.times)
-    least, gap = math.ceil(seconds(node.lasting or "0s") / step), seconds(node.merge_gap or "0s") // step
+    length, least, gap = len(found.times), seconds(node.lasting or "0s"), seconds(node.merge_gap or "0s")
+    joined, lengths = found.times.joined, found.times.lengths
     for limit, whole in found.blocks:
         for events in whole.split(DENSE_VALUES // length):
             own, limit = limit[: events.width], limit[events.width :]
             observed, count, values = events.on_steps(np.arange(length), length)
-            event = lasting_events(count > 0, observed, found.times.joined, least, gap)
+            event = lasting_events(count > 0, observed, joined, lengths, least, gap)
+            if found.sites.names is not None:
+                # A station's missing steps may only be those of other stations' clocks.
+                for site in np.flatnonzero(observed.any(axis=0) & ~observed.all(axis=0)):
+                    steps = np.flatnonzero(observed[:, site])
+                    times, raw = found.times.of_site(steps), count[steps, site, None] > 0
+                    event[steps, site] = lasting_events(
+                        raw, np.ones_like(raw), times.joined, times.lengths, least, gap
+                    )[:, 0]
             yield own, Exceedances.of(event, observed, np.where(count > 0, values, own))
+
+
+def _warn_of_ties(node: EventsNode, limit: np.ndarray) -> None:
+    if node.percentile and node.sign > 0 and (dry := int((limit == 0).sum())):
+        log.warning(
+            f"at {dry} of {len(limit)} sites the {node.limit} is 0, so every value above zero is an event there; "
+            "take a higher percentile, or a number"
+        )
 
 
 def run(job: Job, out: Path) -> None:
@@ -148,7 +183,7 @@ def run(job: Job, out: Path) -> None:
                 write_spells(events, times, found.series(limit), out)
             yield events
 
-    write_record(out, times, sites, units, node, blocks())
+    write_record(out, times, sites, units, found.kind, node, blocks())
     limit, mean, observed, count = (np.hstack(part) for part in zip(*summaries, strict=True))
     if not observed.any():
         raise StudyError(f"{node.definition()}: there are no values in the chosen period; check the source")
@@ -156,6 +191,7 @@ def run(job: Job, out: Path) -> None:
     seen, events = observed @ weight, count @ weight
     rate = events.sum() / seen.sum()
     log.info(f"{rate:.2%} of observed site-steps are events")
+    _warn_of_ties(node, limit)
     if not rate:
         log.warning(f"no step has {node.definition()}; the units are '{units}'")
     maps = {

@@ -2,10 +2,13 @@
 
 import logging
 from pathlib import Path
+from typing import Any
 
+from etesian.notes import taking_notes
 from etesian.sources.opening import open_source
+from etesian.sources.record import Tally, record_of, remarks, sampled_tally, summary
 from etesian.sources.temporal import unchanged
-from etesian.store import write_manifest
+from etesian.store import open_field, write_manifest
 from etesian.study.base import Period
 from etesian.study.inputs import user_files
 from etesian.study.jobs import Job
@@ -16,17 +19,28 @@ log = logging.getLogger(__name__)
 
 def run(job: Job, manifest: Path) -> None:
     field = job.node()
-    source = open_source(field, user_files(field), job.inputs)
-    log.info(f"{len(source.times):,} steps, {source.times.span()}; {source.sites.describe()}")
+    inputs = {name: open_field(Path(path), ensemble=True) for name, path in job.inputs.get("fields", {}).items()}
+    with taking_notes() as notes:
+        source = open_source(field, user_files(field), list(job.inputs.get("downloads", {}).values()), inputs)
     innermost, steps = unchanged(source)
-    about = {"label": job.label, "source": field.source, "identity": job.identity, "fetched": job.fetched()}
+    entries: dict[str, Any] = {
+        "label": job.label,
+        "source": field.source,
+        "identity": job.identity,
+        "fetched": job.fetched(),
+    }
     if place := innermost.in_place():
+        entries["in_place"], tally = place, sampled_tally(source)
         job.check_inputs()
-        write_manifest(manifest, source, about | {"in_place": place}, steps=steps)
-        return
-    from etesian.sources.convert import convert
+    else:
+        from etesian.sources.convert import convert
 
-    # Each piece's own name says which steps it holds.
-    settings = {key: value for key, value in field.choices().items() if key not in Period.model_fields}
-    pieces = convert(source, field_logic(field.source), settings, manifest.parent, job.check_inputs)
-    write_manifest(manifest, source, about | {"pieces": pieces})
+        # Each piece's own name says which steps it holds.
+        settings = {key: value for key, value in field.choices().items() if key not in Period.model_fields}
+        entries["pieces"] = convert(source, field_logic(field.source), settings, manifest.parent, job.check_inputs)
+        tally = sum((Tally(**piece["tally"]) for piece in entries["pieces"]), Tally())
+    entries["record"] = record_of(source, notes, tally)
+    log.info(summary(entries["record"]))
+    for remark in remarks(entries["record"]):
+        log.warning(remark)
+    write_manifest(manifest, source, entries, **({"steps": steps} if place else {}))

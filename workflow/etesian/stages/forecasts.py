@@ -10,6 +10,7 @@ import xarray as xr
 
 from etesian.errors import StudyError
 from etesian.field import Source
+from etesian.meeting import common_steps_of
 from etesian.methods import forecasting
 from etesian.methods.contingency import ratio
 from etesian.methods.filters import lowpass
@@ -17,12 +18,12 @@ from etesian.methods.forecasting import JointMap, complex_correlation, rms
 from etesian.methods.parallel import ordered_map
 from etesian.results import grid_suffixes, off_sites, on_sites, read_netcdf, write_csv, write_netcdf
 from etesian.sites import Sites
-from etesian.sources.derived.combined import regridded
+from etesian.sources.derived.mapped import regridded
 from etesian.store import open_field
 from etesian.study.base import seconds
 from etesian.study.forecasts import AppliedForecast, SomForecast
 from etesian.study.jobs import Job
-from etesian.times import Times, common_steps
+from etesian.times import Times
 from etesian.units import conversion
 
 MAX_VALUES = 2**27
@@ -112,7 +113,7 @@ def _read(job: Job, node: SomForecast) -> tuple[Times, dict[str, Source], list[n
             field.sites.digest != first.sites.digest or conversion(field.meta.units, first.meta.units) != (1, 0)
         ):
             raise StudyError(f"the targets {node.targets} differ in sites or units; make them separate forecasts")
-    times, index = common_steps({name: field.times for name, field in fields.items()})
+    times, index = common_steps_of(fields)
     steps = times.steps_within(node)
     if len(steps) * sum(field.width for field in fields.values()) > MAX_VALUES:
         raise StudyError(f"the fields hold more than {MAX_VALUES:,} values; set a stride, or a shorter period")
@@ -226,7 +227,7 @@ def _apply(job: Job, node: AppliedForecast, out: Path) -> None:
         name: regridded(open_field(job.input("fields", node.predictors[name])), own)
         for name, own in predictors.sites.items()
     }
-    times, index = common_steps({name: field.times for name, field in fields.items()})
+    times, index = common_steps_of(fields)
     steps, parts = times.steps_within(node), []
     for name, field in fields.items():
         factor, offset = conversion(field.meta.units, saved[f"mean_{name}"].attrs["units"])

@@ -10,6 +10,7 @@ import xarray as xr
 from etesian.classification import Classification
 from etesian.errors import StudyError
 from etesian.event_record import EventRecord
+from etesian.meeting import Alignment
 from etesian.methods.contingency import ratio
 from etesian.methods.exceedances import Exceedances
 from etesian.methods.extremes import FEWEST_PEAKS, Pareto, can_fit, peaks_of
@@ -17,7 +18,6 @@ from etesian.results import long_table, on_sites, read_netcdf, site_values, writ
 from etesian.study.base import seconds
 from etesian.study.jobs import Job
 from etesian.study.levels import LevelsNode
-from etesian.times import Alignment
 
 log = logging.getLogger(__name__)
 BLOCK_PEAKS = 2**14

@@ -8,24 +8,24 @@ import pandas as pd
 from etesian.classification import Classification
 from etesian.errors import StudyError
 from etesian.event_record import EventRecord
+from etesian.meeting import meeting
 from etesian.methods.contingency import ratio
-from etesian.methods.spells import find_spells
 from etesian.results import long_table, read_csv, read_netcdf, write_csv
+from etesian.stages.spells import Spells
 from etesian.study.base import seconds
 from etesian.study.links import LinksNode
-from etesian.times import HOUR, meeting
+from etesian.times import HOUR
 
 
 def write_spell_patterns(
     patterns: Classification, record: EventRecord, node: LinksNode, folder: Path, out: Path
 ) -> None:
-    times, steps, numbers = record.times, record.block(0).steps, np.arange(patterns.count) + 1
-    _, length = find_spells(steps, times.joined)
-    spell = np.full(len(times), -1)
-    spell[steps] = np.repeat(np.arange(len(length)), length)
+    times, events, numbers = record.times, record.block(0), np.arange(patterns.count) + 1
+    found, spell = Spells.of(events, times), np.full(len(times), -1)
+    spell[events.steps] = found.number
     own, theirs = meeting(patterns.times, times)
     labels, spell = patterns.labels[own], spell[theirs]
-    held = np.zeros((len(length), patterns.count))
+    held = np.zeros((len(found.sizes), patterns.count))
     np.add.at(held, (spell[spell >= 0], labels[spell >= 0]), 1)
     dominant = pd.Series(held.argmax(axis=1) + 1, dtype="Int64").where(held.any(axis=1))
     spells = read_csv(folder / "spells.csv").assign(
@@ -34,7 +34,7 @@ def write_spell_patterns(
     write_csv(spells, out / "spells.csv")
 
     least = np.array(sorted({0, *map(seconds, node.lengths)}))
-    counts = (length * times.step >= least[:, None]) @ held
+    counts = (found.hours >= (least[:, None] / HOUR).round(6)) @ held
     shares = ratio(counts, counts.sum(axis=1, keepdims=True))
     write_csv(
         long_table({"at_least_hours": least / HOUR, "pattern": numbers}, steps=counts, share=shares),
@@ -54,7 +54,7 @@ def write_spell_patterns(
     summary = pd.DataFrame({"mean": long.mean(), **quantiles}).reset_index()
     write_csv(summary.assign(units=[behind[name].units for name in summary.series]), out / "values.csv")
 
-    finer = times[theirs] if times.step <= patterns.times.step else patterns.times[own]
+    finer = times[theirs] if times.pace <= patterns.times.pace else patterns.times[own]
     months = finer.date // 100
     month = (
         int(node.timeline[:7].replace("-", ""))

@@ -13,6 +13,7 @@ import pandas as pd
 from etesian.classification import Classification
 from etesian.errors import StudyError
 from etesian.event_record import EventRecord
+from etesian.meeting import Alignment, meeting, refuse_coarser_extremes
 from etesian.methods import behaviour, skill
 from etesian.methods.contingency import Counts, link_table, ratio, site_counts
 from etesian.methods.exceedances import Exceedances
@@ -22,7 +23,7 @@ from etesian.results import long_table, on_sites, read_netcdf, site_values, writ
 from etesian.stages.link_spells import write_spell_patterns
 from etesian.study.jobs import Job
 from etesian.study.links import LinksNode
-from etesian.times import DAY, Alignment
+from etesian.times import DAY, Times
 
 log = logging.getLogger(__name__)
 BLOCK_VALUES = 2**21
@@ -41,6 +42,13 @@ def _regions(job: Job, name: str | None, record: EventRecord) -> tuple[list[str]
     return [*regions["name"].values, "all"], np.column_stack([inside, np.ones(len(sites))]) * sites.area[:, None]
 
 
+def _day_by_day(classified: Times, record: Times) -> tuple[Times, np.ndarray]:
+    """The record's days within steps as long as weeks or months, and the step that each lies in."""
+    days = Times(np.unique(record.seconds // DAY) * DAY, record.calendar)
+    steps, inside = meeting(classified, days)
+    return days[inside], steps
+
+
 class Pairing:
     """A classification and events, on the steps that both cover. With a lag, the events come later."""
 
@@ -48,11 +56,18 @@ class Pairing:
         self, job: Job, patterns: Classification, record: EventRecord, weights: np.ndarray, lag: int = 0
     ) -> None:
         self.patterns, self.record, self.weights, self.count = patterns, record, weights, patterns.count
-        self.meeting = Alignment.of(patterns.times.shifted(lag * patterns.times.step), record.times)
-        steps = self.meeting.steps
-        self.times = patterns.times[steps]
+        lagged, steps = patterns.times.lagged(lag), np.arange(len(patterns.times))
+        if record.times.pace > max(DAY, lagged.pace):
+            refuse_coarser_extremes(job.settings["events"], record.kind, record.times, lagged)
+        is_held = lagged.pace > max(DAY, record.times.pace)
+        if is_held:
+            lagged, steps = _day_by_day(lagged, record.times)
+        self.meeting = Alignment.of(lagged, record.times)
+        self.steps = steps = steps[self.meeting.steps]
+        """The classification's, each once for every day that it holds through."""
+        self.times = lagged[self.meeting.steps] if is_held else patterns.times[steps]
         self.labels, self.honest = patterns.labels[steps], patterns.honest_labels[steps]
-        self.strata = self.times.shifted(lag * patterns.times.step).strata
+        self.strata = lagged[self.meeting.steps].strata
         self.years, self.folds = np.unique(patterns.years[steps], return_inverse=True)
         self.prior = skill.PRIOR_DAYS * max(1, DAY / patterns.times.step)
         moments = self.times.date % 10_000 * DAY + self.times.seconds % DAY * (patterns.times.step < DAY)
@@ -72,7 +87,7 @@ class Pairing:
     def of_folds(self, values: np.ndarray) -> np.ndarray:
         """Fits × steps from the classification, narrowed to the folds and steps here."""
         fits = np.searchsorted(np.unique(self.patterns.years), self.years) if len(values) > 1 else np.zeros(1, int)
-        return values[np.ix_(fits, self.meeting.steps)]
+        return values[np.ix_(fits, self.steps)]
 
     def errors(self, observed: np.ndarray, event: np.ndarray, nested: bool = False) -> np.ndarray:
         refitted = self.patterns.fold_labels

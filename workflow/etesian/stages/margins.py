@@ -6,12 +6,13 @@ import numpy as np
 
 from etesian.errors import StudyError
 from etesian.event_record import EventRecord
+from etesian.meeting import Alignment
 from etesian.methods.contingency import ratio
 from etesian.methods.parallel import ordered_map
 from etesian.results import read_netcdf, site_values
 from etesian.stages.events import event_field
 from etesian.study.jobs import Job
-from etesian.times import Alignment, Times
+from etesian.times import Times
 
 MAX_SITES = 200
 

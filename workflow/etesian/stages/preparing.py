@@ -9,11 +9,12 @@ from etesian import cluster
 from etesian.cluster import shared_map
 from etesian.errors import StudyError
 from etesian.field import Field
+from etesian.meeting import common_steps_of
 from etesian.methods.eof import Blocks, array_loaders
 from etesian.methods.preparation import Preparation, fill_gaps, regressors, solver
 from etesian.sites import gaussian_weight
 from etesian.study.features import BaseFeatures
-from etesian.times import DAY, Times, common_steps
+from etesian.times import DAY, Times
 
 log = logging.getLogger(__name__)
 IN_MEMORY_VALUES = 2**28
@@ -113,7 +114,7 @@ def prepare(name: str, reader: Reader, node: BaseFeatures, columns: np.ndarray) 
 
 
 def shared_steps(node: BaseFeatures, fields: dict[str, Field]) -> tuple[Times, dict[str, Reader]]:
-    times, index = common_steps({name: field.times for name, field in fields.items()})
+    times, index = common_steps_of(fields)
     chosen = times.within(node)
     if chosen.sum() < 2:
         raise StudyError(f"months, start and end leave {chosen.sum()} of the steps from {times.span()}; widen them")

@@ -15,7 +15,7 @@ from etesian.methods.preparation import Preparation
 from etesian.methods.sammon import SammonMap
 from etesian.results import off_sites, read_netcdf, times_of
 from etesian.sites import Sites
-from etesian.sources.derived.combined import regridded
+from etesian.sources.derived.mapped import regridded
 from etesian.stages.encoding import torch_methods
 from etesian.stages.preparing import cycle_columns
 from etesian.study.features import FeaturesNode

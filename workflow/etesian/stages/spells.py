@@ -1,5 +1,6 @@
 """The catalogue of a single series' spells."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,17 +14,41 @@ from etesian.results import write_csv, write_netcdf
 from etesian.times import HOUR, Times
 
 
+@dataclass(frozen=True)
+class Spells:
+    """Of a single series."""
+
+    sizes: np.ndarray
+    """The event steps in each."""
+    step_hours: np.ndarray
+    """How long each event step lasts."""
+    observed_hours: float
+
+    @classmethod
+    def of(cls, events: Exceedances, times: Times) -> "Spells":
+        observed = np.flatnonzero(events.on_steps(np.arange(len(times)), len(times))[0])
+        own, steps = times.of_site(observed), np.searchsorted(observed, events.steps)
+        return cls(find_spells(steps, own.joined)[1], own.lengths[steps] / HOUR, own.lengths.sum() / HOUR)
+
+    @property
+    def number(self) -> np.ndarray:
+        """Each event step's spell."""
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    @property
+    def hours(self) -> np.ndarray:
+        return np.bincount(self.number, self.step_hours).round(6)
+
+
 def write_spells(events: Exceedances, times: Times, series: dict[str, xr.DataArray], out: Path) -> None:
     """`series` holds the values behind the events, each with its `threshold` and `sign`."""
-    first, length = find_spells(events.steps, times.joined)
-    text, start, hours = np.array(times.text()), events.steps[first], times.step / HOUR
-    spells = pd.DataFrame(
-        {"start": text[start], "end": text[start + length - 1], "steps": length, "hours": length * hours}
-    )
+    found, text = Spells.of(events, times), np.array(times.text())
+    start, end = events.steps[np.cumsum(found.sizes) - found.sizes], events.steps[np.cumsum(found.sizes) - 1]
+    spells = pd.DataFrame({"start": text[start], "end": text[end], "steps": found.sizes, "hours": found.hours})
     deficits = {}
     for name, own in series.items():
         beyond = np.maximum(own.sign * (own.values[events.steps] - own.threshold), 0)
-        deficits[f"deficit_{name}"] = np.bincount(np.repeat(np.arange(len(first)), length), beyond) * hours
+        deficits[f"deficit_{name}"] = np.bincount(found.number, beyond * found.step_hours)
     if len({own.units for own in series.values()}) == 1:
         spells["deficit"] = sum(deficits.values())
     write_csv(spells.assign(**deficits) if len(series) > 1 else spells, out / "spells.csv")
@@ -36,12 +61,12 @@ def write_spells(events: Exceedances, times: Times, series: dict[str, xr.DataArr
             out / f"spells_by_{key}.csv",
         )
 
-    years = events.observed(len(times)).item() / times.steps_each_year
-    lengths, counts = np.unique(length, return_counts=True)
+    years = found.observed_hours / (times.steps_each_year * times.step / HOUR)
+    lengths, counts = np.unique(found.hours, return_counts=True)
     reaching = np.cumsum(counts[::-1])[::-1]
     # The exact interval of a Poisson count.
     bounds = {"low": years / gammaincinv(reaching + 1, 0.975), "high": years / gammaincinv(reaching, 0.025)}
     write_csv(
-        {"at_least_hours": lengths * hours, "spells": reaching, "years": years / reaching, **bounds},
+        {"at_least_hours": lengths, "spells": reaching, "years": years / reaching, **bounds},
         out / "spell_periods.csv",
     )

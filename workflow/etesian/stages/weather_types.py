@@ -10,8 +10,8 @@ from etesian.field import Source
 from etesian.methods import lamb
 from etesian.results import write_csv
 from etesian.sites import Sites
-from etesian.sources.derived.combined import Mapped
 from etesian.sources.derived.interpolation import interpolation
+from etesian.sources.derived.mapped import Mapped
 from etesian.store import open_field
 from etesian.study.jobs import Job
 from etesian.study.patterns import LambPatterns

@@ -10,9 +10,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from etesian.errors import StudyError
+from etesian.study.base import seconds
+from etesian.study.era5 import has_daily_statistic, past_hours
 from etesian.study.fields import BaseField, Era5Field, FilesField, GriddedField, is_url, is_zarr_url
 from etesian.study.identity import digest
 from etesian.study.places import DOWNLOADS
@@ -20,10 +22,9 @@ from etesian.study.places import DOWNLOADS
 ERA5_DELAY = timedelta(days=6)
 ERA5_FINAL_AFTER = timedelta(days=92)
 RETRY_PRELIMINARY_AFTER = timedelta(days=7)
-PIECE = re.compile(r"(?P<year>\d{4})_(?P<months>[\d-]+)(?:d(?P<days>\d+))?(?:_(?P<revised>\d{8}))?\.nc")
-_OVER_THE_PAST_HOUR = re.compile(
-    r"radiation|precipitation$|snowfall$|runoff|evaporation$|heat_flux|since_previous_post_processing"
-)
+CLOSED_AFTER = timedelta(days=366)
+"""A Zarr store whose data end so long before the day on which it is read is not asked again each day."""
+PIECE = re.compile(r"(?P<year>\d{4})_(?P<months>[\d-]+)(?:d(?P<days>\d+))?(?:_(?P<revised>\d{8,16}))?\.nc")
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,22 @@ class Download:
     request: dict[str, Any]
 
 
-def covers_past_hour(variable: str) -> bool:
-    """Whether ERA5 stamps this variable at the end of the hour that it describes."""
-    return bool(_OVER_THE_PAST_HOUR.search(variable))
+def _hours_back(field: GriddedField) -> int | None:
+    """How many hours before its stamp a step begins; None where only the data can tell."""
+    if field.stamp in ("middle", "end") or field.accumulated in ("since-midnight", "since-start"):
+        return None
+    if field.stamp or field.accumulated is False or field.kind == "instant":
+        return 0
+    if field.accumulated:
+        hours, rest = divmod(seconds(field.accumulated), 3600)
+        return None if rest or hours >= 24 else hours
+    return past_hours(field.variable)
+
+
+def _stamp_hours(field: GriddedField) -> list[int] | None:
+    """The stamps of the steps that begin in the field's hours."""
+    back = _hours_back(field)
+    return None if back is None or not field.hours else sorted((hour + back) % 24 for hour in field.hours)
 
 
 def uses_daily_statistics(field: BaseField) -> bool:
@@ -45,7 +59,7 @@ def uses_daily_statistics(field: BaseField) -> bool:
         and field.daily is not None
         and field.hours is None
         and not field.circular
-        and (field.daily != "sum" or covers_past_hour(field.variable))
+        and has_daily_statistic(field.variable, field.daily)
     )
 
 
@@ -57,7 +71,7 @@ def downloads_for(field: BaseField, today: date, planned: Sequence[Download] = (
         return []
     if is_zarr_url(field.path[0]):
         request = {"url": field.path[0], "select": field.select, **_subset(field)}
-        return _monthly_pieces("zarr", request, _days_needed(field), today, planned)
+        return _monthly_pieces("zarr", request, _days_needed(field), today, planned, str(field.end))
     urls = [
         url.replace("{year}", str(year))
         for url in filter(is_url, field.path)
@@ -72,7 +86,7 @@ def _file_name(url: str) -> str:
 
 def _subset(field: GriddedField) -> dict[str, Any]:
     area = field.area.model_dump() if field.area else None
-    return {"variable": field.variable, "level": field.level, "area": area, "hours": field.hours}
+    return {"variable": field.variable, "level": field.level, "area": area, "hours": _stamp_hours(field)}
 
 
 def _era5(field: Era5Field, today: date, planned: Sequence[Download]) -> list[Download]:
@@ -95,7 +109,7 @@ def _days_needed(field: GriddedField) -> dict[tuple[int, int], int | None]:
     needed: dict[tuple[int, int], int | None] = dict.fromkeys(field.calendar_months())
     if not needed:
         raise StudyError(f"months {field.months} do not occur between {field.start} and {field.end}")
-    if covers_past_hour(field.variable) and not uses_daily_statistics(field):
+    if _hours_back(field) != 0 and not uses_daily_statistics(field):
         # The last hour of a month is stamped 00:00 on the first of the next.
         for year, month in list(needed):
             needed.setdefault((year + month // 12, month % 12 + 1), 1)
@@ -103,16 +117,36 @@ def _days_needed(field: GriddedField) -> dict[tuple[int, int], int | None]:
 
 
 def preliminary_marker(piece: Path) -> Path:
-    """Holds the day on which a piece was found to contain ERA5T data."""
+    """Beside a piece that is not final. For ERA5T it holds the day of the download, and else an `Unfinished`."""
     return piece.with_suffix(".preliminary")
 
 
-def _is_outdated(piece: Path, year: int, last_month: int, today: date) -> bool:
+class Unfinished(NamedTuple):
+    """Of a piece whose Zarr store ended within it. All are ISO dates."""
+
+    fetched: str
+    lacks: str
+    """The first day that the store did not have whole."""
+    asked: str
+    """The end of the field that it was fetched for."""
+
+    def serves(self, year: int, month: int, end: str, today: date) -> bool:
+        """Whether asking the store again would bring nothing that a field with this end needs."""
+        if f"{year:04}-{month:02}" < self.lacks[:7] or end < self.lacks:
+            return True
+        is_closed = self.lacks < (date.fromisoformat(self.fetched) - CLOSED_AFTER).isoformat()
+        return end <= self.asked and (is_closed or today.isoformat() <= self.fetched)
+
+
+def _outdated_months(piece: Path, year: int, months: list[int], today: date, end: str | None) -> list[int]:
     marker = preliminary_marker(piece)
     if not marker.exists():
-        return False
-    final = date(year, last_month, calendar.monthrange(year, last_month)[1]) + ERA5_FINAL_AFTER
-    return today >= max(final, date.fromisoformat(marker.read_text()) + RETRY_PRELIMINARY_AFTER)
+        return []
+    if end:
+        unfinished = Unfinished(*marker.read_text().split())
+        return [month for month in months if not unfinished.serves(year, month, end, today)]
+    final = date(year, months[-1], calendar.monthrange(year, months[-1])[1]) + ERA5_FINAL_AFTER
+    return months if today >= max(final, date.fromisoformat(marker.read_text()) + RETRY_PRELIMINARY_AFTER) else []
 
 
 def _monthly_pieces(
@@ -121,13 +155,19 @@ def _monthly_pieces(
     needed: dict[tuple[int, int], int | None],
     today: date,
     planned: Sequence[Download],
+    end: str | None = None,
 ) -> list[Download]:
-    """Cover the needed months with the pieces at hand, and the rest with one new piece for each year."""
+    """Cover the needed months with the pieces at hand, and the rest with one new piece for each year.
+
+    `end` is the field's, where the source can end before it.
+    """
     folder = DOWNLOADS / service / f"{_file_name(request['variable'])}-{digest(request)}"
-    pieces, missing, revised = [], dict(needed), set()
+    pieces, missing = [], dict(needed)
+    revised: set[tuple[int, int]] = set()
 
     def add(name: str, year: int, months: list[int], days: int | None) -> None:
-        pieces.append(Download(folder / name, service, {**request, "year": year, "months": months, "days": days}))
+        period = {"year": year, "months": months, "days": days} | ({"end": end} if end else {})
+        pieces.append(Download(folder / name, service, request | period))
 
     at_hand = {*folder.glob("*.nc"), *(piece.path for piece in planned if piece.path.parent == folder)}
     found = [match for path in at_hand if (match := PIECE.fullmatch(path.name))]
@@ -136,9 +176,9 @@ def _monthly_pieces(
         year, months = int(match["year"]), [int(month) for month in match["months"].split("-")]
         days = int(match["days"]) if match["days"] else None
         serves = [(year, m) for m in months if (year, m) in missing and (days or 99) >= (missing[year, m] or 99)]
-        if serves and _is_outdated(folder / match[0], year, months[-1], today):
-            revised.add(year)
-        elif serves:
+        outdated = _outdated_months(folder / match[0], year, months, today, end) if serves else []
+        revised |= {(year, month) for month in outdated}
+        if serves := [month for month in serves if month[1] not in outdated]:
             add(match[0], year, months, days)
             missing = {month: length for month, length in missing.items() if month not in serves}
     groups: dict[tuple[int, int | None], list[int]] = {}
@@ -146,5 +186,6 @@ def _monthly_pieces(
         groups.setdefault((year, days), []).append(month)
     for (year, days), months in groups.items():
         name = f"{year}_{'-'.join(f'{month:02}' for month in months)}{f'd{days}' if days else ''}"
-        add(name + (f"_{today:%Y%m%d}" if year in revised else "") + ".nc", year, months, days)
+        is_revised = any((year, month) in revised for month in months)
+        add(name + is_revised * f"_{today:%Y%m%d}{(end or '').replace('-', '')}" + ".nc", year, months, days)
     return sorted(pieces, key=lambda piece: piece.path)

@@ -1,9 +1,10 @@
 """Settings of fields: a variable over time on sites."""
 
 from collections.abc import Iterator
+from datetime import date
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from etesian.study.base import (
     Area,
@@ -21,12 +22,22 @@ from etesian.study.base import (
     listed,
     seconds,
 )
+from etesian.study.era5 import past_kind
 
 Texts = Annotated[list[str], BeforeValidator(listed), Field(min_length=1)]
 LOWPASS_REACH = 10
 """Cutoff periods, over which the filter's memory dies away."""
 MAX_GENERATED = 10_000_000
 """Points, and likewise steps, of a synthetic field."""
+
+
+def _date_as_text(value: Any) -> Any:
+    return value.isoformat() if isinstance(value, date) else value
+
+
+def _number(text: str) -> str:
+    float(text)
+    return text
 
 
 def is_url(path: str) -> bool:
@@ -41,7 +52,7 @@ class BaseField(Node, Period):
     source: str
     area: Area | None = Field(None, description="Box of north, south, west and east, edges included.")
     stride: Count = Field(1, description="Keep every n-th grid point in both directions.")
-    hours: Hours | None = Field(None, description="Hours of the day to keep, UTC.")
+    hours: Hours | None = Field(None, description="Hours of the day in which the steps to keep begin, UTC.")
     daily: Literal["mean", "min", "max", "sum"] | None = Field(None, description="Reduce to daily values.")
     every: Duration | None = Field(
         None, description="Reduce to means over this long, such as 1h, stamped at their start."
@@ -51,10 +62,16 @@ class BaseField(Node, Period):
     rolling: Duration | None = Field(None, description="Then take the centred mean over this long.")
     units: str | None = Field(None, description="Units to convert to; if the source states none, its units.")
     source_units: str | None = Field(None, description="Units of the source, in place of what it states.")
-    accumulated: Duration | Literal["since-midnight", False] | None = Field(
-        None, description="Each value is a total over this long, ending at its stamp. Known for ERA5."
+    accumulated: Duration | Literal["since-midnight", "since-start", False] | None = Field(
+        None, description="Each value is a total over this long, ending at its stamp; or a running total."
     )
-    circular: bool = Field(False, description="Values are directions in degrees.")
+    kind: Literal["instant", "mean", "total", "max", "min"] | None = Field(
+        None, description="What a value is of its step, in place of what the source states."
+    )
+    stamp: Literal["start", "middle", "end"] | None = Field(
+        None, description="Where in its step each time lies, in place of the source's bounds."
+    )
+    circular: bool | None = Field(None, description="Values are directions; by default, if the source says so.")
 
     @model_validator(mode="after")
     def _reductions_fit(self) -> Self:
@@ -71,6 +88,11 @@ class BaseField(Node, Period):
         """Whether it is downloaded month by month."""
         return False
 
+    @property
+    def uses_bounds(self) -> bool:
+        """Whether the source's own word on the steps' spans counts."""
+        return self.stamp is None and self.accumulated is not False and self.kind != "instant"
+
     def choices(self) -> dict[str, Any]:
         """The settings that decide its values, without the names of its inputs.
 
@@ -84,8 +106,13 @@ class GriddedField(BaseField):
 
     variable: str = Field(description="Name of the variable.")
     level: float | None = Field(None, description="Pressure level in hPa, or height in m.")
-    select: dict[str, float | str] = Field({}, description="One value for each further dimension.")
-    missing: Annotated[list[float], BeforeValidator(listed)] = Field([], description="Codes for no value.")
+    select: dict[str, Annotated[float | str, BeforeValidator(_date_as_text)]] = Field(
+        {}, description="One value for each further dimension, or a forecast's `lead` or `start`."
+    )
+    missing: Annotated[list[float] | None, BeforeValidator(listed)] = Field(
+        None, description="Codes for no value; `[]` says that there are none."
+    )
+    replace: dict[Annotated[str, AfterValidator(_number)], float] = Field({}, description="Numbers to read as others.")
     overlap: Literal["refuse", "first", "last"] = Field(
         "refuse", description="Which file wins where two give different values for one time."
     )
@@ -147,6 +174,13 @@ class Era5Field(GriddedField):
             raise ValueError(f"{self.variable} needs a pressure level, such as level: 500")
         if self.level is not None and self.level not in PRESSURE_LEVELS:
             raise ValueError(f"level {self.level:g} is not one of ERA5's, in hPa: {PRESSURE_LEVELS}")
+        kind, hours = past_kind(self.variable), self.hours or range(24)
+        following = sum((hour + 1) % 24 in hours for hour in hours)
+        if kind in ("total", "max", "min") and self.daily and len(hours) > 1 and 2 * following < len(hours):
+            raise ValueError(
+                f"each value of {self.variable} covers one hour, so the daily {self.daily} of hours {hours} would miss "
+                "the rest; remove hours"
+            )
         return self
 
     @property
@@ -160,14 +194,19 @@ class TableTimes(Settings):
     time: Texts = Field(["time"], description="Column of times, or several that are read as one.")
     date_order: Literal["dmy", "mdy", "ymd"] | None = Field(None, description="How to read 01/02/03.")
     time_format: str | None = Field(None, description="A strptime format, for any other spelling.")
-    timezone: str = Field("UTC", description="Zone of times without an offset, such as Europe/Brussels.")
+    timezone: str | None = Field(
+        None, description="Zone of times without an offset, such as Europe/Brussels; the header's, or else UTC."
+    )
+    columns: Texts | None = Field(None, description="Names of the columns, for a table without a header.")
+    sheet: str | None = Field(None, description="Which sheet of a workbook to read.")
+    where: dict[str, Texts] = Field({}, description="Keep only rows with these values, such as {ELEMENT: PRCP}.")
     encoding: str = Field("utf-8-sig", description="Text encoding, such as latin-1.")
 
 
 class TableField(BaseField, TableTimes):
     reads = ("path", "sites")
     source: Literal["table"]
-    path: Texts = Field(description="CSV files: paths or globs, also gzipped.")
+    path: Texts = Field(description="CSV or Excel files: paths or globs, also gzipped or zipped.")
     variable: str | None = Field(None, description="Column of values; in a wide table, only a label.")
     station: str | None = Field(None, description="Column of stations; `station` if there is one.")
     wide: bool = Field(False, description="Each column beside the time is a station.")
@@ -176,8 +215,16 @@ class TableField(BaseField, TableTimes):
         {}, description="Other names for the columns of `sites`."
     )
     decimal: Literal[".", ","] | None = Field(None, description="Decimal mark, where 1,234 is ambiguous.")
-    missing: Annotated[list[float | str], BeforeValidator(listed)] = Field(
-        [], description="Numbers and words that stand for no value."
+    missing: Annotated[list[float | str] | None, BeforeValidator(listed)] = Field(
+        None, description="Numbers and words that stand for no value; `[]` says that there are no codes."
+    )
+    replace: dict[str, float] = Field(
+        {}, description="Words and numbers to read as others, such as {T: 0} for a trace."
+    )
+    flags: dict[str, Texts] = Field({}, description="Columns of quality flags, each with the flags of good values.")
+    absent: Literal[0, "missing"] | None = Field(None, description="What a step is that the table does not list.")
+    duplicates: Literal["refuse", "sum", "mean", "max"] = Field(
+        "refuse", description="What to do with several values for one time and station."
     )
     factor: float = Field(1, description="Multiplies the values, as for tenths or tens of a unit.")
 
@@ -266,12 +313,30 @@ class MeanField(BaseField):
 class SumField(BaseField):
     source: Literal["sum"]
     terms: dict[Name, float] = Field(min_length=1, description="Fields and their factors, as for residual load.")
+    first: Name | None = Field(None, description="The term whose units the sum takes; the one written first.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _remember_the_first(cls, raw: dict) -> dict:
+        """Keys lose their order on the way to a job."""
+        terms = raw.get("terms")
+        return raw | {"first": next(iter(terms))} if isinstance(terms, dict) and terms and not raw.get("first") else raw
+
+    @model_validator(mode="after")
+    def _first_is_a_term(self) -> Self:
+        if self.first not in self.terms:
+            raise ValueError(f"first is '{self.first}', which is not among the terms; choose from {list(self.terms)}")
+        return self
+
+    @property
+    def in_order(self) -> list[str]:
+        return sorted(self.terms, key=lambda name: (name != self.first, name))
 
     def references(self) -> Iterator[Reference]:
-        return ((f"terms.{name}", "fields", name) for name in sorted(self.terms))
+        return ((f"terms.{name}", "fields", name) for name in self.in_order)
 
     def choices(self) -> dict[str, Any]:
-        return super().choices() | {"terms": [factor for _, factor in sorted(self.terms.items())]}
+        return super().choices() | {"terms": [self.terms[name] for name in self.in_order], "first": None}
 
 
 class RatioField(BaseField):
@@ -287,7 +352,7 @@ class WindPowerField(BaseField):
     refers = {"speed": "fields"}
     source: Literal["wind-power"]
     speed: Name = Field(description="Field of wind speed.")
-    height: float = Field(100, gt=0, description="Height of that wind, in m.")
+    height: float | None = Field(None, gt=0, description="Height of that wind in m; its own, or else 100.")
     hub_height: float = Field(100, gt=0, description="Height of the hub, in m.")
     turbine: str = Field("V112/3075", description="A turbine type of windpowerlib.")
     losses: float = Field(0.1, ge=0, lt=1, description="Share lost to wakes and outages.")

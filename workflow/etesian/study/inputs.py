@@ -2,6 +2,7 @@
 
 import glob
 import os
+from urllib.parse import urlsplit
 
 from etesian.errors import StudyError
 from etesian.study.base import Node
@@ -41,8 +42,31 @@ def user_paths(node: Node) -> list[str]:
     return [path for paths in user_files(node).values() for path in paths]
 
 
+def named(paths: list[str]) -> str:
+    return paths[0] if len(paths) == 1 else f"{paths[0]} or another of {len(paths)} files"
+
+
 def files_state(node: Node) -> State:
     """Of all the node's files. One digest, because thousands of paths would not fit on a command line."""
     states = {key: list(states_of(paths).values()) for key, paths in user_files(node).items()}
     digests = {key: [state.digest for state in found] for key, found in states.items()}
     return State(digest(digests) if digests else "", sum(state.size for found in states.values() for state in found))
+
+
+def without_secrets(url: str) -> str:
+    """A URL's password or query might be one."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rsplit('@', 1)[-1]}{parts.path}"
+
+
+def origin_of(field: BaseField) -> dict[str, str]:
+    """Its `source`, its `variable`, and its `files` or the fields that it is made from."""
+    paths = user_paths(field)
+    local = paths if len(paths) <= 3 else [f"{paths[0]} to {paths[-1]} ({len(paths)} files)"]
+    remote = [without_secrets(pattern) for _, pattern in field.file_patterns() if is_url(pattern)]
+    variable, level = getattr(field, "variable", None) or "", getattr(field, "level", None)
+    return {
+        "source": field.source,
+        "variable": variable if level is None else f"{variable} at {level:g}",
+        "files": ", ".join([*(name for _, _, name in field.references()), *local, *remote]),
+    }

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from etesian.errors import StudyError
 from etesian.study.identity import canonical, digest
-from etesian.study.inputs import files_state, user_paths
+from etesian.study.inputs import files_state, named, user_paths
 from etesian.study.manifests import read_manifest
 from etesian.study.outputs import Record, stage_of
 from etesian.study.places import DOWNLOADS
@@ -85,8 +85,7 @@ class Job:
         changed = [path for path, marks in self._first_marks.items() if marks_of(path) != marks]
         changed += [place["path"] for place in self._read_in_place() if state_of(place["path"]) != place["state"]]
         if self.files and files_state(self.node()).digest != self.files:
-            paths = user_paths(self.node())
-            changed.append(paths[0] if len(paths) == 1 else f"{paths[0]} or another of {len(paths)} files")
+            changed.append(named(user_paths(self.node())))
         if changed:
             raise StudyError(f"{changed[0]} changed during the run; run again when it is complete")
 

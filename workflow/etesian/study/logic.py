@@ -13,7 +13,7 @@ from etesian.study.states import remembered
 
 PACKAGE = Path(__file__).parents[1]
 
-SHARED_STEPS = 1
+SHARED_STEPS = 2
 """Of what every field passes through: sites, times, units, daily values and filters."""
 SOURCES = {
     "files": 1,

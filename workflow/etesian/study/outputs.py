@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from etesian.atomic import atomically
+from etesian.study.places import RESULTS
 from etesian.study.states import content_digest
 
 
@@ -50,6 +51,7 @@ OUTPUTS = {
     "levels": Outputs("levels.csv levels.nc provenance.json", "patterns.csv"),
     "comparisons": Outputs("classes.csv bias.csv ranking.csv legend.nc provenance.json"),
     "forecasts": Outputs("forecast.nc steps.csv provenance.json", "(sizes|errors|pairs|veering).csv"),
+    "inventory": Outputs("fields.csv"),
     "leaderboard": Outputs("leaderboard.csv differences.csv separation.csv"),
     "figures": Outputs("figures.json", r"[^/]+\.(png|pdf)"),
     "report": Outputs("report.html summary.txt"),
@@ -64,10 +66,16 @@ def stage_of(stamp: Path) -> str | None:
     return match[1] if match else None
 
 
+def place_of(folder: Path) -> str:
+    return "/".join(folder.relative_to(RESULTS).parts[1:])
+
+
 @dataclass(frozen=True)
 class Record:
     """What one job wrote in its folder. It lies beside the stamp, which Snakemake deletes before a job."""
 
+    place: str
+    """Its folder within the study's. A copy elsewhere is the user's."""
     stamp: str
     identity: str
     fetched: str

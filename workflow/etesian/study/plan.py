@@ -9,7 +9,7 @@ from etesian.study.base import Node, SeededNode
 from etesian.study.downloads import Download, downloads_for
 from etesian.study.fields import SyntheticField
 from etesian.study.identity import digest, identity
-from etesian.study.inputs import files_state, user_paths
+from etesian.study.inputs import files_state, origin_of, user_paths
 from etesian.study.jobs import Job
 from etesian.study.logic import field_logic, stage_logic
 from etesian.study.months import Months, months_classified, months_needed, months_read
@@ -49,7 +49,9 @@ class Plan:
                 raise StudyError(f"{kind}.{name}: {error}") from None
         self.composites = {name: self._composites_job(name) for kind, name in self.nodes if kind == "patterns"}
         drawn = [self._figures_job(*key) for key in self.nodes if key[0] != "fields"]
-        self.report = self._report_job(drawn + (self._leaderboard_jobs() if study.links else []))
+        self.report = self._report_job(
+            [*drawn, self._inventory_job()] + (self._leaderboard_jobs() if study.links else [])
+        )
 
     def jobs(self, stage: str | None = None) -> list[Job]:
         """Those of one stage, or all; each comes after the jobs that it needs."""
@@ -193,6 +195,11 @@ class Plan:
         settings = {"kind": "leaderboard", "name": "", "synthetic": bool(self._synthetic.intersection(links))}
         figures = Job("figures", "leaderboard", f"{self.folder}/figures/leaderboard", settings)
         return [board, self._results_job(figures, {("leaderboard", ""): board})]
+
+    def _inventory_job(self) -> Job:
+        origins = {name: origin_of(node) for name, node in self.study.fields.items()}
+        fields = {key: job for key, job in self.nodes.items() if key[0] == "fields"}
+        return self._results_job(Job("inventory", "inventory", self.folder, origins), fields)
 
     def _report_job(self, parts: list[Job]) -> Job:
         settings = {

@@ -10,7 +10,7 @@ from etesian.study.manifests import whole_manifest
 MB = 1e6
 SMALL = 50 * MB
 """Jobs on less are mostly start-up, and are better run side by side."""
-_ONE_THREAD = ("download", "leaderboard", "figures", "report")
+_ONE_THREAD = ("download", "inventory", "leaderboard", "figures", "report")
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ NEEDS = {
     "comparisons": Need(900, held=1500, each_site=4, minutes_each_gb=5),
     "forecasts": Need(900, held=12_000, minutes_each_gb=30),
     "leaderboard": Need(600, each_site=2, minutes_each_gb=0),
+    "inventory": Need(500, minutes_each_gb=0),
     "figures": Need(1000, each_site=6, minutes_each_gb=0.1),
     "report": Need(1000, each_site=2, minutes_each_gb=0),
 }

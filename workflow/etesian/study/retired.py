@@ -7,6 +7,7 @@ from etesian.atomic import remove, remove_if_empty
 from etesian.study.jobs import Job
 from etesian.study.outputs import Record, written_by
 from etesian.study.places import RESOURCES, RESULTS, RETIRED
+from etesian.study.states import file_digest
 
 
 def _home(folder: Path, stage: str, identity: str) -> Path:
@@ -31,7 +32,10 @@ def retire(files: list[Path], folder: Path, stage: str, successor: Job | None) -
         if earlier == home or not (successor and earlier == retired_folder(successor)):
             remove_retired(earlier, stage)
     home.mkdir(parents=True, exist_ok=True)
+    edited = record.damaged(folder) if record else []
     # The stamps and the record go last, so that a kill leaves no file behind without them.
     for file in reversed(files):
-        shutil.move(file, home / file.name)
+        # Under a name that no record has, so that it is never removed.
+        name = f"{file.stem}.edited-{file_digest(file)[:8]}{file.suffix}" if file in edited else file.name
+        shutil.move(file, home / name)
     return home

@@ -4,13 +4,15 @@ import html
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from etesian.atomic import atomically, remove, remove_if_empty
 from etesian.errors import StudyError
+from etesian.study.inputs import user_paths
 from etesian.study.jobs import Job, all_fetched
 from etesian.study.manifests import manifest_parts, whole_manifest
-from etesian.study.outputs import OUTDATED_REPORT, OUTPUTS, Record, written_by
+from etesian.study.outputs import OUTDATED_REPORT, OUTPUTS, Record, place_of, written_by
 from etesian.study.places import FIELDS
 from etesian.study.plan import Plan
 from etesian.study.retired import retire
@@ -34,7 +36,8 @@ class Slot:
 
 def _slots(study: Path) -> Iterator[Slot]:
     """All that a study of any config could have filled."""
-    yield from (Slot(study, "report"), Slot(study, "leaderboard"), Slot(study / "figures/leaderboard", "figures"))
+    yield from (Slot(study, stage) for stage in ("report", "leaderboard", "inventory"))
+    yield Slot(study / "figures/leaderboard", "figures")
     for kind in NODE_TYPES:
         if kind != "fields":
             yield from (Slot(folder, kind) for folder in study.glob(f"{kind}/*/"))
@@ -67,8 +70,20 @@ class Review:
         self.outdated = [
             slot
             for slot in _slots(Path(plan.folder))
-            if (slot not in self._planned or self._planned[slot].stamp in self.due) and self._files(slot)
+            if (self._planned[slot].stamp in self.due if slot in self._planned else not self._is_the_users(slot))
+            and self._files(slot)
         ]
+
+    @cached_property
+    def _folders_read(self) -> set[Path]:
+        return {Path(path).resolve().parent for job in self.plan.jobs() if job.files for path in user_paths(job.node())}
+
+    def _is_the_users(self, slot: Slot) -> bool:
+        """A copy of another node's folder, or one that the study reads as its input."""
+        record = Record.read(slot.folder, slot.stage)
+        if record and record.place != place_of(slot.folder):
+            return True
+        return bool(written_by(slot.folder, slot.stage)) and slot.folder.resolve() in self._folders_read
 
     def _is_current(self, job: Job) -> bool:
         stamp, record = Path(job.stamp), Record.read(Path(job.target), job.stage)
@@ -85,15 +100,18 @@ class Review:
             files += [file for file in slot.folder.glob("*") if OUTPUTS[slot.stage].allows(file.name)]
         return list(dict.fromkeys(files))
 
+    def is_stored(self, field: Job) -> bool:
+        manifest = whole_manifest(Path(field.target))
+        return bool(
+            manifest
+            and self._fetched[field.stamp] in (None, manifest.get("fetched"))
+            and all((FIELDS / part).exists() for part in manifest_parts(manifest))
+        )
+
     def drop_broken_manifests(self) -> None:
         """Snakemake then makes each again when a job needs it, from the pieces that still hold."""
         for job in self.plan.jobs("fields"):
-            manifest = whole_manifest(Path(job.target))
-            if not (
-                manifest
-                and self._fetched[job.stamp] in (None, manifest.get("fetched"))
-                and all((FIELDS / part).exists() for part in manifest_parts(manifest))
-            ):
+            if not self.is_stored(job):
                 Path(job.target).unlink(missing_ok=True)
 
     def retire_outdated(self) -> None:

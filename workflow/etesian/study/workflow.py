@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 from etesian.errors import StudyError, error_line, leaving_on_error
 from etesian.study import runs
 from etesian.study.config_files import as_typed, read_config
+from etesian.study.inputs import files_state, named, user_paths
 from etesian.study.jobs import Job
 from etesian.study.loading import load_study
 from etesian.study.outputs import OUTPUTS
@@ -105,6 +106,21 @@ def command(plan: Plan, job: Job, cached_rules: Sequence[str] | None) -> list[st
     if cache and {_CLAIMED, _CLAIMED + job.rule} & set(cached_rules or ()):
         options.append(f"--cache={cache}")
     return [sys.executable, "-m", "etesian.launch", *options, job.label]
+
+
+def files_read(plan: Plan) -> list[str]:
+    """Asked for beside the results, so that a user's own rule brings them up to date."""
+    return sorted({path for job in plan.jobs() if job.files for path in user_paths(job.node())})
+
+
+def check_unchanged(plan: Plan, rules_asked: Collection[str]) -> None:
+    """At the end of a run: results that were asked for must be those of the files as they are now."""
+    with leaving_on_error():
+        changed = [job for job in plan.jobs() if job.files and files_state(job.node()).digest != job.files]
+        if changed:
+            mark_report(Path(plan.folder), "An input changed during the run.")
+        for job in (job for job in changed if job.rule in rules_asked):
+            raise StudyError(f"{job.label}: {named(user_paths(job.node()))} changed during the run; run again")
 
 
 def causes(plan: Plan, since: float) -> list[str]:

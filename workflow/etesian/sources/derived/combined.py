@@ -1,78 +1,20 @@
-"""Fields computed from other fields."""
+"""Fields computed from other fields on the same sites."""
 
-import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from etesian.errors import StudyError
-from etesian.field import Source, array_digest
-from etesian.sites import Sites, select_sites, unit_vectors
-from etesian.sources.derived.interpolation import interpolation
-from etesian.sources.temporal import Wrapper
-from etesian.study.fields import BaseField, ComponentField, RatioField, WindField
-from etesian.times import Times, common_steps
-from etesian.units import conversion
-
-log = logging.getLogger(__name__)
-
-
-class Mapped(Wrapper):
-    """Each new site is a weighted mean of old ones, and missing where under `coverage` of the weight is seen."""
-
-    def __init__(self, inner: Source, sites: Sites, matrix: sparse.csr_array, coverage: float = 0.5) -> None:
-        super().__init__(inner)
-        self.sites, self.matrix, self.coverage = sites, matrix, coverage
-
-    def origin(self, steps: np.ndarray) -> Any:
-        entries = self.matrix.tocoo()
-        return [super().origin(steps), array_digest(np.array(entries.coords, np.int64), entries.data)]
-
-    def _mean(self, values: np.ndarray) -> np.ndarray:
-        seen = ~np.isnan(values)
-        weight = self.matrix @ seen.astype(np.float64)
-        enough = (weight > 0) & (weight >= (self.coverage - 1e-9) * self.matrix.sum(axis=1)[:, None])
-        return self.matrix @ np.where(seen, values, 0) / np.where(enough, weight, np.nan)
-
-    def read(self, steps: np.ndarray) -> np.ndarray:
-        out = np.empty((len(steps), self.width), np.float32)
-        larger = self if self.width > self.inner.width else self.inner
-        for rows in larger.batches(len(steps)):
-            values = self.inner.read(steps[rows]).reshape(-1, len(self.inner.sites)).T
-            if self.meta.circular:
-                mean = np.degrees(np.angle(self._mean(np.exp(1j * np.radians(values))))) % 360
-            else:
-                mean = self._mean(values)
-            out[rows] = mean.T.reshape(-1, self.width)
-        return out
-
-
-def regridded(source: Source, onto: Sites, method: str = "linear") -> Source:
-    if source.sites.digest == onto.digest:
-        return source
-    matrix = interpolation(source.sites, onto, method)
-    if outside := int((matrix.sum(axis=1) == 0).sum()):
-        log.warning(f"{outside} of {len(onto)} sites lie outside the regridded field and are missing")
-    return Mapped(source, onto, matrix)
-
-
-def within_area(source: Source, field: BaseField) -> Source:
-    if not field.area and field.stride == 1:
-        return source
-    old = source.sites
-    if old.grid_lat is None or old.grid_lon is None:
-        selection = select_sites(old.lat, old.lon, old.names, field.area, field.stride)
-        columns = selection.indices[0].astype(float)
-    else:
-        selection = select_sites(*(old.axes or (old.grid_lat, old.grid_lon)), None, field.area, field.stride)
-        columns = old.on_grid(np.arange(len(old), dtype=float))[np.ix_(*selection.indices)].ravel()
-        columns = columns[selection.sites.cells]
-    rows = np.flatnonzero(~np.isnan(columns))
-    matrix = sparse.csr_array((np.ones(len(rows)), (rows, columns[rows].astype(int))), (len(columns), len(old)))
-    return Mapped(source, selection.sites, matrix)
+from etesian.field import UNEVEN_TIMES, Source, array_digest
+from etesian.meeting import common_steps
+from etesian.notes import note
+from etesian.sites import Sites, unit_vectors
+from etesian.sources.temporal import Converted, Wrapper
+from etesian.study.fields import ComponentField, RatioField, SumField, WindField
+from etesian.times import Times, pace_text
+from etesian.units import conversion, conversion_in_time, is_amount
 
 
 def _grid_rotation(sites: Sites) -> np.ndarray:
@@ -84,8 +26,51 @@ def _grid_rotation(sites: Sites) -> np.ndarray:
     return np.arctan2((along_x * north).sum(axis=1), (along_x * east).sum(axis=1))
 
 
+class Held(Wrapper):
+    """A record at other times, each of which takes the step that `index` gives. A total is spread evenly."""
+
+    def __init__(self, inner: Source, times: Times, index: np.ndarray) -> None:
+        super().__init__(inner, times)
+        self.index, self.portions = index, None
+        if inner.meta.kind == "total" and (inner.times.spans is not None or inner.times.pace > times.pace):
+            whole = inner.times.lengths if inner.times.spans is None else inner.times.spans
+            self.portions = np.minimum((times.lengths if times.spans is None else times.spans) / whole[index], 1)
+
+    def behind(self, steps: np.ndarray) -> np.ndarray:
+        return np.unique(self.index[steps])
+
+    def origin(self, steps: np.ndarray) -> Any:
+        portions = None if self.portions is None else array_digest(self.portions[steps])
+        return [super().origin(steps), array_digest(self.index[steps] - self.index[steps[0]]), portions]
+
+    def read(self, steps: np.ndarray) -> np.ndarray:
+        needed = self.behind(steps)
+        values = self.inner.read(needed)
+        values = values if len(needed) == len(steps) else values[np.searchsorted(needed, self.index[steps])]
+        if self.portions is not None:
+            values *= self.portions[steps, None]
+        return values
+
+
+def on_common_steps(sources: Mapping[str, Source]) -> dict[str, Source]:
+    kinds = {name: source.meta.kind for name, source in sources.items()}
+    times, index = common_steps({name: source.times for name, source in sources.items()}, kinds)
+    for name, source in sources.items():
+        if source.times.pace > times.pace:
+            if source.meta.is_list:
+                raise StudyError(f"'{name}': {UNEVEN_TIMES}")
+            if kinds[name] is None and is_amount(source.meta.units):
+                raise StudyError(
+                    f"'{name}' has a value in {source.meta.units} {pace_text(source.times.pace)}, which may be a total "
+                    "or a mean, and another field has finer steps; set its kind to total or mean"
+                )
+            use = "is spread evenly over" if kinds[name] == "total" else "holds through"
+            note(f"a value {pace_text(source.times.pace)} {use} the steps {pace_text(times.pace)} within it")
+    return {name: Held(source, times, index[name]) for name, source in sources.items()}
+
+
 class Combined(Source):
-    """A function of the times and of fields on the same sites, at the steps that they share."""
+    """A function of the times and of fields that have the same sites and steps."""
 
     def __init__(
         self, sources: dict[str, Source], function: Callable[..., np.ndarray], units: str, **meta: Any
@@ -96,52 +81,90 @@ class Combined(Source):
                 raise StudyError(
                     f"'{name}' lies on other sites than '{next(iter(sources))}'; regrid one onto the other"
                 )
-        self.sources, self.function, self.sites = sources, function, first.sites
-        self.times, self.steps = common_steps({name: source.times for name, source in sources.items()})
-        synthetic = any(source.meta.synthetic for source in sources.values())
-        self.meta = replace(first.meta, units=units, components=None, synthetic=synthetic, **meta)
+        self.sources, self.function, self.sites, self.times = sources, function, first.sites, first.times
+        metas = [source.meta for source in sources.values()]
+        shared: dict[str, Any] = {
+            "kind": first.meta.kind if len({own.kind for own in metas}) == 1 else None,
+            "synthetic": any(own.synthetic for own in metas),
+            "components": None,
+            "quantity": None,
+            "is_difference": False,
+        }
+        self.meta = replace(first.meta, units=units, **shared | meta)
 
     def origin(self, steps: np.ndarray) -> Any:
-        return [source.traced(self.steps[name][steps]) for name, source in self.sources.items()]
+        return [source.traced(steps) for source in self.sources.values()]
 
     def read(self, steps: np.ndarray) -> np.ndarray:
-        values = [source.read(self.steps[name][steps]) for name, source in self.sources.items()]
+        values = [source.read(steps) for source in self.sources.values()]
         for rows in self.batches(len(steps), 8):
             values[0][rows] = self.function(self.times[steps[rows]], *(own[rows] for own in values))
         return values[0]
 
 
-class Held(Wrapper):
-    """A record of rare changes, such as installed capacity, at other times: each value holds until the next."""
-
-    def __init__(self, inner: Source, times: Times) -> None:
-        super().__init__(inner)
-        latest = np.searchsorted(inner.times.seconds, times.seconds, side="right") - 1
-        self.times, self.latest = times[latest >= 0], latest[latest >= 0]
-
-    def behind(self, steps: np.ndarray) -> np.ndarray:
-        return np.unique(self.latest[steps])
-
-    def read(self, steps: np.ndarray) -> np.ndarray:
-        needed = self.behind(steps)
-        return self.inner.read(needed)[np.searchsorted(needed, self.latest[steps])]
+def _in_units(source: Source, units: str) -> Source:
+    return source if source.meta.units in ("", units) or not units else Converted(source, units)
 
 
-def weighted_sum(sources: dict[str, Source], factors: list[float], units: str | None) -> Source:
-    """Terms of one kind are brought to the first's units; of mixed kinds, the factors must do that."""
-    first = next(iter(sources.values())).meta.units
+def _are_of_one_measure(sources: Mapping[str, Source], units: str) -> bool:
+    """A total and a rate are, where the total's period is known."""
     try:
-        factors = [f * conversion(own.meta.units, first)[0] for f, own in zip(factors, sources.values(), strict=True)]
+        powers = [conversion_in_time(source.meta.units, units).time_power for source in sources.values()]
     except StudyError:
-        first = units or ""
-    return Combined(sources, lambda _, *terms: np.tensordot(factors, terms, 1), "" if first == "1" else first)
+        return False
+    return not any(powers) or any(source.meta.kind == "total" for source in sources.values())
+
+
+def weighted_sum(sources: Mapping[str, Source], field: SumField) -> Source:
+    """Terms of one measure are brought to the same units first. With mixed ones, the factors must do that."""
+    terms, factors = {name: sources[name] for name in field.in_order}, [field.terms[name] for name in field.in_order]
+    directions = [term.meta.circular for term in terms.values()]
+    if any(directions) and not (all(directions) and all(factor.is_integer() for factor in factors)):
+        raise StudyError("directions can only be added to or taken from each other; use the wind's components")
+    units = next((term.meta.units for term in terms.values() if term.meta.units), "")
+    terms = on_common_steps(terms)
+    if _are_of_one_measure(terms, units):
+        # The sum of two temperatures differs by scale, so it is taken in the one that is asked for.
+        is_wanted = field.units and not field.source_units and _is_plain(units, field.units)
+        units = str(field.units) if is_wanted else units
+        terms = {name: _in_units(term, units) for name, term in terms.items()}
+    else:
+        note("the terms have units of different measures, and are added as they are")
+        units = field.units or ""
+    absolute = sum(factor for factor, term in zip(factors, terms.values(), strict=True) if not term.meta.is_difference)
+    return Combined(
+        terms,
+        lambda _, *values: np.tensordot(factors, values, 1),
+        "" if units == "1" else units,
+        is_difference=abs(absolute) < 1e-9,
+    )
+
+
+def _is_plain(source: str, target: str) -> bool:
+    try:
+        return not conversion_in_time(source, target).time_power
+    except StudyError:
+        return False
+
+
+def _until_the_next(record: Source, times: Times) -> Source:
+    """A list of changes, such as installed capacity, in which each value holds until the next."""
+    latest = np.searchsorted(record.times.seconds, times.seconds, side="right") - 1
+    if not (latest >= 0).any():
+        raise StudyError(f"the records share no time step: {times.span()} against {record.times.span()}")
+    return Wrapper(Held(record, times[latest >= 0], latest[latest >= 0]), is_list=False)
 
 
 def quotient(top: Source, bottom: Source, field: RatioField) -> Source:
-    if bottom.times.step > top.times.step:
-        bottom = Held(bottom, top.times)
-    factor = conversion(top.meta.units, bottom.meta.units)[0]
-    return Combined({field.field: top, field.over: bottom}, lambda _, a, b: factor * a / np.where(b, b, np.nan), "1")
+    if top.meta.circular or bottom.meta.circular:
+        raise StudyError("directions have no ratio; use the wind's components")
+    is_state = bottom.meta.kind in (None, "instant") and bottom.times.spans is None and not is_amount(bottom.meta.units)
+    if is_state and bottom.times.step > top.times.step:
+        bottom = _until_the_next(bottom, top.times)
+    terms = on_common_steps({field.field: top, field.over: bottom})
+    terms = {"field": _in_units(terms[field.field], bottom.meta.units), "over": terms[field.over]}
+    kind = None if top.meta.kind == "total" else top.meta.kind
+    return Combined(terms, lambda _, a, b: a / np.where(b, b, np.nan), "1", kind=kind, total_over=None)
 
 
 def wind(u: Source, v: Source, field: WindField) -> Source:
@@ -149,8 +172,9 @@ def wind(u: Source, v: Source, field: WindField) -> Source:
     sources, factor, rotation = {field.u: u, field.v: v}, conversion(v.meta.units, u.meta.units)[0], np.zeros(1)
     if len(sources) < 2:
         raise StudyError(f"u and v both name '{field.u}'; give the two components")
+    sources = on_common_steps(sources)
     if field.source == "speed":
-        return Combined(sources, lambda _, east, north: np.hypot(east, factor * north), u.meta.units)
+        return Combined(sources, lambda _, east, north: np.hypot(east, factor * north), u.meta.units, quantity="speed")
     if u.sites.names is None and not u.sites.axes:
         if (components := field.components or u.meta.components) is None:
             raise StudyError("on this grid, u may follow the grid or point east; set components to grid or earth")
@@ -166,8 +190,10 @@ def wind(u: Source, v: Source, field: WindField) -> Source:
 
 def component(inputs: dict[str, Source], field: ComponentField) -> Source:
     along = np.sin if field.source == "eastward" else np.cos
+    sign = 1 if inputs["direction"].meta.quantity == "heading" else -1
 
     def part(_: Times, direction: np.ndarray, speed: np.ndarray | float = 1) -> np.ndarray:
-        return np.where(np.equal(speed, 0), 0, -speed * along(np.radians(direction)))
+        return np.where(np.equal(speed, 0), 0, sign * speed * along(np.radians(direction)))
 
-    return Combined(inputs, part, inputs["speed"].meta.units if field.speed else "1", circular=False)
+    units, height = (inputs["speed"].meta.units, inputs["speed"].meta.height) if field.speed else ("1", None)
+    return Combined(on_common_steps(inputs), part, units, circular=False, quantity="component", height=height)

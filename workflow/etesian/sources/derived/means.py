@@ -8,14 +8,14 @@ from scipy import sparse
 from etesian.errors import StudyError, suggest
 from etesian.field import MemoryField, Source
 from etesian.sites import Sites
-from etesian.sources.derived.combined import Mapped
 from etesian.sources.derived.interpolation import nearest
+from etesian.sources.derived.mapped import Mapped
 from etesian.sources.derived.shapes import by_property, joined, read_shapes, share_inside
-from etesian.sources.gridded.containers import opened
+from etesian.sources.gridded.containers import is_gridded, opened
 from etesian.sources.gridded.layout import find_sites, find_variable
 from etesian.sources.tables.cells import parse_degrees, parse_numbers
-from etesian.sources.tables.sheet import Sheet
-from etesian.sources.tables.table import LAT_NAMES, LON_NAMES
+from etesian.sources.tables.sheet import sheets_in
+from etesian.sources.tables.stations import LAT_NAMES, LON_NAMES
 from etesian.study.fields import MeanField
 
 log = logging.getLogger(__name__)
@@ -47,15 +47,15 @@ def mean_series(source: Source, weights: np.ndarray) -> MemoryField:
 
 def _read_weights(path: str, variable: str | None) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
     """Latitudes, longitudes and weights, and whether they form a map rather than a list of places."""
-    if ".csv" in path.lower():
-        sheet = Sheet(path, LAT_NAMES)
+    if not is_gridded(path):
+        sheet = sheets_in(path, LAT_NAMES)[0]
         sheet.keep(sheet.text(sheet.column(*LAT_NAMES)) != "")
         lat, lon = sheet.parse([sheet.column(*LAT_NAMES), sheet.column(*LON_NAMES)], parse_degrees).T
         column = sheet.column(variable or "weight")
         return (
             lat,
             lon,
-            sheet.parse([column], lambda c: parse_numbers(c, [], None, sheet.delimiter))[:, 0],
+            sheet.parse([column], lambda c: parse_numbers(c, None, sheet.delimiter))[:, 0],
             False,
         )
     with opened(path) as datasets:

@@ -1,15 +1,18 @@
 """Capacity factors from weather, by windpowerlib and pvlib."""
 
+from typing import Any
+
 import numpy as np
 
 from etesian.errors import StudyError, suggest
 from etesian.field import Source
-from etesian.sources.derived.combined import Combined
-from etesian.sources.temporal import Converted, StampedAtStart
+from etesian.notes import note
+from etesian.sources.derived.combined import Combined, Held, on_common_steps
+from etesian.sources.temporal import Converted
 from etesian.study.fields import SolarPowerField, WindPowerField
 from etesian.times import DAY, HOUR, Times
-from etesian.units import is_rate_of
 
+USUAL_HEIGHT = 100
 POWER_PER_KELVIN = -0.004
 """Of crystalline silicon."""
 
@@ -17,25 +20,52 @@ POWER_PER_KELVIN = -0.004
 def _in_units(source: Source, name: str, units: str) -> Source:
     if not source.meta.units:
         raise StudyError(f"'{name}' states no units; set its units, such as {units}")
-    to_rate = is_rate_of(units, source.meta.units)
-    return Converted(StampedAtStart(source) if to_rate and source.meta.stamped_at_end else source, units, to_rate)
+    return Converted(source, units)
 
 
-def wind_power(speed: Source, field: WindPowerField) -> Source:
-    from windpowerlib import WindTurbine, data, power_output, wind_speed
+def power_curve(field: WindPowerField) -> Any:
+    from windpowerlib import WindTurbine, data
 
     types = data.get_turbine_types(print_out=False).query("has_power_curve").turbine_type
     if field.turbine not in types.values:
         raise StudyError(f"turbine '{field.turbine}' is unknown; {suggest(field.turbine, types)}")
-    turbine = WindTurbine(hub_height=200, turbine_type=field.turbine)
+    return WindTurbine(hub_height=200, turbine_type=field.turbine)
+
+
+def _height(speed: Source, field: WindPowerField) -> float:
+    known = speed.meta.height
+    if known and field.height and known != field.height:
+        raise StudyError(f"height is {field.height:g} m, but '{field.speed}' is the wind at {known:g} m; remove height")
+    if not (known or field.height):
+        note(f"the wind states no height, and is taken to be at {USUAL_HEIGHT} m; set height if it is not")
+    return known or field.height or USUAL_HEIGHT
+
+
+def wind_power(speed: Source, field: WindPowerField) -> Source:
+    from windpowerlib import power_output, wind_speed
+
+    turbine, height = power_curve(field), _height(speed, field)
     curve = turbine.power_curve
+    no_speed = f"'{field.speed}' is a component of the wind, not its speed; make that with source: speed"
+    if speed.meta.quantity == "component":
+        raise StudyError(no_speed)
 
     def capacity_factor(_: Times, values: np.ndarray) -> np.ndarray:
-        at_hub = wind_speed.hellman(values, field.height, field.hub_height)
+        if (values < -0.1).any():
+            raise StudyError(f"it has negative values, so {no_speed}")
+        at_hub = wind_speed.hellman(values, height, field.hub_height)
         power = power_output.power_curve(at_hub, curve.wind_speed, curve.value)
         return np.minimum(power / turbine.nominal_power, 1) * (1 - field.losses)
 
     return Combined({field.speed: _in_units(speed, field.speed, "m/s")}, capacity_factor, "1")
+
+
+def _on_steps_of(times: Times, temperature: Source) -> Source:
+    """The temperature at the start of each step, where its own steps are no longer."""
+    index = temperature.times.containing(times)
+    if temperature.times.pace > times.pace or not (index >= 0).any():
+        return temperature
+    return Held(temperature, times[index >= 0], index[index >= 0])
 
 
 def solar_power(inputs: dict[str, Source], field: SolarPowerField) -> Source:
@@ -51,7 +81,7 @@ def solar_power(inputs: dict[str, Source], field: SolarPowerField) -> Source:
 
     def capacity_factor(times: Times, global_horizontal: np.ndarray, air: np.ndarray | float = 15) -> np.ndarray:
         day = 1 + 365 * times.phase[:, None]
-        hours = (times.seconds[:, None] % DAY + (radiation.meta.mean_over or 0) / 2) / HOUR
+        hours = (times.seconds[:, None] % DAY + (times.ends - times.seconds)[:, None] / 2) / HOUR
         degrees = 15 * (hours - 12) + lon + solarposition.equation_of_time_spencer71(day) / 4
         angle, declination = np.radians((degrees + 180) % 360 - 180), solarposition.declination_spencer71(day)
         zenith = solarposition.solar_zenith_analytical(np.radians(lat), angle, declination)
@@ -66,4 +96,7 @@ def solar_power(inputs: dict[str, Source], field: SolarPowerField) -> Source:
         power = pvsystem.pvwatts_dc(sunlight, temperature.faiman(sunlight, air), 1, POWER_PER_KELVIN)
         return np.minimum(power * (1 - field.losses), 1)
 
-    return Combined(sources, capacity_factor, "1")
+    if field.temperature:
+        # The sun's position belongs to the radiation's own steps.
+        sources[field.temperature] = _on_steps_of(radiation.times, sources[field.temperature])
+    return Combined(on_common_steps(sources), capacity_factor, "1")

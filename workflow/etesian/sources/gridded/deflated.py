@@ -41,7 +41,8 @@ def read_deflated(name: str, variable: xr.Variable, index: dict[str, Any]) -> xr
         range(size)[k if isinstance(k, slice) else slice(k, k + 1)]
         for k, size in zip(keys, variable.shape, strict=True)
     ]
-    with h5py.File(encoding["source"], "r", locking=False) as file:
+    # Through a Python file, since an HDF5 library that netCDF4 shares refuses a second opening by name.
+    with open(encoding["source"], "rb") as raw, h5py.File(raw, "r") as file:
         stored = file[name]
         settings = stored.id.get_create_plist()
         filters = [settings.get_filter(i)[0] for i in range(settings.get_nfilters())]

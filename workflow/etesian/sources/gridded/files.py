@@ -2,29 +2,27 @@
 
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from etesian.codes import Codes
 from etesian.errors import StudyError
-from etesian.field import CHUNK_VALUES, Meta, Source, as_slice, finite_or_nan
+from etesian.field import CHUNK_VALUES, Source, as_slice
+from etesian.notes import note
 from etesian.sites import Selection, select_sites
+from etesian.sources.gridded.attributes import blank_invalid, describe, ecmwf_kind, grain_of, stated_kind, valid_range
 from etesian.sources.gridded.containers import opened, unpacked
-from etesian.sources.gridded.layout import Layout, NotInFile, find_layout, find_variable, read_box
+from etesian.sources.gridded.layout import Layout, NotInFile, find_layout, read_box, years_in
+from etesian.study.era5 import stated_hours
 from etesian.study.fields import FilesField, GriddedField
 from etesian.study.places import UNPACKED
 from etesian.study.states import state_of, states_of
-from etesian.times import DAY, HOUR, Times
-from etesian.units import conversion
-
-_ERA5_PAST_HOUR = {
-    *("ssrd", "strd", "ssr", "str", "fdir", "tisr", "ssrdc", "slhf", "sshf"),
-    *("tp", "cp", "lsp", "sf", "ro", "sro", "e", "mn2t", "mx2t", "fg10"),
-}
-_COMPONENTS = {"eastward_wind": "earth", "northward_wind": "earth", "x_wind": "grid", "y_wind": "grid"}
+from etesian.times import DAY, Times
+from etesian.units import conversion, is_amount
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +42,7 @@ def read_steps(dataset: xr.Dataset, layout: Layout, selection: Selection, steps:
     """Fill `out` with the ascending `steps` of one file, in batches that follow its chunks."""
     box = tuple(slice(int(index.min()), int(index.max()) + 1) for index in selection.indices)
     box_size = math.prod(side.stop - side.start for side in box) * max(1, len(layout.members))
+    steps = layout.rows[steps]
     chunk = layout.encoding.get("preferred_chunks", {}).get(layout.time_dim, 1)
     batch = max(chunk, CHUNK_VALUES // box_size // chunk * chunk)
     breaks = np.flatnonzero((np.diff(steps // batch) > 0) | (np.diff(steps // chunk) > 1)) + 1
@@ -58,30 +57,102 @@ def read_steps(dataset: xr.Dataset, layout: Layout, selection: Selection, steps:
         out[rows[0] : rows[-1] + 1].reshape(values.shape)[...] = values
 
 
+def _conversion(layout: Layout, first: Part) -> tuple[float, float]:
+    own, target = (str(one.attrs.get("units", "")) for one in (layout, first.layout))
+    if bool(own) != bool(target):
+        raise StudyError(
+            f"of it and {first.path}, one has the units '{own or target}' and the other none; "
+            "add them to the file, or set source_units if all files have the same"
+        )
+    return conversion(own, target)
+
+
+def _comparable(layouts: list[Layout]) -> list[Times]:
+    """Each file's times, all with spans or all without."""
+    spanned = [layout for layout in layouts if layout.times.spans is not None]
+    if len(spanned) in (0, len(layouts)):
+        return [layout.times for layout in layouts]
+    if all(own.times.step >= DAY and (own.stamps < own.times.ends).all() for own in spanned):
+        return [Times(own.stamps, own.times.calendar) for own in layouts]
+    raise StudyError("some of the files have time bounds and others none; set stamp to start, middle or end")
+
+
 class FilesSource(Source):
-    def __init__(
-        self, paths: list[str], field: GriddedField, only_variable: bool = False, unpack_in: Path = UNPACKED
-    ) -> None:
+    """Its steps are in the order of their ends, as the files state them. See `etesian.sources.spans`."""
+
+    def __init__(self, paths: list[str], field: GriddedField, unpack_in: Path = UNPACKED) -> None:
         self.field, self.sparse = field, isinstance(field, FilesField) and field.sparse
         self.parts: list[Part] = []
-        absent = []
+        self._samples: dict[Part, np.ndarray] = {}
+        self._find_parts(paths, unpack_in)
+        times = _comparable([part.layout for part in self.parts])
+        # A total over no time at all opens many forecasts.
+        used = [np.arange(len(own)) if own.spans is None else np.flatnonzero(own.spans) for own in times]
+        times = [own[rows] for own, rows in zip(times, used, strict=True)]
+        ends, first, step = np.unique(np.hstack([own.ends for own in times]), return_index=True, return_inverse=True)
+        starts = np.hstack([own.seconds for own in times])
+        self.times = Times(starts[first], times[0].calendar, None if times[0].spans is None else ends - starts[first])
+        self._used, self._steps = used, np.split(step, np.cumsum([len(own) for own in times])[:-1])
+        is_clash = starts != starts[first][step]
+        if all(part.layout.forecast_starts is not None for part in self.parts):
+            begun = np.hstack(
+                [np.asarray(p.layout.forecast_starts)[rows] for p, rows in zip(self.parts, used, strict=True)]
+            )
+            self.forecast_starts = begun[first] if (begun[first] != ends).any() else None
+            is_clash |= (begun != begun[first][step]) & (field.overlap == "refuse")
+        if is_clash.any():
+            (when,) = Times(ends[step][is_clash][:1], self.times.calendar).text(with_clock=True)
+            raise StudyError(
+                f"several forecasts or totals end at {when}; "
+                "pick one lead or one start, as in select: {lead: 24h} or {start: 2020-01-01}, or narrow the path"
+            )
+        if not len(self.times):
+            raise StudyError(f"{self.parts[0].path} has no step that lasts any time; add the later ones")
+        self.meta = describe(self.parts[0].layout)
+        self._settle_kind()
+
+    def _find_parts(self, paths: list[str], unpack_in: Path) -> None:
+        field, skipped, years = self.field, {}, {}
         for path, state in states_of(paths).items():
             for member in unpacked(path, unpack_in):
                 with opened(member) as datasets:
                     try:
-                        wanted = None if only_variable else field.variable
-                        self._add(member, state.digest, find_layout(datasets, wanted, field.level, field.select))
+                        # A download of a subset holds what was selected, and nothing else.
+                        if field.is_remote:
+                            layout = find_layout(datasets, None, None, {}, field.uses_bounds)
+                        else:
+                            layout = find_layout(datasets, field.variable, field.level, field.select, field.uses_bounds)
+                        self._add(member, state.digest, layout)
                     except NotInFile as error:
-                        absent.append(f"{path}: {error}")
+                        skipped[path] = f"{path}: {error}"
+                        years[path] = years_in(datasets)
                     except StudyError as error:
                         raise StudyError(f"{path}: {error}") from None
         if not self.parts:
-            raise StudyError(absent[-1] if absent else f"{paths[0]} holds no data file")
-        seconds = np.concatenate([part.layout.times.seconds for part in self.parts])
-        unique, step = np.unique(seconds, return_inverse=True)
-        self.times = Times(unique, self.parts[0].layout.times.calendar)
-        self._steps = np.split(step, np.cumsum([len(part.layout.times) for part in self.parts])[:-1])
-        self.meta = self._describe(self.parts[0].layout)
+            raise StudyError(list(skipped.values())[-1] if skipped else f"{paths[0]} holds no NetCDF or GRIB file")
+        held = {
+            year
+            for part in self.parts
+            for year in np.unique(Times(part.layout.stamps, part.layout.times.calendar).year)
+        }
+        first, last = int((field.start or "0")[:4]), int((field.end or "9999")[:4])
+        lacking = {year: path for path in skipped for year in years[path] - held if first <= year <= last}
+        if lacking and any("{year}" in path for path in getattr(field, "path", [])):
+            raise StudyError(f"{min(lacking)} would be missing, since {skipped[lacking[min(lacking)]]}")
+        if skipped:
+            missed = f", so {len(lacking)} of their years are missing" if lacking else ""
+            note(f"{len(skipped)} of the files hold something else and are skipped{missed}, such as {min(skipped)}")
+
+    def _settle_kind(self) -> None:
+        layout = self.parts[0].layout
+        if self.meta.kind or self.times.spans is not None:
+            return
+        kind = ecmwf_kind(layout)
+        # A file of days may hold daily statistics just as well as one hour of each day.
+        if kind and (self.times.step < DAY or self.forecast_starts is not None or stated_hours(layout.variable)):
+            self.meta, self.ends_at_stamps = replace(self.meta, kind=kind), True
+        elif self.times.step < DAY and layout.names is None and not is_amount(self.meta.units):
+            self.meta = replace(self.meta, kind="instant")
 
     def _add(self, path: str, state: str, layout: Layout) -> None:
         selection = select_sites(layout.lat, layout.lon, layout.names, self.field.area, self.field.stride)
@@ -103,32 +174,56 @@ class FilesSource(Source):
             if layout.times.calendar != first.layout.times.calendar:
                 raise StudyError(f"its calendar differs from that of {first.path}; make them two fields")
             if not self.field.source_units:
-                convert = conversion(str(layout.attrs.get("units", "")), str(first.layout.attrs.get("units", "")))
+                convert = _conversion(layout, first)
+            kinds = {stated_kind(own.attrs) for own in (layout, first.layout)} - {None}
+            if len(kinds) > 1 and not self.field.kind:
+                raise StudyError(
+                    f"it and {first.path} hold different kinds, {kinds}; make them two fields, or set kind"
+                )
         self.parts.append(Part(path, os.path.abspath(path), state, layout, selection.indices, convert))
-
-    def _describe(self, layout: Layout) -> Meta:
-        attrs = layout.attrs
-        from_ecmwf = "GRIB_paramId" in attrs or "**" in str(attrs.get("units")) or "scale_factor" in layout.encoding
-        past_hour = from_ecmwf and layout.variable in _ERA5_PAST_HOUR and self.times.step < DAY
-        return Meta(
-            units=str(attrs.get("units", "")),
-            accumulated=HOUR if past_hour else None,
-            stamped_at_end=past_hour,
-            components="grid" if "stagger" in attrs else _COMPONENTS.get(attrs.get("standard_name", "")),
-            members=layout.members,
-        )
 
     def _holding(self, steps: np.ndarray) -> list[tuple[Part, np.ndarray, np.ndarray]]:
         """Each file with some of the steps: which of its own they are, and their rows in the result."""
         holding = []
-        for part, own in zip(self.parts, self._steps, strict=True):
+        for part, used, own in zip(self.parts, self._used, self._steps, strict=True):
             rows = np.searchsorted(steps, own).clip(max=len(steps) - 1)
             if len(local := np.flatnonzero(steps[rows] == own)):
-                holding.append((part, local, rows[local]))
+                holding.append((part, used[local], rows[local]))
         return holding
 
     def origin(self, steps: np.ndarray) -> Any:
         return [[part.state, part.convert] for part, _, _ in self._holding(steps)]
+
+    def _read_part(self, part: Part, steps: np.ndarray, out: np.ndarray) -> np.ndarray:
+        guard = None
+        if os.path.isdir(part.location):
+            from etesian.strict_zarr import Guard
+
+            guard = Guard(part.layout.variable, part.layout.time_dim, self.sparse)
+        with opened(part.location, guard) as datasets:
+            read_steps(datasets[part.layout.dataset], part.layout, Selection(self.sites, part.indices), steps, out)
+        return out
+
+    def _sample(self, part: Part) -> np.ndarray:
+        """Some of a file's values as it has them, against which to judge the odd ones."""
+        if part not in self._samples:
+            count = min(len(part.layout.times), 400, max(2, 2**20 // self.width))
+            steps = np.linspace(0, len(part.layout.times) - 1, count).round().astype(int)
+            self._samples = {part: self._read_part(part, steps, np.empty((count, self.width), np.float32))}
+        return self._samples[part]
+
+    def _codes(self, part: Part) -> Codes:
+        units = self.field.source_units or str(part.layout.attrs.get("units", "")) or self.field.units or ""
+        return Codes(units, self.field.missing, list(map(float, self.field.replace)), grain=grain_of(part.layout))
+
+    def _clean(self, part: Part, values: np.ndarray) -> None:
+        """In place."""
+        blank_invalid(values, part.layout, lambda: self._sample(part))
+        for old, new in self.field.replace.items():
+            values[np.abs(values - np.float32(old)) <= grain_of(part.layout) / 2] = new
+        self._codes(part).blanked(values, lambda: self._sample(part), part.path)
+        if part.convert != (1.0, 0.0):
+            values[...] = values * np.float64(part.convert[0]) + part.convert[1]
 
     def read(self, steps: np.ndarray) -> np.ndarray:
         out = np.empty((len(steps), self.width), np.float32)
@@ -136,15 +231,7 @@ class FilesSource(Source):
         for part, local, rows in self._holding(steps):
             direct = (np.diff(rows) == 1).all() and owners.keys().isdisjoint(rows.tolist())
             values = out[rows[0] : rows[-1] + 1] if direct else np.empty((len(rows), self.width), np.float32)
-            with opened(part.location, part.layout.variable, self.sparse) as datasets:
-                dataset, _ = find_variable(datasets, part.layout.variable)
-                read_steps(dataset, part.layout, Selection(self.sites, part.indices), local, values)
-            for code in self.field.missing:
-                values[values == np.float32(code)] = np.nan
-            if (blanked := finite_or_nan(values)) is not values:
-                values[...] = blanked
-            if part.convert != (1.0, 0.0):
-                values[...] = values * np.float64(part.convert[0]) + part.convert[1]
+            self._clean(part, self._read_part(part, local, values))
             for i, (row, early) in enumerate(zip(rows.tolist(), part.layout.preliminary[local].tolist(), strict=True)):
                 if row in owners:
                     out[row] = self._reconcile(steps[row], (out[row], *owners[row]), (values[i], part, early))
@@ -180,7 +267,9 @@ class FilesSource(Source):
             and encoding["dtype"] == np.float32
             and not {"scale_factor", "add_offset", "missing_value"} & set(encoding)
             and np.isnan(encoding.get("_FillValue", np.nan))
-            and not (field.area or field.stride > 1 or field.missing)
+            and not (field.area or field.stride > 1 or field.missing or field.replace)
+            and valid_range(layout) is None
+            and len(layout.rows) == len(self.times) == layout.rows[-1] + 1
             and len(self.sites) == (layout.lat.size * (layout.lon.size if len(dims) > layout.lat.ndim + 1 else 1))
             and all((np.diff(index) == 1).all() for index in part.indices)
             and (np.diff(layout.times.seconds) > 0).all()
@@ -194,4 +283,6 @@ class FilesSource(Source):
             "variable": layout.variable,
             "state": state_of(part.path),
             "sparse": self.sparse,
+            "time_dim": layout.time_dim,
+            "codes": asdict(self._codes(part)),
         }

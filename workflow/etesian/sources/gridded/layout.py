@@ -1,6 +1,7 @@
 """Finds time, place and level in one gridded file, whichever convention it follows."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,16 +9,21 @@ import xarray as xr
 
 from etesian.errors import StudyError, suggest
 from etesian.sources.gridded.deflated import read_deflated
+from etesian.sources.gridded.time_axis import TIME_NAMES, decoded, find_time_axis, is_lead, is_start, lead_in_own_units
+from etesian.study.base import seconds
 from etesian.times import Times
-from etesian.units import spelled
+from etesian.units import conversion, measure_of, spelled
 
-_TIME_NAMES = ("valid_time", "time", "times", "date", "xtime")
-_LEVEL_NAMES = r"pressure_level|level|lev|plev\d*|isobaric\w*|pressure|height\w*|depth|altitude|bottom_top\w*"
-_MEMBER_NAMES = ("number", "member", "realization", "ensemble", "member_id", "ens")
+_LEVEL_NAMES = (
+    r"pressure_level|levels?|lev|levelist|plev\d*|isobaric\w*|pres(sure)?|height\w*|depth|altitude|bottom_top\w*"
+)
+_MODEL_LEVELS = r"hybrid|sigma|model.level|bottom_top|generalvertical"
+_MEMBER_NAMES = ("number", "member", "realization", "ensemble", "member_id", "ens", "M")
 _AXES = {
     "latitude": (r"x?lat(itude)?(_[uvm]|_rho)?|nav_lat", r"degrees?_?n(orth)?"),
     "longitude": (r"x?lon(g|gitude)?(_[uvm]|_rho)?|nav_lon", r"degrees?_?e(ast)?"),
 }
+Select = dict[str, float | str]
 
 
 class NotInFile(StudyError):
@@ -36,12 +42,21 @@ class Layout:
     member_dim: str | None
     members: list[str]
     times: Times
+    rows: np.ndarray
+    """Where each of the times lies along its dimension."""
+    stamps: np.ndarray
+    forecast_starts: np.ndarray | None
     preliminary: np.ndarray
     lat: np.ndarray
     lon: np.ndarray
     names: np.ndarray | None
     attrs: dict
     encoding: dict
+    dataset: int
+    """Which of the file's datasets holds it."""
+    height: float | None
+    bucket: float
+    """WRF empties its running totals by so much, and counts how often in a second variable."""
 
 
 def data_variables(dataset: xr.Dataset) -> list[str]:
@@ -54,21 +69,26 @@ def data_variables(dataset: xr.Dataset) -> list[str]:
         and variable.dtype.kind in "fiu"
         and name not in bounds
         and not re.search(r"_(bnds|bounds)$", str(name))
-        and str(name).lower() not in _TIME_NAMES
+        and str(name).lower() not in TIME_NAMES
+        and "sample_dimension" not in variable.attrs
         and not any(_is_axis(str(name), variable.attrs, axis) for axis in _AXES)
     ]
 
 
-def find_variable(datasets: list[xr.Dataset], wanted: str | None) -> tuple[xr.Dataset, str]:
+def _matches(datasets: list[xr.Dataset], wanted: str | None) -> list[tuple[int, str]]:
     """By name in any letter case; None takes the only variable, as in a download."""
-    found = [(dataset, name) for dataset in datasets for name in data_variables(dataset)]
+    found = [(number, name) for number, dataset in enumerate(datasets) for name in data_variables(dataset)]
     if wanted is None and len(found) == 1:
-        return found[0]
-    for matches in (lambda name: name == wanted, lambda name: name.lower() == str(wanted).lower()):
-        for dataset, name in found:
-            if matches(name):
-                return dataset, name
-    raise NotInFile(f"no variable '{wanted}'; {suggest(wanted, [name for _, name in found])}")
+        return found
+    for spell in (str, str.lower):
+        if matching := [(number, name) for number, name in found if spell(name) == spell(str(wanted))]:
+            return matching
+    raise NotInFile(f"no variable '{wanted}'; {suggest(wanted, {name for _, name in found})}")
+
+
+def find_variable(datasets: list[xr.Dataset], wanted: str | None) -> tuple[xr.Dataset, str]:
+    number, name = _matches(datasets, wanted)[0]
+    return datasets[number], name
 
 
 def _is_axis(name: str, attrs: dict, axis: str) -> bool:
@@ -86,41 +106,37 @@ def _beside(dataset: xr.Dataset, variable: str) -> dict[str, xr.Variable]:
     return {str(name): v for name, v in dataset.variables.items() if name != variable and set(v.dims) <= dims}
 
 
-def _find_times(beside: dict[str, xr.Variable]) -> tuple[str, Times]:
-    def rank(name: str) -> tuple:
-        known = name.lower() in _TIME_NAMES
-        return not beside[name].ndim, _TIME_NAMES.index(name.lower()) if known else len(_TIME_NAMES)
-
-    for name in sorted(beside, key=rank):
-        variable, units = beside[name], str(beside[name].attrs.get("units", ""))
-        if name.lower() not in _TIME_NAMES and " since " not in units:
-            continue
-        if sum(size > 1 for size in variable.shape) > 1:
-            raise StudyError(f"'{name}' runs over {variable.dims}; pick one start or lead time with select")
-        dim = str(variable.dims[int(np.argmax(variable.shape))]) if variable.ndim else "time"
-        values = variable.values.ravel()
-        if " since " in units:
-            if not np.isfinite(values).all():
-                raise StudyError(f"'{name}' has missing values; repair the file's time axis")
-            return dim, Times.from_cf(values, units, variable.attrs.get("calendar", "standard"))
-        text = [re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", str(v)).replace("_", "T") for v in values.astype(str)]
-        if text and re.match(r"\d{4}-\d\d-\d\d", text[0]):
-            return dim, Times.from_dates(text)
-    raise StudyError("no time coordinate found; one needs units such as 'hours since 1900-01-01'")
-
-
-def _unrotated(dataset: xr.Dataset, variable: str) -> tuple[xr.Variable, xr.Variable] | None:
-    """True coordinates of a rotated-pole grid that carries none."""
-    mapping = dataset.variables.get(dataset[variable].attrs.get("grid_mapping", ""))
-    if mapping is None or "grid_north_pole_latitude" not in mapping.attrs:
+def _unprojected(dataset: xr.Dataset, variable: str) -> tuple[xr.Variable, xr.Variable] | None:
+    """The latitudes and longitudes of a rotated or projected grid that carries none."""
+    mapping = dataset.variables.get(str(dataset[variable].attrs.get("grid_mapping", "")).split(":")[0])
+    dims = [str(dim) for dim in dataset[variable].dims if dim in dataset.variables]
+    y, x = (
+        next((dataset.variables[dim] for dim in dims if _is_projected(dim, dataset.variables[dim].attrs, axis)), None)
+        for axis in "yx"
+    )
+    if mapping is None or y is None or x is None:
         return None
-    axes = {dataset[dim].attrs.get("standard_name"): dataset[dim].variable for dim in dataset[variable].dims}
-    pole_lat, pole_lon = (np.radians(mapping.attrs[f"grid_north_pole_{axis}"]) for axis in _AXES)
-    rlat, rlon = np.radians(axes["grid_latitude"]), np.radians(axes["grid_longitude"])
-    x, y, z = np.cos(rlat) * np.cos(rlon), np.cos(rlat) * np.sin(rlon), np.sin(rlat)
-    lat = np.arcsin(x * np.cos(pole_lat) + z * np.sin(pole_lat))
-    lon = pole_lon + np.pi + np.arctan2(y, x * np.sin(pole_lat) - z * np.cos(pole_lat))
-    return np.degrees(lat), np.degrees(lon)
+    import pyproj
+
+    try:
+        projection = pyproj.CRS.from_cf(mapping.attrs)
+    except (pyproj.exceptions.CRSError, KeyError) as error:
+        raise StudyError(f"its grid mapping cannot be read ({error}); add latitudes and longitudes") from None
+    scale = 1.0
+    if projection.is_projected and x.attrs.get("units"):
+        scale = conversion(x.attrs["units"], "m")[0] / projection.axis_info[0].unit_conversion_factor
+    globe = projection.source_crs or projection.geodetic_crs
+    to_globe = pyproj.Transformer.from_crs(projection, globe, always_xy=True)
+    lon, lat = to_globe.transform(*np.meshgrid(x.values.astype(float) * scale, y.values.astype(float) * scale))
+    if not np.isfinite(lat).all():
+        raise StudyError("some points of its projected grid lie off the globe; cut the file to your region")
+    return xr.Variable((*y.dims, *x.dims), lat), xr.Variable((*y.dims, *x.dims), lon)
+
+
+def _is_projected(name: str, attrs: dict, axis: str) -> bool:
+    standard = (f"projection_{axis}_coordinate", {"y": "grid_latitude", "x": "grid_longitude"}[axis])
+    usual = {"y": ("y", "rlat"), "x": ("x", "rlon")}[axis]
+    return attrs.get("standard_name") in standard or attrs.get("axis") == axis.upper() or name.lower() in usual
 
 
 def find_sites(
@@ -129,7 +145,7 @@ def find_sites(
     """The spatial dimensions, the latitudes and longitudes, and the names if these are stations."""
     beside = _beside(dataset, variable)
     lats, lons = ([v for name, v in beside.items() if _is_axis(name, v.attrs, axis)] for axis in _AXES)
-    pair = _unrotated(dataset, variable) if not (lats and lons) else None
+    pair = _unprojected(dataset, variable) if not (lats and lons) else None
     if pair is None and not (lats and lons):
         dims = [str(dim) for dim, size in dataset[variable].sizes.items() if dim != time_dim and size > 1]
         if len(dims) > 1:
@@ -151,76 +167,186 @@ def find_sites(
 def _names(beside: dict[str, xr.Variable], dims: list[str], count: int) -> np.ndarray:
     for name, variable in beside.items():
         if list(variable.dims) == dims != [] and (name in dims or variable.attrs.get("cf_role") == "timeseries_id"):
-            return variable.values.astype(str)
+            names = variable.values
+            return np.char.strip(
+                np.char.decode(names, errors="replace") if names.dtype.kind == "S" else names.astype(str)
+            )
     return np.char.zfill(np.arange(count).astype(str), len(str(count)))
 
 
-def find_levels(dataset: xr.Dataset, variable: str) -> tuple[str, np.ndarray] | None:
-    """The vertical coordinate's name and values, with pressures in hPa."""
+@dataclass(frozen=True, eq=False)
+class Levels:
+    name: str
+    values: np.ndarray
+    """Pressures in hPa."""
+    are_heights: bool
+    are_numbered: bool
+    """A model's levels, which are neither pressures nor heights."""
+
+
+def find_levels(dataset: xr.Dataset, variable: str) -> Levels | None:
     beside, dims = _beside(dataset, variable), dataset[variable].dims
     for name in map(str, (*dims, *(name for name, v in beside.items() if not v.ndim))):
         attrs = beside[name].attrs if name in beside else {}
-        if re.fullmatch(_LEVEL_NAMES, name.lower()) or attrs.get("axis") == "Z":
-            values = np.atleast_1d(dataset[name].values).astype(float)
-            return name, values / 100 if spelled(str(attrs.get("units", ""))) == "Pa" else values
+        units, words = (
+            str(attrs.get("units", "")),
+            f"{name} {attrs.get('standard_name')} {attrs.get('long_name')}".lower(),
+        )
+        is_coordinate = name in dataset.coords or name in dims
+        is_vertical = (
+            attrs.get("axis") == "Z" or "positive" in attrs or (is_coordinate and measure_of(units) == "pressure")
+        )
+        is_numbered = bool(re.search(_MODEL_LEVELS, words))
+        if re.fullmatch(_LEVEL_NAMES, name.lower()) or is_vertical or (is_numbered and is_coordinate):
+            values = np.atleast_1d(dataset[name].values).astype(float) / (100 if spelled(units) == "Pa" else 1)
+            return Levels(name, values, name.lower().startswith("height"), is_numbered or name not in beside)
     return None
 
 
-def _fixed_indices(
-    dataset: xr.Dataset, variable: str, level: float | None, select: dict[str, float | str]
-) -> dict[str, int]:
-    fixed, dims = {}, dataset[variable].dims
-    if levels := find_levels(dataset, variable):
-        name, values = levels
-        listing = ", ".join(f"{value:g}" for value in values)
-        match = np.flatnonzero(np.isclose(values, values[0] if level is None else level))
-        if level is None and len(values) > 1 and name not in select:
-            raise StudyError(f"'{variable}' has several levels; set level to one of {listing}")
-        if not len(match):
-            raise NotInFile(f"'{variable}' has no level {level:g}; its {name} holds {listing}")
-        if name in dims:
-            fixed[name] = int(match[0])
-    for dim, wanted in select.items():
-        if dim not in dims:
-            raise StudyError(f"select names '{dim}', not a dimension of '{variable}'; {suggest(dim, dims)}")
-        values = dataset[dim].values
-        if values.dtype.kind in "fiu" and re.fullmatch(r"[+-]?[\d.]*\d(e[+-]\d+)?", str(wanted)):
-            match = np.flatnonzero(np.isclose(values, float(wanted), rtol=1e-7))
-        else:
-            match = np.flatnonzero(values.astype(str) == wanted)
-        if not len(match):
-            raise NotInFile(f"dimension '{dim}' has no value {wanted}; {suggest(wanted, values)}")
-        fixed[dim] = int(match[0])
-    return fixed
+def _level_index(levels: Levels | None, variable: str, level: float | None, select: Select) -> int:
+    if levels is None:
+        if level is not None:
+            raise NotInFile(
+                f"'{variable}' has no coordinate of levels to find {level:g} in; if it is that, remove level"
+            )
+        return 0
+    listing = ", ".join(f"{value:g}" for value in levels.values)
+    if levels.are_numbered and (level is not None or (len(levels.values) > 1 and levels.name not in select)):
+        raise NotInFile(
+            f"'{variable}' lies on model levels, not on pressures or heights; "
+            f"in place of level, use select: {{{levels.name}: …}} with one of {listing}"
+        )
+    if level is None and len(levels.values) > 1 and levels.name not in select:
+        raise StudyError(f"'{variable}' has several levels; set level to one of {listing}")
+    match = np.flatnonzero(np.isclose(levels.values, levels.values[0] if level is None else level))
+    if not len(match):
+        raise NotInFile(f"'{variable}' has no level {level:g}; its {levels.name} holds {listing}")
+    return int(match[0])
 
 
-def find_layout(
-    datasets: list[xr.Dataset], wanted: str | None, level: float | None, select: dict[str, float | str]
+def _chosen(name: str, coordinate: xr.Variable, wanted: float | str) -> np.ndarray:
+    """Which of a coordinate's values are the wanted number, name, date or lead."""
+    values, text = coordinate.values.ravel(), str(wanted)
+    if re.match(r"\d{4}-\d\d", text) and (times := decoded(name, coordinate)) is not None:
+        values = np.array(times.text(with_clock=True))
+        chosen = np.char.startswith(values, text.replace(" ", "T"))
+    elif values.dtype.kind in "fiu" and re.fullmatch(r"[+-]?[\d.]*\d(e[+-]\d+)?", text):
+        chosen = np.isclose(values, float(wanted), rtol=1e-7)
+    elif is_lead(name, coordinate) and re.fullmatch(r"[\d.]+ *(min|h|d)", text):
+        chosen = np.isclose(values, lead_in_own_units(seconds(text), coordinate), rtol=1e-7)
+    else:
+        chosen = values.astype(str) == text
+    if not chosen.any():
+        raise NotInFile(f"'{name}' has no value {wanted}; {suggest(wanted, set(values.tolist()))}")
+    return chosen
+
+
+def _selected(dataset: xr.Dataset, variable: str, select: Select) -> dict[str, np.ndarray]:
+    """The indices that `select` leaves of each dimension that it narrows."""
+    known = {name: own for name, own in _beside(dataset, variable).items() if own.ndim < 2}
+    known |= {str(dim): dataset[dim].variable for dim in dataset[variable].dims}
+    synonyms = {
+        word: name
+        for word, matches in (("lead", is_lead), ("start", is_start))
+        for name, own in known.items()
+        if matches(name, own)
+    }
+    masks: dict[str, np.ndarray] = {}
+    for key, wanted in select.items():
+        if (name := key if key in known else synonyms.get(key)) is None:
+            raise StudyError(f"select names '{key}', not a coordinate of '{variable}'; {suggest(key, known)}")
+        chosen = _chosen(name, known[name], wanted)
+        for dim in map(str, known[name].dims):
+            masks[dim] = chosen & masks.get(dim, True)
+    if not all(mask.any() for mask in masks.values()):
+        raise NotInFile(f"no value of '{variable}' has all of {select}")
+    return {dim: np.flatnonzero(mask) for dim, mask in masks.items()}
+
+
+def _layout(
+    dataset: xr.Dataset, number: int, variable: str, level: float | None, select: Select, use_bounds: bool
 ) -> Layout:
-    dataset, variable = find_variable(datasets, wanted)
-    fixed = _fixed_indices(dataset, variable, level, select)
-    dataset = dataset.isel(fixed)
+    kept, levels = _selected(dataset, variable, select), find_levels(dataset, variable)
+    fixed = {dim: int(indices[0]) for dim, indices in kept.items() if len(indices) == 1}
+    level_index = _level_index(levels, variable, level, select)
+    if levels and levels.name in dataset[variable].dims:
+        level_index = fixed.setdefault(levels.name, level_index)
+    dataset = dataset.isel(kept | fixed)
     array = dataset.variables[variable]
-    time_dim, times = _find_times(_beside(dataset, variable))
-    space_dims, lat, lon, names = find_sites(dataset, variable, time_dim)
+    use_bounds = use_bounds and "time: point" not in str(array.attrs.get("cell_methods"))
+    axis = find_time_axis(dataset, _beside(dataset, variable), array.attrs, use_bounds)
+    space_dims, lat, lon, names = find_sites(dataset, variable, axis.dim)
     member_dim = None
     for dim, size in array.sizes.items():
-        if dim in (time_dim, "expver", *space_dims):
+        if dim != axis.dim and dim in kept:
+            raise StudyError(f"select leaves {size} values of '{dim}'; pick one")
+        if dim in (axis.dim, "expver", *space_dims):
             continue
         if size == 1:
             fixed[str(dim)] = 0
-        elif dim in _MEMBER_NAMES:
+        elif dim in _MEMBER_NAMES or dataset[dim].attrs.get("standard_name") == "realization":
             member_dim = str(dim)
         else:
             raise StudyError(f"'{variable}' also runs over '{dim}'; pick a value with select: {{{dim}: …}}")
-    preliminary = np.zeros(len(times), bool)
+    preliminary = np.zeros(len(axis.times), bool)
     if "expver" in dataset.variables and "expver" not in array.dims:
         preliminary |= dataset["expver"].values.astype(int) == 5
-    members = dataset[member_dim].values.astype(str).tolist() if member_dim else []
+    bucket = (
+        dataset.attrs.get("BUCKET_MM" if "RAIN" in variable else "BUCKET_J", 0) if f"I_{variable}" in dataset else 0
+    )
     return Layout(
-        variable, fixed, time_dim, space_dims, member_dim, members, times, preliminary,
-        lat, lon, names, dict(array.attrs), dict(array.encoding),
-    )  # fmt: skip
+        variable=variable,
+        fixed=fixed,
+        time_dim=axis.dim,
+        space_dims=space_dims,
+        member_dim=member_dim,
+        members=dataset[member_dim].values.astype(str).tolist() if member_dim else [],
+        times=axis.times,
+        rows=kept.get(axis.dim, np.arange(len(axis.times))),
+        stamps=axis.stamps,
+        forecast_starts=axis.forecast_starts,
+        preliminary=preliminary,
+        lat=lat,
+        lon=lon,
+        names=names,
+        attrs=dict(array.attrs),
+        encoding=dict(array.encoding),
+        dataset=number,
+        height=float(levels.values[level_index]) if levels and levels.are_heights else None,
+        bucket=max(0.0, float(bucket)),
+    )
+
+
+def find_layout(
+    datasets: list[xr.Dataset], wanted: str | None, level: float | None, select: Select, use_bounds: bool = True
+) -> Layout:
+    """A GRIB file can hold one variable several times, as at the surface and aloft."""
+    found, failures = [], []
+    for number, variable in _matches(datasets, wanted):
+        try:
+            found.append(_layout(datasets[number], number, variable, level, select, use_bounds))
+        except StudyError as error:
+            failures.append(error)
+    if not found:
+        raise max(failures, key=lambda error: not isinstance(error, NotInFile))
+    if len(found) > 1:
+        keys = ("typeOfLevel", "stepType", "dataType")
+        kinds = [
+            {key: datasets[own.dataset][key].item() for key in keys if key in datasets[own.dataset]} for own in found
+        ]
+        raise StudyError(f"it holds '{wanted}' {len(found)} times, as {kinds}; pick one with level or select")
+    return found[0]
+
+
+def years_in(datasets: list[xr.Dataset]) -> set[int]:
+    """The years that a file is about, whatever its variables. A stray step at its end makes none."""
+    for dataset in datasets:
+        for name in data_variables(dataset):
+            with suppress(StudyError):
+                stamps = find_time_axis(dataset, _beside(dataset, name), {}).times
+                years, counts = np.unique(stamps.year, return_counts=True)
+                return set(years[counts >= counts.max() / 12].tolist())
+    return set()
 
 
 def read_box(dataset: xr.Dataset, layout: Layout, steps: slice, box: tuple[slice, ...]) -> np.ndarray:
@@ -230,6 +356,9 @@ def read_box(dataset: xr.Dataset, layout: Layout, steps: slice, box: tuple[slice
     array = read_deflated(layout.variable, variable, index)
     if array is None:
         array = variable.isel(index, missing_dims="ignore").compute()
+    if layout.bucket:
+        emptied = dataset.variables[f"I_{layout.variable}"].isel(index, missing_dims="ignore").compute()
+        array = array + layout.bucket * emptied
     if "expver" in array.dims:
         versions = [array.isel(expver=i) for i in np.argsort(dataset["expver"].values.astype(int))]
         array = versions[0]

@@ -24,6 +24,7 @@ from etesian.sources.gridded.layout import find_layout, find_variable, read_box
 from etesian.sources.remote.retry import Transient, pause, with_retries
 from etesian.study.base import Area
 from etesian.study.downloads import ERA5_FINAL_AFTER, preliminary_marker
+from etesian.study.era5 import can_be_empty
 from etesian.study.identity import digest
 from etesian.times import DAY, HOUR, Times
 
@@ -91,7 +92,7 @@ def _expected(request: dict[str, Any]) -> np.ndarray:
 def _check_reply(path: str, request: dict[str, Any]) -> None:
     """Every requested step must be there and decode to values."""
     with opened(path) as datasets:
-        layout = find_layout(datasets, None, None, {})
+        layout = find_layout(datasets, None, None, {}, use_bounds=False)
         got = layout.times.seconds if "time" in request else layout.times.seconds // DAY * DAY
         expected = _expected(request)
         # Forecast variables begin at 07:00 on ERA5's first day.
@@ -103,7 +104,8 @@ def _check_reply(path: str, request: dict[str, Any]) -> None:
         batch *= max(1, 24 // batch)
         for start in range(0, len(got), batch):
             values = read_box(dataset, layout, slice(start, start + batch), (slice(None), slice(None)))
-            if (np.isnan(values).all(axis=(1, 2, 3)) & np.isin(got[start : start + batch], expected)).any():
+            is_empty = np.isnan(values).all(axis=(1, 2, 3)) & np.isin(got[start : start + batch], expected)
+            if is_empty.any() and not can_be_empty(request["variable"][0]):
                 raise StudyError("some of its steps are empty")
 
 

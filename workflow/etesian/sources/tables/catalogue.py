@@ -4,16 +4,18 @@ import numpy as np
 import pandas as pd
 
 from etesian.errors import StudyError
-from etesian.sources.tables.table import dated_rows, open_sheet
+from etesian.sources.tables.dates import dated_rows, open_sheets
 from etesian.study.patterns import MAX_CLASSES, TablePatterns
 from etesian.times import Times
 
 
 def read_catalogue(path: str, node: TablePatterns) -> tuple[Times, np.ndarray, list[str]]:
     """Times, labels from 0, and class names. Classes that are numbered from 1 keep their numbers."""
-    sheet = open_sheet(path, node)
+    sheet, *others = open_sheets(path, node)
+    if others:
+        raise StudyError(f"{path} holds several tables; unpack it, and name one")
     column = sheet.column(node.variable)
-    time, _ = dated_rows(sheet, node, [column])
+    time = dated_rows(sheet, node, [column]).time
     name = sheet.text(column).astype(str).str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)
     # NA and none are names of weather types, so fewer words than elsewhere mean no value.
     rows = pd.DataFrame({"time": time, "name": name})[~name.isin(["", "NaN", "nan", "#N/A", *node.missing])]

@@ -5,6 +5,7 @@ Each parser takes a column's distinct cells and raises `BadCell` for one that it
 
 import re
 import warnings
+from collections.abc import Collection, Mapping
 from datetime import date
 
 import numpy as np
@@ -30,7 +31,6 @@ BLANKS = {
     ".",
     "?",
 }
-_CODES = (-99999, -9999.9, -9999, -999.99, -999.9, -999, -99.99, -99.9, -99, 999, 999.9, 9999, 9999.9, 99999)
 _CLOCK = r"(?:[T\s,_]+(?P<clock>\d.*))?"
 _NUMERIC_DATE = r"^(?P<a>\d{1,4})[-/. ]+(?P<b>\d\d?)[-/. ]+(?P<c>\d{1,4})\.?" + _CLOCK + "$"
 _OFFSET = (
@@ -42,7 +42,7 @@ _OFFSET = (
 class BadCell(StudyError):
     def __init__(self, cell: str, problem: str) -> None:
         super().__init__(f"'{cell}' {problem}")
-        self.cell = cell
+        self.cell, self.problem = cell, problem
 
 
 def _decimal_mark(text: pd.Series, delimiter: str) -> str:
@@ -57,8 +57,16 @@ def _decimal_mark(text: pd.Series, delimiter: str) -> str:
     return "."
 
 
-def parse_numbers(cells: pd.Series, missing: list[float | str], decimal: str | None, delimiter: str) -> np.ndarray:
-    blank = cells.str.lower().isin(BLANKS | {str(code).lower() for code in missing if isinstance(code, str)})
+def parse_numbers(
+    cells: pd.Series,
+    decimal: str | None,
+    delimiter: str,
+    missing: Collection[str] = (),
+    replace: Mapping[str, float] | None = None,
+) -> np.ndarray:
+    """`missing` are further words for no value. `replace` reads words or numbers as others."""
+    replaced = cells.str.lower().map({old.lower(): new for old, new in (replace or {}).items()}).to_numpy(float)
+    blank = cells.str.lower().isin(BLANKS | {word.lower() for word in missing}) | ~np.isnan(replaced)
     text = cells.mask(blank, "")
     mark = decimal or _decimal_mark(text, delimiter)
     groups = "[,'’ \u00a0\u202f]" if mark == "." else "[.'’ \u00a0\u202f]"
@@ -69,20 +77,14 @@ def parse_numbers(cells: pd.Series, missing: list[float | str], decimal: str | N
         text = text.str.replace(".", "!").str.replace(",", ".")
     numbers = pd.to_numeric(text, errors="coerce").to_numpy(float, na_value=np.nan, copy=True)
     for cell in cells[np.isnan(numbers) & ~blank].head(1):
-        raise BadCell(cell, f"is not a number with decimal mark '{mark}'; if it means no value, list it under missing")
-    numbers[np.isinf(numbers) | np.isin(numbers, [code for code in missing if not isinstance(code, str)])] = np.nan
-    return numbers
-
-
-def obvious_codes(numbers: np.ndarray) -> list[float]:
-    """Customary codes for no value, such as -999, that lie far outside all the other values."""
-    coded = np.isin(numbers, _CODES)
-    others = numbers[~coded & ~np.isnan(numbers)]
-    if len(others) < 2:
-        return []
-    low, high = others.min(), others.max()
-    reach = max(high - low, 0.5 * abs(high), 0.5 * abs(low))
-    return [float(code) for code in np.unique(numbers[coded]) if not low - reach <= code <= high + reach]
+        raise BadCell(
+            cell,
+            f"is not a number with decimal mark '{mark}'; if it means no value, list it under missing, "
+            f"and if it means a trace, set replace: {{{cell}: 0}}",
+        )
+    for old, new in (replace or {}).items():
+        replaced[numbers == pd.to_numeric(old, errors="coerce")] = new
+    return np.where(np.isnan(replaced), np.where(np.isinf(numbers), np.nan, numbers), replaced)
 
 
 def parse_degrees(cells: pd.Series) -> np.ndarray:
@@ -132,6 +134,18 @@ def _numeric_dates(parts: pd.DataFrame, cells: pd.Series, order: str | None) -> 
     return best + pd.to_timedelta(since_midnight, unit="s")
 
 
+def _by_format(text: pd.Series, form: str) -> pd.Series:
+    try:
+        times = pd.to_datetime(text, format=form, errors="coerce")
+    except (ValueError, re.error) as error:
+        raise StudyError(f"time_format '{form}' cannot be used ({error}); correct it") from None
+    if "%H" not in form:
+        return times
+    # strptime knows no hour 24.
+    midnights = pd.to_datetime(text[times.isna()], format=form.replace("%H", "24"), errors="coerce")
+    return times.fillna(midnights + pd.Timedelta(days=1))
+
+
 def parse_times(cells: pd.Series, order: str | None, time_format: str | None) -> tuple[pd.Series, pd.Series]:
     """Clock times (NaT where a cell is none), and each cell's own offset from UTC (NaT without one)."""
     zoned = cells[cells.str.contains(r":|T\d")].str.extract(_OFFSET).reindex(cells.index)
@@ -139,8 +153,8 @@ def parse_times(cells: pd.Series, order: str | None, time_format: str | None) ->
     minutes = (minutes * np.where(zoned["sign"] == "-", -1, 1)).where(zoned["local"].notna())
     text, offset = zoned["local"].fillna(cells).astype(str), pd.to_timedelta(minutes, unit="min")
     if time_format:
-        return pd.to_datetime(text, format=time_format.replace("%z", "").strip(), errors="coerce"), offset
-    text = text.str.replace(r"^(\d{4})(\d\d)(\d\d)T?(\d*)$", r"\1-\2-\3 \4", regex=True).str.strip()
+        return _by_format(text, time_format.replace("%z", "").strip()), offset
+    text = text.str.replace(r"^(\d{4})(\d\d)(\d\d)[T ]*([\d:]*)$", r"\1-\2-\3 \4", regex=True).str.strip()
     text = text.str.replace(r"^(\d{4}-\d\d)$", r"\1-01", regex=True)
     times = pd.Series(pd.NaT, cells.index, "datetime64[s]")
     iso = text.str.fullmatch(r"\d{4}-\d\d-\d\d([T ]([01]\d|2[0-3]):\d\d(:\d\d)?)?")

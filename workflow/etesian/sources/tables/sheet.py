@@ -1,9 +1,14 @@
-"""A CSV file as cells of text, below whatever stands above its header."""
+"""A table as cells of text, below whatever stands above its header."""
 
 import csv
+import io
+import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property, partial
 from itertools import islice
+from typing import IO
 from unicodedata import normalize
 
 import fsspec
@@ -11,78 +16,115 @@ import numpy as np
 import pandas as pd
 
 from etesian.errors import StudyError, suggest
+from etesian.sources.archives import is_zip, members_of
 from etesian.sources.tables.cells import BadCell
+from etesian.study.places import UNPACKED
 
 MAX_TITLE_LINES = 200
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _DELIMITERS = ",;\t| "
+
+
+class NoRows(StudyError):
+    """What is asked for is not in this table, though it may be in another."""
 
 
 def _key(name: str) -> str:
     return " ".join(normalize("NFC", name).replace("_", " ").casefold().split())
 
 
-class Sheet:
-    """`anchors` are names of which the header holds at least one. Rows are indexed by line number."""
+def bare_name(name: str) -> str:
+    """Without what follows in brackets."""
+    return re.sub(r"\s*[(\[].*", "", name) or name
 
-    def __init__(self, path: str, anchors: Sequence[str], encoding: str = "utf-8-sig") -> None:
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    return next(csv.reader([line.strip("\r\n").lstrip("#\ufeff ")], delimiter=delimiter, skipinitialspace=True), [])
+
+
+class Sheet:
+    """Rows are indexed by line number.
+
+    Args:
+        path: Names it in messages.
+        opened: Opens its text.
+        anchors: Names of which the header holds at least one.
+        columns: In place of a header.
+    """
+
+    def __init__(
+        self, path: str, opened: Callable[[], IO[str]], anchors: Sequence[str], columns: Sequence[str] | None = None
+    ) -> None:
         self.path = path
         try:
-            with fsspec.filesystem("file").open(path, "rt", compression="infer", encoding=encoding) as file:
-                line = self._find_header(list(islice(file, MAX_TITLE_LINES)), anchors)
-            # One spare column shows rows that are longer than the header.
-            cells = pd.read_csv(
-                path, sep=r"\s+" if self.delimiter == " " else self.delimiter, encoding=encoding, skiprows=line,
-                header=None, names=range(len(self.header) + 1), index_col=False, dtype="category",
-                na_filter=False, skip_blank_lines=False, skipinitialspace=True, low_memory=False,
-            )  # fmt: skip
+            with opened() as file:
+                lines = list(islice(file, MAX_TITLE_LINES))
+            line = self._take_columns(lines, columns) if columns else self._find_header(lines, anchors)
+            self.titles = lines[: max(line - 1, 0)]
+            with opened() as file:
+                # One spare column shows rows that are longer than the header.
+                cells = pd.read_csv(
+                    file, sep=r"\s+" if self.delimiter == " " else self.delimiter, skiprows=line,
+                    header=None, names=range(len(self.header) + 1), index_col=False, dtype="category",
+                    na_filter=False, skip_blank_lines=False, skipinitialspace=True, low_memory=False,
+                )  # fmt: skip
         except (UnicodeError, LookupError) as error:
             raise StudyError(
-                f"{path} is not {encoding} text ({error}); save it as UTF-8 CSV, or set encoding, such as latin-1"
+                f"{path} cannot be decoded ({error}); save it as UTF-8 CSV, or set encoding, such as latin-1"
             ) from None
         except (pd.errors.ParserError, csv.Error, OSError, EOFError) as error:
             raise StudyError(f"{path} cannot be read as a table ({error}); mend that line or save it again") from None
         self.cells = cells.set_axis(cells.index + line + 1)
+        self.first_rows = [
+            [str(cell).strip() for cell in row] for row in cells.head(2).astype(object).fillna("").to_numpy()
+        ]
         for line in self.cells.index[self.text(len(self.header)) != ""][:1]:
             raise StudyError(f"{path}, line {line}: more cells than the header has; quote any that hold a separator")
 
+    def _take_columns(self, lines: list[str], columns: Sequence[str]) -> int:
+        """The number of lines above the first that has a cell for each column."""
+        for number, line in enumerate(lines):
+            for delimiter in _DELIMITERS:
+                if len(cells := _cells(line, delimiter)) == len(columns) and re.search(r"\d", "".join(cells)):
+                    self.delimiter, self.header = delimiter, list(columns)
+                    return number
+        raise NoRows(f"{self.path} has no row of {len(columns)} cells; give columns a name for each of its cells")
+
     def _find_header(self, lines: list[str], anchors: Sequence[str]) -> int:
+        """The header's line number."""
         wanted = {_key(anchor) for anchor in anchors}
         # A title may mention an anchor between spaces, or as a label: true headers have the most cells.
         for delimiters in (_DELIMITERS[:-1], " "):
-            found = []
-            for number, line in enumerate(lines, 1):
-                for delimiter in delimiters:
-                    names = next(
-                        csv.reader(
-                            [line.strip("\r\n").lstrip("#\ufeff ")],
-                            delimiter=delimiter,
-                            skipinitialspace=True,
-                        ),
-                        [],
-                    )
-                    if len(names) > 1 and wanted & set(map(_key, names)):
-                        found.append(
-                            (
-                                sum(map(bool, names)),
-                                -number,
-                                delimiter,
-                                [normalize("NFC", name.strip()) for name in names],
-                            )
-                        )
+            found = [
+                (number, delimiter, names)
+                for number, line in enumerate(lines, 1)
+                for delimiter in delimiters
+                if len(names := _cells(line, delimiter)) > 1 and wanted & {*map(_key, [*names, *map(bare_name, names)])}
+            ]
             if found:
-                _, number, self.delimiter, self.header = max(found)
-                return -number
+                number, self.delimiter, names = max(found, key=lambda candidate: sum(map(bool, candidate[2])))
+                self.header = [normalize("NFC", name.strip()) for name in names]
+                return number
         first = next((line.strip() for line in lines if line.strip()), "")
-        raise StudyError(
-            f"{self.path} has no header with a column '{anchors[0]}'; name the column in the settings. "
-            f"The file starts with: {first[:200] or 'nothing'}"
+        raise NoRows(
+            f"{self.path} has no header with a column '{anchors[0]}'; name the column in the settings, or, if there is "
+            f"no header, set columns. The file starts with: {first[:200] or 'nothing'}"
         )
 
+    @cached_property
+    def _spellings(self) -> list[dict[str, list[int]]]:
+        """The columns under their exact names, under these in any letter case, and without their brackets."""
+        found: list[dict[str, list[int]]] = [{}, {}, {}]
+        for column, name in enumerate(self.header):
+            for columns, spelling in zip(found, (name, _key(name), _key(bare_name(name))), strict=True):
+                columns.setdefault(spelling, []).append(column)
+        return found
+
     def find(self, *names: str) -> int | None:
-        """The column with the first of these names; exact spelling wins over letter case and spacing."""
+        """The column with the first of these names. The most exact spelling wins."""
         for name in names:
-            for spell in (str, _key):
-                matches = [i for i, own in enumerate(self.header) if spell(own) == spell(name)]
+            for columns, spelling in zip(self._spellings, (name, _key(name), _key(name)), strict=True):
+                matches = columns.get(spelling, [])
                 if len(matches) > 1:
                     raise StudyError(f"{self.path} has {len(matches)} columns named '{name}'; rename all but one")
                 if matches:
@@ -91,7 +133,7 @@ class Sheet:
 
     def column(self, *names: str) -> int:
         if (column := self.find(*names)) is None:
-            raise StudyError(f"{self.path} has no column '{names[0]}'; {suggest(names[0], filter(None, self.header))}")
+            raise NoRows(f"{self.path} has no column '{names[0]}'; {suggest(names[0], filter(None, self.header))}")
         return column
 
     def text(self, column: int) -> pd.Series:
@@ -125,3 +167,55 @@ class Sheet:
             with self.blaming(texts[place], self.header[columns[place]]):
                 raise
         return np.stack([numbers[distinct.get_indexer(t.cat.categories)][t.cat.codes] for t in texts], axis=1)
+
+
+def _text(path: str, encoding: str, errors: str = "strict") -> IO[str]:
+    return fsspec.filesystem("file").open(path, "rt", compression="infer", encoding=encoding, errors=errors)
+
+
+def _workbook(path: str, name: str, sheet: str | None) -> dict[str, Callable[[], IO[str]]]:
+    try:
+        tables = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine")
+    except Exception as error:  # calamine has a kind for each fault
+        raise StudyError(f"{name} cannot be read as a workbook ({error}); save it again, or as CSV") from None
+    if sheet is not None and sheet not in tables:
+        raise StudyError(f"{name} has no sheet '{sheet}'; {suggest(sheet, tables)}")
+    return {
+        f"{name}, sheet {title}": partial(io.StringIO, table.to_csv(header=False, index=False, lineterminator="\n"))
+        for title, table in tables.items()
+        if sheet in (None, title)
+    }
+
+
+def sheets_in(
+    path: str,
+    anchors: Sequence[str],
+    encoding: str = "utf-8-sig",
+    columns: Sequence[str] | None = None,
+    sheet: str | None = None,
+) -> list[Sheet]:
+    """A text file's table, a workbook's, or those in a zip archive that have such a header."""
+    is_archive = is_zip(path) and not path.lower().endswith(WORKBOOKS)
+    found: list[Sheet] = []
+    lacking = NoRows(f"{path} holds no table")
+    for file in members_of(path, UNPACKED) if is_archive else [path]:
+        name = f"{path}/{os.path.basename(file)}" if is_archive else path
+        is_workbook = file.lower().endswith(WORKBOOKS)
+        texts = _workbook(file, name, sheet) if is_workbook else {name: partial(_text, file, encoding)}
+        before = len(found)
+        for title, opened in texts.items():
+            try:
+                if is_archive and not is_workbook:
+                    # The notes beside the data are often in another encoding, or no text at all.
+                    with _text(file, encoding, "replace") as text:
+                        head = "".join(islice(text, MAX_TITLE_LINES)).replace("\0", "")
+                    Sheet(title, partial(io.StringIO, head), anchors, columns)
+                found.append(Sheet(title, opened, anchors, columns))
+            except NoRows as error:
+                lacking = error
+        if len(found) - before > 1:
+            titles = [own.path.rpartition(", sheet ")[2] for own in found[before:]]
+            raise StudyError(f"{name} has several sheets with such a table; set sheet to one of {titles}")
+    if not found:
+        raise lacking
+    return found

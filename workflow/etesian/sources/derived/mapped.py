@@ -1,0 +1,70 @@
+"""Fields on other sites: regridded, averaged or cut."""
+
+import logging
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from etesian.field import Source, array_digest
+from etesian.sites import Sites, select_sites
+from etesian.sources.derived.interpolation import interpolation
+from etesian.sources.temporal import Wrapper
+from etesian.study.fields import BaseField
+
+log = logging.getLogger(__name__)
+
+
+class Mapped(Wrapper):
+    """Each new site is a weighted mean of old ones, and missing where under `coverage` of the weight is seen."""
+
+    def __init__(self, inner: Source, sites: Sites, matrix: sparse.csr_array, coverage: float = 0.5) -> None:
+        super().__init__(inner)
+        self.sites, self.matrix, self.coverage = sites, matrix, coverage
+
+    def origin(self, steps: np.ndarray) -> Any:
+        entries = self.matrix.tocoo()
+        return [super().origin(steps), array_digest(np.array(entries.coords, np.int64), entries.data)]
+
+    def _mean(self, values: np.ndarray) -> np.ndarray:
+        seen = ~np.isnan(values)
+        weight = self.matrix @ seen.astype(np.float64)
+        enough = (weight > 0) & (weight >= (self.coverage - 1e-9) * self.matrix.sum(axis=1)[:, None])
+        return self.matrix @ np.where(seen, values, 0) / np.where(enough, weight, np.nan)
+
+    def read(self, steps: np.ndarray) -> np.ndarray:
+        out = np.empty((len(steps), self.width), np.float32)
+        larger = self if self.width > self.inner.width else self.inner
+        for rows in larger.batches(len(steps)):
+            values = self.inner.read(steps[rows]).reshape(-1, len(self.inner.sites)).T
+            if self.meta.circular:
+                mean = np.degrees(np.angle(self._mean(np.exp(1j * np.radians(values))))) % 360
+            else:
+                mean = self._mean(values)
+            out[rows] = mean.T.reshape(-1, self.width)
+        return out
+
+
+def regridded(source: Source, onto: Sites, method: str = "linear") -> Source:
+    if source.sites.digest == onto.digest:
+        return source
+    matrix = interpolation(source.sites, onto, method)
+    if outside := int((matrix.sum(axis=1) == 0).sum()):
+        log.warning(f"{outside} of {len(onto)} sites lie outside the regridded field and are missing")
+    return Mapped(source, onto, matrix)
+
+
+def within_area(source: Source, field: BaseField) -> Source:
+    if not field.area and field.stride == 1:
+        return source
+    old = source.sites
+    if old.grid_lat is None or old.grid_lon is None:
+        selection = select_sites(old.lat, old.lon, old.names, field.area, field.stride)
+        columns = selection.indices[0].astype(float)
+    else:
+        selection = select_sites(*(old.axes or (old.grid_lat, old.grid_lon)), None, field.area, field.stride)
+        columns = old.on_grid(np.arange(len(old), dtype=float))[np.ix_(*selection.indices)].ravel()
+        columns = columns[selection.sites.cells]
+    rows = np.flatnonzero(~np.isnan(columns))
+    matrix = sparse.csr_array((np.ones(len(rows)), (rows, columns[rows].astype(int))), (len(columns), len(old)))
+    return Mapped(source, selection.sites, matrix)

@@ -1,0 +1,91 @@
+"""The settings that every source shares, applied in their order. Sites are chosen by the source itself."""
+
+from typing import Any
+
+import numpy as np
+
+from etesian.cadence import rounded
+from etesian.errors import StudyError
+from etesian.field import UNEVEN_TIMES, Source
+from etesian.sources.reduction import Reduced
+from etesian.sources.spans import settled
+from etesian.sources.temporal import Converted, Directions, LowPassed, Rolling, Subset, Wrapper
+from etesian.study.base import seconds
+from etesian.study.fields import BaseField
+from etesian.times import DAY, HOUR, MONTH
+from etesian.units import conversion_in_time, spelled, total_units
+
+
+def _described(source: Source, field: BaseField) -> Source:
+    circular = source.meta.circular if field.circular is None else field.circular
+    changes: dict[str, Any] = {"units": field.source_units or source.meta.units or field.units or ""}
+    source = Wrapper(settled(source, field, changes["units"]), circular=circular, **changes)
+    if not circular:
+        return source
+    if field.rolling or field.lowpass or field.daily not in (None, "mean"):
+        raise StudyError(
+            "these are directions, which have no extremes, sums or filters; use daily: mean or the wind's components. "
+            "If they are not, set circular: false"
+        )
+    return Directions(Converted(source, "degree") if spelled(source.meta.units) == "radian" else source)
+
+
+def _selected(source: Source, field: BaseField) -> tuple[Source, int]:
+    """Also how much of a day is left, where `hours` picks a stretch of it rather than samples."""
+    times, window = source.times, DAY
+    keep = times.within(field)
+    if field.hours is not None:
+        is_whole_day = times.is_tiled and times.step >= DAY
+        keep &= np.isin(times.hour, field.hours) | is_whole_day
+        if keep.sum() > 1 and times.step < DAY and np.mean(np.diff(times.seconds[keep]) == times.step) >= 0.5:
+            window = min(DAY, len(np.unique(times.hour[keep])) * max(times.step, HOUR))
+    if not keep.any():
+        raise StudyError(f"start, end, months and hours leave nothing of the data, which cover {times.span()}")
+    return Subset(source, keep), window
+
+
+def _reduced(source: Source, field: BaseField, statistic: str, length: int, window: int) -> Source:
+    if source.times.step >= length and np.diff(source.times.seconds // length).all():
+        return source
+    if source.meta.is_list:
+        raise StudyError(UNEVEN_TIMES)
+    return Reduced(source, statistic, field.daily_coverage, length, min(length, window))
+
+
+def _daily_sum(source: Source, field: BaseField, window: int) -> Source:
+    """A rate adds up to its mean times the day's length, however often it is given."""
+    if source.meta.kind == "total" or (total := total_units(source.meta.units)) is None:
+        source = _reduced(source, field, "sum", DAY, window)
+        return Converted(source, field.units) if field.units else source
+    is_total = field.units and total_units(field.units) is None
+    return Converted(_reduced(source, field, "mean", DAY, window), str(field.units) if is_total else total)
+
+
+def _filtered(source: Source, field: BaseField) -> Source:
+    if (field.lowpass or field.rolling) and source.times.pace < MONTH:
+        lengths = np.unique(rounded(source.times.lengths))
+        if len(lengths) > 1:
+            raise StudyError(
+                f"rolling and lowpass need even steps, and these last from {lengths[0] / HOUR:g} to "
+                f"{lengths[-1] / HOUR:g} h; set every or daily as well"
+            )
+    source = LowPassed(source, seconds(field.lowpass)) if field.lowpass else source
+    return Rolling(source, seconds(field.rolling)) if field.rolling else source
+
+
+def finish(source: Source, field: BaseField) -> Source:
+    source, window = _selected(_described(source, field), field)
+    units = source.meta.units
+    if (
+        field.units
+        and field.units != units
+        and not (field.daily == "sum" and conversion_in_time(units, field.units).time_power)
+    ):
+        source = Converted(source, field.units)
+    if field.daily == "sum":
+        source = _daily_sum(source, field, window)
+    elif field.daily:
+        source = _reduced(source, field, field.daily, DAY, window)
+    if field.every:
+        source = _reduced(source, field, "mean", seconds(field.every), window)
+    return _filtered(source, field)

@@ -1,0 +1,62 @@
+"""Stations' names and positions."""
+
+import numpy as np
+import pandas as pd
+
+from etesian.errors import StudyError
+from etesian.notes import note
+from etesian.sources.tables.cells import parse_degrees
+from etesian.sources.tables.sheet import Sheet, sheets_in
+from etesian.study.fields import TableField
+
+STATION_NAMES = ("station", "station id", "site", "stations id", "staid", "stn")
+LAT_NAMES, LON_NAMES = ("lat", "latitude"), ("lon", "longitude", "long")
+
+
+def _listed_in(sheet: Sheet, names: dict) -> pd.DataFrame:
+    station, lat, lon = (
+        sheet.column(*([names[key]] if names.get(key) else usual))
+        for key, usual in (("station", (*STATION_NAMES, "id")), ("lat", LAT_NAMES), ("lon", LON_NAMES))
+    )
+    sheet.keep((sheet.text(station) != "") & sheet.text(lat).str.contains(r"\d"))
+    table = pd.DataFrame(sheet.parse([lat, lon], parse_degrees), sheet.text(station).astype(str), ["lat", "lon"])
+    table = table[~table.reset_index().duplicated().to_numpy()]
+    if len(twice := table.index[table.index.duplicated()]):
+        raise StudyError(f"{sheet.path} gives station '{twice[0]}' two positions; keep one")
+    if len(off := table.index[(table.lat.abs() > 90) | (table.lon.abs() > 360)]):
+        raise StudyError(f"{sheet.path} puts station '{off[0]}' off the globe; give lat and lon in degrees")
+    return table
+
+
+def _positions(names: pd.Index, sheets: list[Sheet], sites_path: str | None, field: TableField) -> pd.DataFrame:
+    if sites_path:
+        anchors = [field.site_columns["lat"]] if "lat" in field.site_columns else LAT_NAMES
+        return _listed_in(sheets_in(sites_path, anchors, field.encoding)[0], field.site_columns)
+    if all(sheet.find(*LAT_NAMES) is not None for sheet in sheets) and list(names) != ["series"]:
+        positions = pd.concat([_listed_in(sheet, {"station": field.station}) for sheet in sheets])
+        return positions[~positions.index.duplicated()]
+    return pd.DataFrame({"lat": np.nan, "lon": np.nan}, names)
+
+
+def _spelling(name: str) -> str:
+    return " ".join(name.casefold().split())
+
+
+def located(names: pd.Index, sheets: list[Sheet], sites_path: str | None, field: TableField) -> pd.DataFrame:
+    """The `station`, `lat` and `lon` behind each name. Letter case parts only names that lie apart."""
+    positions = _positions(names, sheets, sites_path, field).sort_index()
+    alike: dict[str, list[str]] = {}
+    for name in positions.index:
+        alike.setdefault(_spelling(name), []).append(name)
+    stations = []
+    for name in names:
+        candidates = alike.get(_spelling(name), [])
+        lie_apart = len(candidates) > 1 and len(positions.loc[candidates].drop_duplicates()) > 1
+        if not candidates or (lie_apart and name not in candidates):
+            raise StudyError(
+                f"{sites_path or sheets[0].path} gives no position for station '{name}'; add its lat and lon"
+            )
+        stations.append(name if lie_apart else candidates[0])
+    if renamed := sorted((name, station) for name, station in zip(names, stations, strict=True) if name != station):
+        note("names that differ in letter case or spacing are one station, as '{}' and '{}' are".format(*renamed[0]))
+    return positions.loc[stations].rename_axis("station").reset_index()

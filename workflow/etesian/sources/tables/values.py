@@ -1,0 +1,117 @@
+"""One sheet's values, as rows of time, station and value, in the units that it states."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from etesian.errors import StudyError
+from etesian.notes import note
+from etesian.sources.tables.cells import BLANKS, parse_numbers
+from etesian.sources.tables.dates import dated_rows, time_columns
+from etesian.sources.tables.flags import is_flagged, split_flags
+from etesian.sources.tables.header import Stated, stated_units, trace_code
+from etesian.sources.tables.sheet import Sheet, bare_name
+from etesian.sources.tables.stations import STATION_NAMES
+from etesian.study.fields import TableField
+from etesian.units import conversion
+
+
+@dataclass(frozen=True)
+class Part:
+    """Values that share their units."""
+
+    rows: pd.DataFrame
+    """The columns time, span, station, value (as the file has it), path and line."""
+    stated: Stated | None
+    name: str
+
+
+def _holds_only_words(sheet: Sheet, column: int) -> bool:
+    """As a column of remarks does. One that is only blank is a station without data."""
+    cells = sheet.text(column).cat.categories
+    return not cells.str.contains(r"^\W*\d").any() and not cells.str.lower().isin(BLANKS).all()
+
+
+def station_column(sheet: Sheet, field: TableField) -> int | None:
+    return sheet.column(field.station) if field.station else None if field.wide else sheet.find(*STATION_NAMES)
+
+
+def value_columns(sheet: Sheet, field: TableField) -> list[int]:
+    """All that could hold values, if the field names none."""
+    if field.variable is not None and not field.wide:
+        return [sheet.column(field.variable)]
+    taken = {
+        *time_columns(sheet, field.time),
+        station_column(sheet, field),
+        *map(sheet.find, [*field.where, *field.flags]),
+    }
+    return [
+        column
+        for column, name in enumerate(sheet.header)
+        if name and column not in taken and not name.endswith("_timestamp") and not _holds_only_words(sheet, column)
+    ]
+
+
+def _numbers(sheet: Sheet, columns: list[int], field: TableField) -> np.ndarray:
+    words = [code for code in field.missing or [] if isinstance(code, str)]
+    for column in columns:
+        split_flags(sheet, column, field.flags)
+    values = sheet.parse(
+        columns, lambda cells: parse_numbers(cells, field.decimal, sheet.delimiter, words, field.replace)
+    )
+    for column, own in zip(columns, values.T, strict=True):
+        if (trace := trace_code(sheet, column)) is not None and (own == trace).any():
+            own[own == trace] = 0
+            note(f"{trace:g} stands for a trace, as the table says, and is read as 0")
+        if not field.wide or field.flags:
+            own[is_flagged(sheet, column, own, field.flags)] = np.nan
+    return values
+
+
+def parts_of(sheet: Sheet, field: TableField) -> list[Part]:
+    columns = value_columns(sheet, field)
+    if field.wide and not columns:
+        raise StudyError(f"{sheet.path} has no column of numbers beside the time; check the file")
+    if not field.wide and len(columns) != 1:
+        choices = ", ".join(sheet.header[column] for column in columns)
+        raise StudyError(f"{sheet.path}: set variable to one of {choices}, or wide: true if these are stations")
+    stated = [None if field.source_units else stated_units(sheet, column) for column in columns]
+    if None in stated:
+        stated = [None] * len(columns)  # a bracket after some stations' names holds no units
+    dated, values = dated_rows(sheet, field, columns, station_column(sheet, field)), _numbers(sheet, columns, field)
+    if (skipped := dated.time.isna() & ~np.isnan(values).all(axis=1)).any():
+        raise StudyError(f"{sheet.path}, line {skipped.idxmax()}: the clocks skipped this time; check timezone")
+    lines = {
+        "time": dated.time.to_numpy("datetime64[s]"),
+        "span": np.zeros(len(values), int) if dated.span is None else dated.span.to_numpy(int),
+        "line": dated.time.index.to_numpy(),
+    }
+    parts = []
+    for units in dict.fromkeys(stated):
+        own = [place for place, other in enumerate(stated) if other == units]
+        headers = [sheet.header[columns[place]] for place in own]
+        names = np.tile(headers, len(values)) if field.wide else dated.station.to_numpy()
+        rows = {key: np.repeat(column, len(own)) for key, column in lines.items()}
+        table = pd.DataFrame({**rows, "station": names, "value": values[:, own].ravel(), "path": sheet.path})
+        parts.append(Part(table.dropna(subset="time"), units, field.variable or bare_name(headers[0])))
+    return parts
+
+
+def units_and_factor(part: Part, field: TableField) -> tuple[str, float]:
+    """The units of a part's values once the factor has multiplied them."""
+    stated, path = part.stated, part.rows.path.iloc[0]
+    if stated is None:
+        return "", field.factor
+    if field.factor == 1 or math.isclose(field.factor, stated.scale):
+        if field.factor != stated.scale:
+            note(f"the table gives its values in {stated.scale:g} {stated.units}")
+        return stated.units, stated.scale
+    gain, offset = conversion(stated.units, field.units or "")
+    if offset or not (gain == 1 or math.isclose(gain * stated.scale, field.factor, rel_tol=0.01)):
+        raise StudyError(
+            f"{path} states {stated.units}, and factor may or may not convert that to {field.units}; "
+            "set source_units to the units that the values have after the factor"
+        )
+    return "", field.factor

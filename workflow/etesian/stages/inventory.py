@@ -1,0 +1,24 @@
+"""One table of what each field is, from the fields' records."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from etesian.results import write_csv
+from etesian.study.jobs import Job
+from etesian.study.manifests import read_manifest
+
+
+def run(job: Job, out: Path) -> None:
+    rows = []
+    for name, origin in job.settings.items():
+        record = read_manifest(job.input("fields", name))["record"]
+        rows.append(
+            {
+                "field": name,
+                **{key: origin[key] for key in ("source", "variable", "files")},
+                **record,
+                "notes": "; ".join(record["notes"]),
+            }
+        )
+    write_csv(pd.DataFrame(rows, columns=None if rows else ["field"]), out / "fields.csv")
