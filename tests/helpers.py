@@ -119,3 +119,50 @@ def threads(count):
         yield
     finally:
         os.environ["OMP_NUM_THREADS"] = before
+
+
+def flat(settings, **other_fields):
+    """A field's times as text, and its values at the first site."""
+    field, values = load(settings, **other_fields)
+    return field.times.text(), values[:, 0].tolist()
+
+
+def notes(settings, **other_fields):
+    return "; ".join(load(settings, **other_fields)[0].manifest["record"]["notes"])
+
+
+def table(text, path="t.csv", **settings):
+    Path(path).write_text(text, encoding="utf-8")
+    return {"source": "table", "path": path, **settings}
+
+
+def point(values, times, units="mm", name="x", bounds=None, **attrs):
+    """A grid that has the same series everywhere. `bounds` are the steps' starts and ends."""
+    dataset = grid(
+        np.reshape(values, (-1, 1, 1)), pd.DatetimeIndex(times).rename("time"), (50, 51), (0, 1), units, name
+    )
+    dataset[name].attrs.update(attrs)
+    if bounds is not None:
+        dataset["time_bnds"] = (("time", "side"), np.column_stack([pd.DatetimeIndex(side) for side in bounds]))
+        dataset.time.attrs["bounds"] = "time_bnds"
+        dataset.time.encoding.update(units="minutes since 1990-01-01", dtype="i8")
+    return dataset
+
+
+def grib(path, messages, sample="regular_ll_sfc_grib2"):
+    """Each message is its ecCodes keys and one `value` for a grid of 2 × 2."""
+    import eccodes
+
+    corners = {"latitudeOfFirst": 51, "latitudeOfLast": 50, "longitudeOfFirst": 0, "longitudeOfLast": 1}
+    shape = {"Ni": 2, "Nj": 2, "iDirectionIncrementInDegrees": 1, "jDirectionIncrementInDegrees": 1}
+    shape |= {f"{key}GridPointInDegrees": value for key, value in corners.items()}
+    with open(path, "wb") as file:
+        for keys in messages:
+            message = eccodes.codes_grib_new_from_samples(sample)
+            for key, value in (shape | {"dataDate": 20010101, "dataTime": 0, "bitsPerValue": 24} | keys).items():
+                if key != "value":
+                    eccodes.codes_set(message, key, value)
+            eccodes.codes_set_values(message, np.full(4, float(keys["value"])))
+            eccodes.codes_write(message, file)
+            eccodes.codes_release(message)
+    return {"source": "files", "path": path}

@@ -14,6 +14,9 @@ SHORT_NAMES = {
     "mean_sea_level_pressure": ("msl", "Pa"),
     "geopotential": ("z", "m**2 s**-2"),
     "surface_solar_radiation_downwards": ("ssrd", "J m**-2"),
+    "10m_wind_gust_since_previous_post_processing": ("fg10", "m s**-1"),
+    "mean_surface_downward_short_wave_radiation_flux": ("avg_sdswrf", "W m**-2"),
+    "convective_inhibition": ("cin", "J kg**-1"),
 }
 
 

@@ -139,6 +139,30 @@ def test_radiation_gets_its_last_hour_from_the_next_year(cds):
     )
 
 
+def test_daily_gusts_are_reduced_from_the_hours_that_they_describe(cds):
+    values = load(era5(variable="10m_wind_gust_since_previous_post_processing", end="2001-01", daily="max"))[1]
+    assert {dataset for dataset, _ in cds.submitted} == {"reanalysis-era5-single-levels"}
+    hourly = truth(hours("2001-01-01 01:00", "2001-02-01 01:00"), [50], [-0.25])
+    assert np.array_equal(values[:, 0], hourly.reshape(31, 24).max(axis=1))
+
+
+@pytest.mark.parametrize(
+    "variable", ["surface_solar_radiation_downwards", "mean_surface_downward_short_wave_radiation_flux"]
+)
+def test_hours_of_a_past_hour_variable_are_fetched_by_their_ends(cds, variable):
+    field, values = load(era5(variable=variable, end="2001-01", hours=[22, 23]))
+    assert cds.submitted[0][1]["time"] == ["00:00", "23:00"]
+    starts = hours("2001", "2001-02")[hours("2001", "2001-02").hour >= 22]
+    assert field.times.text() == list(starts.strftime("%Y-%m-%dT%H:%M:%S"))
+    assert np.array_equal(values[:, 0], truth(starts + pd.Timedelta("1h"), [50], [-0.25]).ravel())
+
+
+def test_a_step_that_is_empty_by_nature_blocks_nothing(cds):
+    cds.faults = ["empty"] * 4
+    values = load(era5(variable="convective_inhibition", end="2001-01"))[1]
+    assert np.isnan(values).any(axis=1).nonzero()[0].tolist() == [743] and len(cds.submitted) == 1
+
+
 def test_requests_are_split_under_the_limit(cds):
     cds.limit = 500
     assert_true(load(era5(end="2001-05"))[0], hours("2001", "2001-06"))

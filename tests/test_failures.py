@@ -7,6 +7,7 @@ import sys
 import tarfile
 from pathlib import Path
 
+import numba
 import numpy as np
 import psutil
 import pytest
@@ -19,6 +20,7 @@ from etesian import store
 from etesian.classification import Classification
 from etesian.errors import StudyError
 from etesian.event_record import EventRecord
+from etesian.methods.compiling import compiled
 from etesian.methods.models import Model
 from etesian.sources import convert
 from etesian.study.loading import load_study
@@ -144,3 +146,12 @@ def test_what_the_first_release_stored_still_opens():
     assert np.array_equal(model.assign(results.features.pcs.features.scores.values), patterns.labels)
     assert EventRecord(Path("results/old/events/low")).counts.tolist() == [results.events.low.spells.steps.sum()]
     assert {"lifts", "timeline"} <= set(results.links.link.plots())
+
+
+def test_kernels_compile_where_nothing_can_be_cached():
+    """numba finds no folder to cache in for code without a file, as in a read-only installation without a home."""
+    scope = {}
+    exec("def double(x): return 2 * x", scope)
+    with pytest.raises(RuntimeError, match="cannot cache"):
+        numba.njit(cache=True)(scope["double"])
+    assert compiled(scope["double"])(21) == 42

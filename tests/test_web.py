@@ -156,3 +156,13 @@ def test_a_month_that_the_store_had_not_finished_is_fetched_again(web):
     assert not list(Path("cache").glob("etesian-download-*"))
     assert days_read(31, 25, today + timedelta(1)) == (25, True)
     assert days_read(31, 31, today + timedelta(9)) == (31, False)
+
+
+def test_remote_zarr_goes_through_the_proxy(web, archive, monkeypatch):
+    """The server is its own proxy here, and a request through one names the whole URL."""
+    monkeypatch.setenv("NO_PROXY", "")
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("http_proxy", web[0])
+    with pytest.raises(StudyError):
+        load(archive[1])
+    assert web[1] and all(path.startswith(web[0]) for path in web[1])

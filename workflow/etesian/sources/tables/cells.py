@@ -65,7 +65,9 @@ def parse_numbers(
     replace: Mapping[str, float] | None = None,
 ) -> np.ndarray:
     """`missing` are further words for no value. `replace` reads words or numbers as others."""
-    replaced = cells.str.lower().map({old.lower(): new for old, new in (replace or {}).items()}).to_numpy(float)
+    replaced = (
+        cells.str.lower().map({old.lower(): new for old, new in (replace or {}).items()}).to_numpy(float, copy=True)
+    )
     blank = cells.str.lower().isin(BLANKS | {word.lower() for word in missing}) | ~np.isnan(replaced)
     text = cells.mask(blank, "")
     mark = decimal or _decimal_mark(text, delimiter)

@@ -19,7 +19,7 @@ class Stated:
 
 
 def _as_units(text: str) -> Stated | None:
-    match = _SCALED.fullmatch(html.unescape(text).strip(" ()[]"))
+    match = _SCALED.fullmatch(html.unescape(text).strip(" ()[]\t\r\n"))
     if not match or match["units"].isdigit() or measure_of(match["units"]) is None:
         return None
     scale = float(match["scale"].replace(",", ".")) if match["scale"] else 0.1 if match["tenths"] else 1
