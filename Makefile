@@ -1,19 +1,19 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: setup torch demo test test-lowest test-newest lint benchmarks
 
 setup: .venv/installed
 
-.venv/installed: envs/requirements.lock pyproject.toml
-	$(PYTHON) -m venv .venv
+.venv/installed: envs/requirements.lock pyproject.toml .python-version
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -r envs/requirements.lock -e .
 	touch $@
 
 # Left out of the lock, because the right build depends on the machine.
 torch: setup
-	$(BIN)/pip install --quiet torch==2.13.0
+	$(BIN)/pip install --quiet torch==2.16.0
 
 demo: setup
 	$(BIN)/snakemake --cores all --quiet rules

@@ -1,4 +1,4 @@
-from etesian.study.workflow import files_read, start_run
+from etesian.study.snakefile import files_read, start_run
 
 if not (workflow.overwrite_configfiles or workflow.configfiles) and "name" not in config:
 

@@ -10,11 +10,11 @@ import torch
 from sklearn.cluster import KMeans
 
 import etesian
-from etesian.methods import autoencoder
-from etesian.methods.parallel import cores
+from etesian.config.loading import load_study
+from etesian.methods.numerics.parallel import cores
+from etesian.methods.reduction import autoencoder
+from etesian.planning.plan import Plan
 from etesian.sources.synthetic import SyntheticSource
-from etesian.study.loading import load_study
-from etesian.study.plan import Plan
 from harness import Row, best_time, watched
 from inputs import scores
 from plain_network import plain_network, plain_step
@@ -83,7 +83,9 @@ def kmeans_row():
 
 def memory_row(folder):
     for job in Plan(load_study(STUDY)).jobs()[:2]:
-        seconds, memory, _ = watched([sys.executable, "-m", "etesian.launch", job.label, job.log, job.spec], folder)
+        seconds, memory, _ = watched(
+            [sys.executable, "-m", "etesian.runtime.launch", job.label, job.log, job.spec], folder
+        )
     steps = pd.read_csv(folder / job.target / "errors.csv").steps.sum()
     shutil.rmtree(folder / "resources")
     return Row(f"a whole job of one epoch, {steps:,} hours", "none", seconds, None, "3 GB", f"{memory:.2f} GB")

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from etesian.store import open_field
-from etesian.study.loading import load_study
-from etesian.study.plan import Plan
+from etesian.config.loading import load_study
+from etesian.planning.plan import Plan
+from etesian.storage.field_store import open_field
 from harness import Row, watched
 from inputs import pressure
 
@@ -46,7 +46,7 @@ def convert(folder):
     shutil.rmtree(folder / "resources", ignore_errors=True)
     field = {"source": "files", "path": str(folder / "files/*.nc"), "variable": "msl"}
     (job,) = Plan(load_study({"name": "bench", "fields": {"msl": field}})).jobs("fields")
-    seconds, memory, _ = watched([sys.executable, "-m", "etesian.launch", job.label, job.log, job.spec], folder)
+    seconds, memory, _ = watched([sys.executable, "-m", "etesian.runtime.launch", job.label, job.log, job.spec], folder)
     return seconds, memory, folder / job.target
 
 

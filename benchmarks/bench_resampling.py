@@ -5,13 +5,13 @@ import time
 
 import numpy as np
 
-from etesian import job as jobs
-from etesian.classification import Classification
-from etesian.event_record import EventRecord
-from etesian.methods.contingency import site_counts
+from etesian.analysis.patterns.classification import Classification
+from etesian.config.loading import load_study
+from etesian.data.event_record import EventRecord
+from etesian.methods.statistics.contingency import site_counts
+from etesian.planning.plan import Plan
+from etesian.runtime import execution as jobs
 from etesian.stages.links import Pairing
-from etesian.study.loading import load_study
-from etesian.study.plan import Plan
 from harness import Row, best_time
 
 WEATHER = {"source": "synthetic", "start": 1989, "end": 2018}

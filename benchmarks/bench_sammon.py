@@ -9,8 +9,8 @@ from scipy.spatial.distance import pdist
 
 import etesian
 from bench_methods import quantization_error
-from etesian.methods.partitions import outer_days
-from etesian.methods.som import Lattice, Training, fit_som
+from etesian.methods.classify.partitions import outer_days
+from etesian.methods.classify.som import Lattice, Training, fit_som
 from harness import Row, best_time, isolated
 from inputs import pressure
 

@@ -5,7 +5,7 @@ from minisom import MiniSom
 from sklearn.metrics import adjusted_rand_score
 
 import etesian
-from etesian.methods import consensus
+from etesian.methods.classify import consensus
 from harness import Row, best_time, isolated
 from inputs import scores
 

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from etesian.methods import skill
-from etesian.methods.contingency import site_counts
-from etesian.methods.nearest import nearest
-from etesian.methods.significance import YearShuffle, lift_interval, resampling_blocks
-from etesian.methods.targeted import Trainer
-from etesian.times import Times
+from etesian.data.times import Times
+from etesian.methods.classify.targeted import Trainer
+from etesian.methods.numerics.nearest import nearest
+from etesian.methods.statistics import skill
+from etesian.methods.statistics.contingency import site_counts
+from etesian.methods.statistics.significance import YearShuffle, lift_interval, resampling_blocks
 from inputs import red_series
 
 CLASSES, FEATURES = 6, 8

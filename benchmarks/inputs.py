@@ -58,8 +58,8 @@ def weather_store(path, chunks, **settings):
     """Etesian's generated weather as a plain Zarr store with the default codec, written chunk row by chunk row."""
     import dask.array
 
+    from etesian.config.fields import SyntheticField
     from etesian.sources.synthetic import SyntheticSource
-    from etesian.study.fields import SyntheticField
 
     field = SyntheticField(source="synthetic", **settings)
     source = SyntheticSource(field)

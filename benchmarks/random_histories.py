@@ -10,7 +10,7 @@ from pathlib import Path
 os.environ["OMP_NUM_THREADS"] = "1"
 sys.path.insert(0, str(Path(__file__).absolute().parents[1] / "tests"))
 
-from etesian import forkserver
+from etesian.runtime import forkserver
 from histories import live
 
 

@@ -6,8 +6,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from etesian.methods import consensus
-from etesian.methods.models import adjusted_rand
+from etesian.methods.classify import consensus
+from etesian.methods.classify.models import adjusted_rand
 
 READINGS = [(10_000, True, "together"), (373, True, "together"), (30_000, False, "together"), (30_000, True, "neurons")]
 

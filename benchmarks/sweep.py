@@ -16,11 +16,11 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from etesian import job as jobs
+from etesian.config.fields import SyntheticField
+from etesian.config.loading import load_study
+from etesian.planning.plan import Plan
+from etesian.runtime import execution as jobs
 from etesian.sources.synthetic import SyntheticSource
-from etesian.study.fields import SyntheticField
-from etesian.study.loading import load_study
-from etesian.study.plan import Plan
 from etesian.study.shipped import WORKFLOW
 
 SHAPES = {

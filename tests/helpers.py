@@ -11,11 +11,11 @@ import pandas as pd
 import xarray as xr
 import yaml
 
-from etesian import job as jobs
-from etesian.store import open_field
-from etesian.study.loading import load_study
-from etesian.study.plan import Plan
-from etesian.study.review import Review
+from etesian.config.loading import load_study
+from etesian.planning.plan import Plan
+from etesian.planning.review import Review
+from etesian.runtime import execution as jobs
+from etesian.storage.field_store import open_field
 
 ROOT = Path(__file__).parents[1]
 

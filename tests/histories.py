@@ -23,13 +23,13 @@ import snakemake.cli
 import yaml
 from pydantic import TypeAdapter
 
-from etesian import forkserver
-from etesian import job as jobs
+from etesian.config.loading import load_study
+from etesian.config.schema import NODE_TYPES
 from etesian.errors import StudyError
 from etesian.methods import UnfitInput
-from etesian.study.loading import load_study
-from etesian.study.plan import Plan
-from etesian.study.schema import NODE_TYPES
+from etesian.planning.plan import Plan
+from etesian.runtime import execution as jobs
+from etesian.runtime import forkserver
 from helpers import ROOT, grid
 from servers import KEY, Cds, serving
 

@@ -12,8 +12,8 @@ import pytest
 import xarray as xr
 
 import etesian
-from etesian.study.loading import load_study
-from etesian.study.plan import Plan
+from etesian.config.loading import load_study
+from etesian.planning.plan import Plan
 from etesian.study.shipped import trial
 from helpers import result, run, synthetic, threads
 
@@ -53,7 +53,7 @@ def encoded(**settings):
 def test_a_killed_training_resumes_to_the_same_result_on_other_cores():
     run(encoded() | {"features": {}})
     (job,) = Plan(load_study(encoded())).jobs("features")
-    command = [sys.executable, "-m", "etesian.launch", job.label, job.log, job.spec]
+    command = [sys.executable, "-m", "etesian.runtime.launch", job.label, job.log, job.spec]
     process = subprocess.Popen(command, env=os.environ | {"OMP_NUM_THREADS": "1"}, start_new_session=True)
     while not list(Path().glob("resources/checkpoints/*/p.npz")) and process.poll() is None:
         time.sleep(0.005)
@@ -78,7 +78,7 @@ def test_training_stops_early_and_keeps_the_best_epoch():
 def test_without_torch_the_message_says_what_to_install():
     run(encoded() | {"features": {}})
     (job,) = Plan(load_study(encoded())).jobs("features")
-    code = "import sys; sys.modules['torch'] = None; from etesian import job; sys.exit(job.main(sys.argv[1:]))"
+    code = "import sys; sys.modules['torch'] = None; from etesian.runtime.execution import main; sys.exit(main(sys.argv[1:]))"
     done = subprocess.run([sys.executable, "-c", code, job.label, job.log, job.spec], capture_output=True, text=True)
     assert (
         done.stderr.startswith("error: features.codes: the autoencoder needs PyTorch") and "pip install" in done.stderr

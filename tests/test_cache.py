@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from etesian import cache, store
 from etesian.cli import main
 from etesian.errors import StudyError
+from etesian.runtime import cache
 from etesian.stages import fitting
+from etesian.storage import field_store as store
 from helpers import grid, load, result, run, saved, small_study, snakemake, synthetic, tables
 
 LINK = "results/test/links/link/table.csv"
@@ -69,7 +70,7 @@ def test_only_the_same_content_settings_and_code_are_served(shared, computed, mo
     kmeans = {"som": {"method": "kmeans", "features": "pcs", "k": 4}}
     assert misses("d", patterns=kmeans) == {"patterns.som", "composites.patterns.som", "links.link", "leaderboard"}
     assert "patterns.som" in misses("e", seed=1)
-    monkeypatch.setattr("etesian.study.plan.stage_logic", lambda stage: "changed")
+    monkeypatch.setattr("etesian.planning.plan.stage_logic", lambda stage: "changed")
     monkeypatch.setitem(fitting.METHODS, "som", lambda task, node: fitting._plain(task, fitting.fit_ward, 4))
     assert "patterns.som" in misses("f") and tables("f")[LINK] != tables("a")[LINK]
 

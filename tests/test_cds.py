@@ -17,7 +17,7 @@ import yaml
 import etesian
 from etesian.cli import main
 from etesian.errors import StudyError
-from etesian.store import open_field
+from etesian.storage.field_store import open_field
 from etesian.study.config_files import read_config
 from helpers import error_lines, load, result, run, snakemake, snakemake_command, stored
 from servers import KEY, Cds, serving, times_of, truth

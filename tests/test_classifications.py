@@ -8,13 +8,13 @@ from scipy.cluster import hierarchy
 from sklearn import cluster, metrics, mixture
 
 from etesian.errors import StudyError
-from etesian.methods import lamb
-from etesian.methods.kmeans import kmeans
-from etesian.methods.mixture import fit_mixture
-from etesian.methods.models import adjusted_rand
-from etesian.methods.regimes import Regimes
-from etesian.methods.sandra import fit_sandra
-from etesian.methods.ward import fit_ward
+from etesian.methods.classify import lamb
+from etesian.methods.classify.kmeans import kmeans
+from etesian.methods.classify.mixture import fit_mixture
+from etesian.methods.classify.models import adjusted_rand
+from etesian.methods.classify.regimes import Regimes
+from etesian.methods.classify.sandra import fit_sandra
+from etesian.methods.classify.ward import fit_ward
 from helpers import grid, load, result, run, saved, small_study, synthetic
 from test_clustering import blobs
 

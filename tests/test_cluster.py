@@ -13,11 +13,11 @@ import xarray as xr
 from distributed import Client, LocalCluster
 
 import etesian
-from etesian import cluster
+from etesian.config.loading import load_study
 from etesian.errors import StudyError
-from etesian.study import resources
-from etesian.study.loading import load_study
-from etesian.study.plan import Plan
+from etesian.planning import resources
+from etesian.planning.plan import Plan
+from etesian.runtime import scheduler as cluster
 from helpers import ROOT, grid, run, saved, small_study, snakemake, synthetic, tables, threads
 
 

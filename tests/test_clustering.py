@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 import etesian
-from etesian.methods import som
+from etesian.methods.classify import som
 from helpers import threads
 
 

@@ -6,7 +6,7 @@ import pytest
 import yaml
 from sklearn.metrics import adjusted_rand_score
 
-from etesian.methods import consensus, ordering
+from etesian.methods.classify import consensus, ordering
 from helpers import load, result, run
 from test_real_studies import study_text
 

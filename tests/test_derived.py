@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 import xarray as xr
 
+from etesian.data.units import conversion
 from etesian.errors import StudyError
-from etesian.units import conversion
 from helpers import grid, load, result, run, saved, series, small_study
 
 

@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from etesian.cli import main
-from etesian.study.schema import Study
+from etesian.config.schema import Study
 from etesian.study.shipped import STUDIES
 from helpers import ROOT, grid, load, synthetic
 

@@ -8,7 +8,7 @@ import yaml
 from sklearn.metrics import davies_bouldin_score
 
 from etesian.errors import StudyError
-from etesian.methods.spells import lasting_events
+from etesian.methods.events.spells import lasting_events
 from helpers import grid, load, result, run, saved, series, small_study, synthetic
 from test_real_studies import study_text
 

@@ -4,7 +4,7 @@ import xarray as xr
 from eofs.standard import Eof
 
 import etesian
-from etesian.methods import eof
+from etesian.methods.reduction import eof
 from helpers import threads
 
 
@@ -55,7 +55,7 @@ def test_signs_do_not_depend_on_the_order_of_days(solver):
 
 
 def test_reads_dask_arrays_in_blocks_and_leaves_out_gaps(solver, monkeypatch):
-    monkeypatch.setattr("etesian.estimators._LAZY_VALUES", 20_000)
+    monkeypatch.setattr("etesian.api.estimators._LAZY_VALUES", 20_000)
     values = red_field(200, 600).reshape(200, 20, 30)
     values[:, 3, 4] = np.nan
     array = xr.DataArray(values, dims=("time", "lat", "lon"), coords={"time": np.arange(200), "lat": np.arange(20)})

@@ -15,23 +15,23 @@ import xarray as xr
 
 import etesian
 import failures
-from etesian import job as jobs
-from etesian import store
-from etesian.classification import Classification
+from etesian.analysis.patterns.classification import Classification
+from etesian.config.loading import load_study
+from etesian.data.event_record import EventRecord
 from etesian.errors import StudyError
-from etesian.event_record import EventRecord
-from etesian.methods.compiling import compiled
-from etesian.methods.models import Model
+from etesian.methods.classify.models import Model
+from etesian.methods.numerics.compiling import compiled
+from etesian.planning.plan import Plan
+from etesian.runtime import execution as jobs
 from etesian.sources import convert
-from etesian.study.loading import load_study
-from etesian.study.plan import Plan
+from etesian.storage import field_store as store
 from helpers import error_lines, grid, load, run, saved, small_study, snakemake_command, synthetic, tables
 
 ZARR = {"source": "files", "path": "x.zarr", "variable": "x"}
 
 
 def launch(job, **options):
-    command = [sys.executable, "-m", "etesian.launch", job.label, job.log, job.spec]
+    command = [sys.executable, "-m", "etesian.runtime.launch", job.label, job.log, job.spec]
     return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options)
 
 

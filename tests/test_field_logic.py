@@ -14,8 +14,8 @@ import numpy as np
 import pytest
 
 import histories
-from etesian.study.identity import digest
-from etesian.study.logic import SOURCES, field_logic
+from etesian.planning.identity import digest
+from etesian.planning.logic import SOURCES, field_logic
 from helpers import run, stored
 from servers import KEY, Cds, file_server, serving
 

@@ -10,9 +10,9 @@ import xarray as xr
 import yaml
 import zarr
 
-from etesian import store
 from etesian.cli import main
 from etesian.errors import StudyError
+from etesian.storage import field_store as store
 from helpers import grid, load, result, run, saved, synthetic
 
 

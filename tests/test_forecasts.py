@@ -9,8 +9,8 @@ from sklearn.metrics import adjusted_rand_score
 
 import etesian
 import real_forecasts
-from etesian.methods import forecasting
-from etesian.methods.filters import lowpass
+from etesian.methods.classify import forecasting
+from etesian.methods.numerics.filters import lowpass
 from etesian.study.config_files import read_config
 from helpers import ROOT, grid, load, result, run, saved, series, synthetic
 from test_clustering import blobs

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from etesian.study.loading import load_study
+from etesian.config.loading import load_study
 from helpers import ROOT
 from histories import NODES, alternatives, settings_class
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from etesian.methods.extremes import Pareto, peaks_of
+from etesian.methods.events.extremes import Pareto, peaks_of
 from helpers import grid, result, run, saved
 
 

@@ -3,7 +3,7 @@ import pytest
 import xarray as xr
 
 import etesian
-from etesian.methods import tails
+from etesian.methods.events import tails
 
 pytestmark = pytest.mark.filterwarnings("ignore:All-NaN")
 

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 import etesian
+from etesian.report.maps.projection import Projection
 from etesian.report.methods_text import methods
-from etesian.report.projection import Projection
 from etesian.study.shipped import STUDIES, trial
 from helpers import load, result, run, small_study, synthetic
 

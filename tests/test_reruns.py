@@ -12,13 +12,13 @@ import pandas as pd
 import pytest
 
 import etesian
-from etesian import job as jobs
 from etesian.cli import main
+from etesian.config.loading import load_study
 from etesian.errors import StudyError
-from etesian.results import read_csv, write_csv
-from etesian.study import states
-from etesian.study.loading import load_study
-from etesian.study.plan import Plan
+from etesian.planning import states
+from etesian.planning.plan import Plan
+from etesian.runtime import execution as jobs
+from etesian.storage.result_files import read_csv, write_csv
 from helpers import ROOT, error_lines, grid, load, result, run, saved, series, small_study, snakemake, synthetic, tables
 
 LABELS = "results/test/patterns/p/labels.csv"
@@ -171,7 +171,7 @@ def test_results_follow_the_logic_and_not_the_comments():
     shutil.copytree(ROOT / "workflow/etesian", "etesian", ignore=shutil.ignore_patterns("__pycache__"))
     Path("s.json").write_text(json.dumps(small_study()))
     code = (
-        "import json; from etesian.study.plan import Plan; from etesian.study.loading import load_study;"
+        "import json; from etesian.planning.plan import Plan; from etesian.config.loading import load_study;"
         "print(json.dumps({j.rule: j.stamp for j in Plan(load_study(json.load(open('s.json')))).jobs()}))"
     )
 
@@ -186,12 +186,12 @@ def test_results_follow_the_logic_and_not_the_comments():
 
     Path(".snakemake").mkdir()
     assert not changed_by("sources/derived/power.py", "import numpy", "# a comment\nimport numpy")
-    assert not changed_by("methods/som.py", '"""', '"""Reworded. ')
-    settings_logic = changed_by("study/events.py", "1 if self.below is None else -1", "-1")
+    assert not changed_by("methods/classify/som.py", '"""', '"""Reworded. ')
+    settings_logic = changed_by("config/events.py", "1 if self.below is None else -1", "-1")
     assert "events.gales" in settings_logic and not any(rule.startswith("fields") for rule in settings_logic)
-    method = changed_by("methods/ward.py", "import numpy as np", "import numpy as np\nNEW = 1")
+    method = changed_by("methods/classify/ward.py", "import numpy as np", "import numpy as np\nNEW = 1")
     assert "patterns.som" in method and not {"features.pcs", "events.gales"} & method
-    assert "fields.mslp" in changed_by("study/logic.py", '"synthetic": ', '"synthetic": 1 + ')
+    assert "fields.mslp" in changed_by("planning/logic.py", '"synthetic": ', '"synthetic": 1 + ')
 
 
 def test_a_users_copies_edits_and_inputs_among_the_results_are_never_lost():

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist, pdist
 from sklearn.utils.estimator_checks import check_estimator
 
 import etesian
-from etesian.methods import partitions, som
+from etesian.methods.classify import partitions, som
 from helpers import result, run, small_study, stored, synthetic
 
 

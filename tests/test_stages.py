@@ -6,10 +6,11 @@ import pytest
 from eofs.standard import Eof
 
 import oracle
-from etesian import store
 from etesian.errors import StudyError
-from etesian.methods import UnfitInput, tails
+from etesian.methods import UnfitInput
+from etesian.methods.events import tails
 from etesian.stages import preparing
+from etesian.storage import field_store as store
 from helpers import grid, result, run, saved, series, small_study, stored, synthetic
 
 

@@ -12,13 +12,15 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from etesian import progress, results, store
+from etesian.config.loading import load_study
 from etesian.errors import StudyError
-from etesian.methods.tails import block_width, tail_length
+from etesian.methods.events.tails import block_width, tail_length
+from etesian.planning import resources
+from etesian.planning.plan import Plan
 from etesian.sources.synthetic import SyntheticSource
-from etesian.study import resources
-from etesian.study.loading import load_study
-from etesian.study.plan import Plan
+from etesian.storage import field_store as store
+from etesian.storage import result_files as results
+from etesian.support import progress
 from helpers import grid, load, run, saved, synthetic, threads
 
 
@@ -107,7 +109,7 @@ def test_killing_a_conversion_costs_no_finished_piece():
     study = load_study({"name": "test", "fields": {"it": settings}})
     (job,) = Plan(study).jobs("fields")
     process = subprocess.Popen(
-        [sys.executable, "-m", "etesian.launch", job.label, job.log, job.spec], start_new_session=True
+        [sys.executable, "-m", "etesian.runtime.launch", job.label, job.log, job.spec], start_new_session=True
     )
     while len(list(Path().glob("resources/fields/*/*.zarr"))) < 3 and process.poll() is None:
         time.sleep(0.002)

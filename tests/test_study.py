@@ -6,11 +6,11 @@ from pathlib import Path
 import jsonschema
 import pytest
 
+from etesian.config.loading import load_study
+from etesian.config.reference import json_schema
 from etesian.errors import StudyError
+from etesian.planning.plan import Plan
 from etesian.study.config_files import read_config
-from etesian.study.loading import load_study
-from etesian.study.plan import Plan
-from etesian.study.reference import json_schema
 from etesian.study.shipped import STUDIES
 from helpers import error_lines, result, small_study, snakemake, synthetic
 
@@ -87,7 +87,7 @@ def test_stores_are_shared_between_names_and_studies():
 
 
 def test_planning_loads_nothing_heavy():
-    code = "import sys, etesian.cli, etesian.study.workflow; print({'numpy', 'pandas', 'xarray'} & set(sys.modules))"
+    code = "import sys, etesian.cli.commands, etesian.study.snakefile; print({'numpy', 'pandas', 'xarray'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

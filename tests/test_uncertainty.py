@@ -8,7 +8,8 @@ import pytest
 from scipy import stats
 
 import calibration
-from etesian.methods import behaviour, significance, skill, targeted
+from etesian.methods.classify import targeted
+from etesian.methods.statistics import behaviour, significance, skill
 from helpers import grid, result, run, saved, series, small_study, stored, synthetic
 
 

@@ -5,13 +5,13 @@ from typing import Any
 
 # Loaded on first use: every job and every graph build imports this package.
 _PUBLIC = {
-    "EOF": "estimators",
-    "KMeans": "estimators",
-    "SOM": "estimators",
-    "Sammon": "estimators",
-    "elbow": "estimators",
-    "open_results": "opened",
-    "percentile": "percentiles",
+    "EOF": "api.estimators",
+    "KMeans": "api.estimators",
+    "SOM": "api.estimators",
+    "Sammon": "api.estimators",
+    "elbow": "api.estimators",
+    "open_results": "api.folders",
+    "percentile": "api.percentiles",
 }
 __all__ = list(_PUBLIC)
 

@@ -5,10 +5,10 @@ import sys
 import time
 from pathlib import Path
 
-from etesian import forkserver
-from etesian.study import resources as needs
-from etesian.study.outputs import OUTPUTS
-from etesian.study.workflow import causes, check_unchanged, claim_cache, command, declared_files, optional_files, summary
+from etesian.runtime import forkserver
+from etesian.planning import resources as needs
+from etesian.planning.outputs import OUTPUTS
+from etesian.study.snakefile import causes, check_unchanged, claim_cache, command, declared_files, optional_files, summary
 
 STARTED = time.time()
 

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from etesian.report.style import MONTHS
-from etesian.results import read_csv, read_netcdf
+from etesian.storage.result_files import read_csv, read_netcdf
 
 TYPICAL = 5
 

@@ -6,16 +6,17 @@ from pathlib import Path
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from etesian.report.comparison_drawings import comparisons
-from etesian.report.forecast_drawings import forecasts
-from etesian.report.leaderboard_drawings import leaderboard
-from etesian.report.level_drawings import levels
-from etesian.report.link_drawings import links
-from etesian.report.maps import Panels, is_mappable, pattern_panels
-from etesian.report.network_drawings import network
-from etesian.report.plane_drawings import classes_on_plane, sammon
-from etesian.report.spell_drawings import spells
-from etesian.report.station_drawings import consensus
+from etesian.data.times import in_season_order
+from etesian.report.figures.comparisons import comparisons
+from etesian.report.figures.forecasts import forecasts
+from etesian.report.figures.leaderboard import leaderboard
+from etesian.report.figures.levels import levels
+from etesian.report.figures.links import links
+from etesian.report.figures.networks import network
+from etesian.report.figures.planes import classes_on_plane, sammon
+from etesian.report.figures.spells import spells
+from etesian.report.figures.stations import consensus
+from etesian.report.maps.panels import Panels, is_mappable, pattern_panels
 from etesian.report.style import (
     MONTHS,
     Drawing,
@@ -28,8 +29,7 @@ from etesian.report.style import (
     shown,
     whole_ticks,
 )
-from etesian.results import off_sites, read_csv, read_netcdf
-from etesian.times import in_season_order
+from etesian.storage.result_files import off_sites, read_csv, read_netcdf
 
 LEADING_MODES = 3
 

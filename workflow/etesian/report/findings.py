@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from etesian.results import read_csv, read_netcdf
+from etesian.storage.result_files import read_csv, read_netcdf
 
 LEVEL = 0.05
 MOST_NAMED = 4

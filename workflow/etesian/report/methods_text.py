@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from etesian.report.style import MONTHS
-from etesian.results import read_csv, read_netcdf
+from etesian.storage.result_files import read_csv, read_netcdf
 
 SOM = "Kohonen, Self-Organizing Maps"
 SAMMON = "Sammon, A nonlinear mapping for data structure analysis"

@@ -11,7 +11,7 @@ import pandas as pd
 
 from etesian.report.browser import browser
 from etesian.report.methods_text import methods
-from etesian.results import read_csv, read_netcdf
+from etesian.storage.result_files import read_csv, read_netcdf
 
 HEADINGS = {
     "links": "Link",

@@ -14,7 +14,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogLocator, MaxNLocator
 
-from etesian.units import GRAVITY, spelled
+from etesian.data.units import GRAVITY, spelled
 
 WIDTH = 7.2
 """Inches: two columns of a journal."""
@@ -114,7 +114,7 @@ class Scale:
     ticks: list[str] | None = None
 
     @classmethod
-    def of(cls, values: np.ndarray, colours: str = "viridis", centred: bool = False) -> "Scale":
+    def of(cls, values: np.ndarray, colours: str = "viridis", centred: bool = False) -> Scale:
         finite = values[np.isfinite(values)]
         low, high = np.percentile(finite, [0.2, 99.8]) if len(finite) else (0, 1)
         if centred:
@@ -125,14 +125,14 @@ class Scale:
         return cls.stepped(levels, colours, extend)
 
     @classmethod
-    def stepped(cls, levels: Sequence[float], colours: str, extend: str) -> "Scale":
+    def stepped(cls, levels: Sequence[float], colours: str, extend: str) -> Scale:
         # Without their darkest ends, so that coastlines and marks stay visible.
         darkest = 0.65 if colours == "YlGnBu" else 0.92  # it lies under arrows
         lighter = ListedColormap(matplotlib.colormaps[colours](np.linspace(0.08, darkest, 256)))
         return cls(lighter, BoundaryNorm(levels, 256, extend=extend))  # type: ignore[arg-type]
 
     @classmethod
-    def categories(cls, names: list[str]) -> "Scale":
+    def categories(cls, names: list[str]) -> Scale:
         """For the numbers 1 to n."""
         return cls(
             ListedColormap(category_colours(len(names))),

@@ -4,9 +4,9 @@ import os
 import zipfile
 from pathlib import Path
 
-from etesian.atomic import atomically, remove
 from etesian.errors import StudyError
-from etesian.study.states import size_of, state_of
+from etesian.planning.states import size_of, state_of
+from etesian.support.atomic import atomically, remove
 
 
 def is_zip(path: str) -> bool:

@@ -18,16 +18,16 @@ import dask.multiprocessing
 import numpy as np
 from dask.callbacks import Callback
 
-from etesian import cluster
-from etesian.atomic import exclusively, publish, remove, scratch_name
-from etesian.cluster import Parcel
+from etesian.data.field import Meta, Source
 from etesian.errors import StudyError
-from etesian.field import Meta, Source
-from etesian.methods.parallel import cores
-from etesian.progress import Progress
-from etesian.sources.record import Tally, read_and_tally
-from etesian.store import SLAB_VALUES, chunk_shape, piece_record, seal_piece, write_slab
-from etesian.study.identity import identity
+from etesian.methods.numerics.parallel import cores
+from etesian.planning.identity import identity
+from etesian.runtime import scheduler as cluster
+from etesian.runtime.scheduler import Parcel
+from etesian.sources.summary import Tally, read_and_tally
+from etesian.storage.field_store import SLAB_VALUES, chunk_shape, piece_record, seal_piece, write_slab
+from etesian.support.atomic import exclusively, publish, remove, scratch_name
+from etesian.support.progress import Progress
 
 log = logging.getLogger(__name__)
 _source: Source
@@ -63,7 +63,7 @@ def _finish(
 def _can_pickle(source: Source) -> bool:
     try:
         return bool(pickle.dumps(source))
-    except (pickle.PicklingError, AttributeError):
+    except pickle.PicklingError, AttributeError:
         return False
 
 

@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from etesian.cadence import rounded
+from etesian.config.base import seconds
+from etesian.config.fields import BaseField
+from etesian.data.cadence import rounded
+from etesian.data.field import UNEVEN_TIMES, Source
+from etesian.data.times import DAY, HOUR, MONTH
+from etesian.data.units import conversion_in_time, spelled, total_units
 from etesian.errors import StudyError
-from etesian.field import UNEVEN_TIMES, Source
-from etesian.sources.reduction import Reduced
+from etesian.sources.periods import Reduced
 from etesian.sources.spans import settled
 from etesian.sources.temporal import Converted, Directions, LowPassed, Rolling, Subset, Wrapper
-from etesian.study.base import seconds
-from etesian.study.fields import BaseField
-from etesian.times import DAY, HOUR, MONTH
-from etesian.units import conversion_in_time, spelled, total_units
 
 
 def _described(source: Source, field: BaseField) -> Source:

@@ -2,7 +2,7 @@
 
 import re
 
-from etesian.units import measure_of, spelled
+from etesian.data.units import measure_of, spelled
 
 _COMPONENT = (
     r"\b([uv] component|(east|north)ward (\w+ ){0,2}(wind|velocity)|[xy] wind|(zonal|meridional) wind|[uv] ?wind)\b"

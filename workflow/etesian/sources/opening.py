@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from etesian.field import Source
+from etesian.config import fields
+from etesian.config.era5 import past_hours, past_kind
+from etesian.data.field import Source
+from etesian.data.times import DAY, HOUR, Times
+from etesian.planning.downloads import uses_daily_statistics
 from etesian.sources.finishing import finish
 from etesian.sources.temporal import Wrapper
-from etesian.study import fields
-from etesian.study.downloads import uses_daily_statistics
-from etesian.study.era5 import past_hours, past_kind
-from etesian.times import DAY, HOUR, Times
 
 Paths = dict[str, list[str]]
 

@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from etesian.cadence import rounded
+from etesian.config.base import seconds
+from etesian.config.era5 import stated_hours
+from etesian.config.fields import BaseField
+from etesian.data.cadence import rounded
+from etesian.data.field import Source
+from etesian.data.notes import note
+from etesian.data.times import DAY, HOUR, MONTH, Times
+from etesian.data.units import is_amount
 from etesian.errors import StudyError
-from etesian.field import Source
-from etesian.notes import note
 from etesian.sources.temporal import Subset, Wrapper
-from etesian.study.base import seconds
-from etesian.study.era5 import stated_hours
-from etesian.study.fields import BaseField
-from etesian.times import DAY, HOUR, MONTH, Times
-from etesian.units import is_amount
 
 _NOUNS = {"total": "total", "mean": "mean", "max": "maximum", "min": "minimum"}
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from etesian.field import Meta, Source
-from etesian.sites import select_sites
-from etesian.study.base import seconds
-from etesian.study.fields import SyntheticField
-from etesian.times import DAY, HOUR, Times
+from etesian.config.base import seconds
+from etesian.config.fields import SyntheticField
+from etesian.data.field import Meta, Source
+from etesian.data.sites import select_sites
+from etesian.data.times import DAY, HOUR, Times
 
 WAVES, LONG_WAVES = 48, 12
 METRES_PER_DEGREE = 111e3

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from etesian.config.fields import LOWPASS_REACH
+from etesian.data.field import EXTREMES, Source
+from etesian.data.notes import note
+from etesian.data.times import HOUR, Times
+from etesian.data.units import conversion_in_time
 from etesian.errors import StudyError
-from etesian.field import EXTREMES, Source
-from etesian.notes import note
-from etesian.study.fields import LOWPASS_REACH
-from etesian.times import HOUR, Times
-from etesian.units import conversion_in_time
 
 
 class Wrapper(Source):
@@ -117,7 +117,7 @@ class LowPassed(Wrapper):
         return np.arange(max(steps[0] - margin, 0), min(steps[-1] + margin + 1, len(self.times)))
 
     def read(self, steps: np.ndarray) -> np.ndarray:
-        from etesian.methods.filters import lowpass
+        from etesian.methods.numerics.filters import lowpass
 
         needed = self.behind(steps)
         return lowpass(self.inner.read(needed), self.times.seconds[needed] // self.times.step, self.cutoff)[

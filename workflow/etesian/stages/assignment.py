@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from etesian.classification import Classification
+from etesian.analysis.patterns.classification import Classification
+from etesian.config.base import Period
+from etesian.config.patterns import AssignedPatterns, LambPatterns
+from etesian.data.field import Source
+from etesian.data.meeting import common_steps_of
+from etesian.data.times import DAY
 from etesian.errors import StudyError
-from etesian.field import Source
-from etesian.meeting import common_steps_of
-from etesian.methods import lamb
-from etesian.methods.models import Model
-from etesian.methods.nearest import distances_to
-from etesian.results import read_csv, write_csv
+from etesian.methods.classify import lamb
+from etesian.methods.classify.models import Model
+from etesian.methods.numerics.nearest import distances_to
+from etesian.planning.jobs import Job
 from etesian.stages.fitting import write_regime_index
 from etesian.stages.projection import Projector
 from etesian.stages.weather_types import stencil_pressure
-from etesian.store import open_field
-from etesian.study.base import Period
-from etesian.study.jobs import Job
-from etesian.study.patterns import AssignedPatterns, LambPatterns
-from etesian.times import DAY
+from etesian.storage.field_store import open_field
+from etesian.storage.result_files import read_csv, write_csv
 
 log = logging.getLogger(__name__)
 Samples = tuple[np.ndarray, np.ndarray, np.ndarray]

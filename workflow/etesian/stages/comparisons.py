@@ -5,25 +5,25 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from etesian.classification import Classification
+from etesian.analysis.patterns.classification import Classification
+from etesian.config.base import Period
+from etesian.config.comparisons import ComparisonsNode
+from etesian.config.events import EventsNode
+from etesian.data.event_record import EventRecord
+from etesian.data.field import MemoryField, Source
+from etesian.data.meeting import meeting
+from etesian.data.times import DAY, Times
+from etesian.data.units import conversion
 from etesian.errors import StudyError
-from etesian.event_record import EventRecord
-from etesian.field import MemoryField, Source
-from etesian.meeting import meeting
-from etesian.methods.behaviour import difference, split_change, yearly_counts
-from etesian.methods.contingency import Counts, ratio
-from etesian.results import read_netcdf, write_csv, write_netcdf
+from etesian.methods.statistics.behaviour import difference, split_change, yearly_counts
+from etesian.methods.statistics.contingency import Counts, ratio
+from etesian.planning.jobs import Job
 from etesian.sources.derived.mapped import regridded
 from etesian.sources.derived.means import mean_series, sites_with_data
 from etesian.stages.assignment import assigned
 from etesian.stages.events import scan
-from etesian.store import open_field
-from etesian.study.base import Period
-from etesian.study.comparisons import ComparisonsNode
-from etesian.study.events import EventsNode
-from etesian.study.jobs import Job
-from etesian.times import DAY, Times
-from etesian.units import conversion
+from etesian.storage.field_store import open_field
+from etesian.storage.result_files import read_netcdf, write_csv, write_netcdf
 
 PARTS = ("bias", "circulation", "within")
 

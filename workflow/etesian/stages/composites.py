@@ -5,16 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from etesian.classification import Classification
-from etesian.cluster import shared_map
+from etesian.analysis.patterns.classification import Classification
+from etesian.data.field import Field
+from etesian.data.meeting import meeting
+from etesian.data.sites import Sites
 from etesian.errors import StudyError
-from etesian.field import Field
-from etesian.meeting import meeting
-from etesian.methods.composites import Composite, Grouping
-from etesian.results import grid_suffixes, on_sites, write_csv, write_netcdf
-from etesian.sites import Sites
-from etesian.store import open_field
-from etesian.study.jobs import Job
+from etesian.methods.statistics.composites import Composite, Grouping
+from etesian.planning.jobs import Job
+from etesian.runtime.scheduler import shared_map
+from etesian.storage.field_store import open_field
+from etesian.storage.result_files import grid_suffixes, on_sites, write_csv, write_netcdf
 
 log = logging.getLogger(__name__)
 

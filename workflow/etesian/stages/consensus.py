@@ -7,18 +7,19 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from etesian.classification import numbered
+from etesian.analysis.patterns.classification import numbered
+from etesian.config.base import fixed
+from etesian.config.regions import ConsensusRegions
+from etesian.data.sites import Sites
 from etesian.errors import StudyError
-from etesian.methods import UnfitInput, consensus
-from etesian.methods.contingency import ratio
-from etesian.methods.models import adjusted_rand
-from etesian.methods.ordering import genetic_order, objective
-from etesian.results import long_table, write_csv, write_netcdf
-from etesian.sites import Sites
-from etesian.store import open_field
-from etesian.study.base import fixed
-from etesian.study.jobs import Job
-from etesian.study.regions import ConsensusRegions
+from etesian.methods import UnfitInput
+from etesian.methods.classify import consensus
+from etesian.methods.classify.models import adjusted_rand
+from etesian.methods.classify.ordering import genetic_order, objective
+from etesian.methods.statistics.contingency import ratio
+from etesian.planning.jobs import Job
+from etesian.storage.field_store import open_field
+from etesian.storage.result_files import long_table, write_csv, write_netcdf
 
 log = logging.getLogger(__name__)
 MAX_STATIONS, MAX_VALUES, MAX_GENETIC = 5000, 2**26, 300

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from etesian.study.jobs import Job
+from etesian.planning.jobs import Job
 
 
 def run(job: Job, target: Path) -> None:

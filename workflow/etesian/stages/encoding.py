@@ -13,20 +13,20 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from etesian.atomic import atomically, remove
+from etesian.config.features import AutoencoderFeatures
+from etesian.data.field import Field
+from etesian.data.meeting import common_steps_of
+from etesian.data.sites import Sites, block_centres
+from etesian.data.times import Times
 from etesian.errors import StudyError
-from etesian.field import Field
-from etesian.meeting import common_steps_of
-from etesian.methods.eof import array_loaders, blocks_of, leading_modes
-from etesian.methods.parallel import slices
-from etesian.results import grid_suffixes, on_sites, write_csv
-from etesian.sites import Sites, block_centres
-from etesian.store import open_field
-from etesian.study.features import AutoencoderFeatures
-from etesian.study.identity import digest
-from etesian.study.jobs import Job
-from etesian.study.places import CHECKPOINTS
-from etesian.times import Times
+from etesian.methods.numerics.parallel import slices
+from etesian.methods.reduction.eof import array_loaders, blocks_of, leading_modes
+from etesian.planning.identity import digest
+from etesian.planning.jobs import Job
+from etesian.planning.places import CHECKPOINTS
+from etesian.storage.field_store import open_field
+from etesian.storage.result_files import grid_suffixes, on_sites, write_csv
+from etesian.support.atomic import atomically, remove
 
 log = logging.getLogger(__name__)
 BASELINE_VALUES = 2**25
@@ -35,7 +35,7 @@ SPLITS = ("training", "validation", "test")
 
 def torch_methods() -> ModuleType:
     try:
-        from etesian.methods import autoencoder
+        from etesian.methods.reduction import autoencoder
     except ModuleNotFoundError as error:
         raise StudyError(f"the autoencoder needs PyTorch ({error}); run `pip install torch`") from None
     return autoencoder

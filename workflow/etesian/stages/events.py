@@ -8,25 +8,25 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from etesian.cadence import rounded
-from etesian.cluster import shared_map
+from etesian.config.base import Period, seconds
+from etesian.config.events import EventsNode
+from etesian.data.cadence import rounded
+from etesian.data.event_record import EventRecord, write_record
+from etesian.data.field import EXTREMES, UNEVEN_TIMES, Field, Source
+from etesian.data.meeting import common_steps
+from etesian.data.sites import Sites
+from etesian.data.times import HOUR, MONTH, Times
 from etesian.errors import StudyError
-from etesian.event_record import EventRecord, write_record
-from etesian.field import EXTREMES, UNEVEN_TIMES, Field, Source
-from etesian.meeting import common_steps
-from etesian.methods.contingency import ratio
-from etesian.methods.exceedances import Exceedances
-from etesian.methods.parallel import slices
-from etesian.methods.spells import lasting_events
-from etesian.methods.tails import Scan, block_width, tail_length
-from etesian.results import on_sites, read_netcdf, site_values, write_csv, write_netcdf
-from etesian.sites import Sites
+from etesian.methods.events.exceedances import Exceedances
+from etesian.methods.events.spells import lasting_events
+from etesian.methods.events.tails import Scan, block_width, tail_length
+from etesian.methods.numerics.parallel import slices
+from etesian.methods.statistics.contingency import ratio
+from etesian.planning.jobs import Job
+from etesian.runtime.scheduler import shared_map
 from etesian.stages.spells import write_spells
-from etesian.store import open_field
-from etesian.study.base import Period, seconds
-from etesian.study.events import EventsNode
-from etesian.study.jobs import Job
-from etesian.times import HOUR, MONTH, Times
+from etesian.storage.field_store import open_field
+from etesian.storage.result_files import on_sites, read_netcdf, site_values, write_csv, write_netcdf
 
 log = logging.getLogger(__name__)
 DENSE_VALUES = 2**23

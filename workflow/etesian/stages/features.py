@@ -10,16 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from etesian.errors import StudyError
-from etesian.methods import UnfitInput
-from etesian.methods.eof import leading_modes, modes_by_eofs
-from etesian.methods.parallel import ordered_map
-from etesian.methods.preparation import spread
-from etesian.results import grid_suffixes, on_sites, read_netcdf, write_csv, write_netcdf
-from etesian.sites import Sites, block_centres, gaussian_weight
-from etesian.stages.preparing import IN_MEMORY_VALUES, Prepared, cycle_columns, prepare, shared_steps
-from etesian.store import open_field
-from etesian.study.features import (
+from etesian.config.features import (
     AutoencoderFeatures,
     BaseFeatures,
     BlockFeatures,
@@ -27,8 +18,17 @@ from etesian.study.features import (
     RawFeatures,
     SammonFeatures,
 )
-from etesian.study.jobs import Job
-from etesian.times import DAY, Times
+from etesian.data.sites import Sites, block_centres, gaussian_weight
+from etesian.data.times import DAY, Times
+from etesian.errors import StudyError
+from etesian.methods import UnfitInput
+from etesian.methods.numerics.parallel import ordered_map
+from etesian.methods.reduction.eof import leading_modes, modes_by_eofs
+from etesian.methods.reduction.preparation import spread
+from etesian.planning.jobs import Job
+from etesian.stages.preparing import IN_MEMORY_VALUES, Prepared, cycle_columns, prepare, shared_steps
+from etesian.storage.field_store import open_field
+from etesian.storage.result_files import grid_suffixes, on_sites, read_netcdf, write_csv, write_netcdf
 
 log = logging.getLogger(__name__)
 MAPPED_IN_FULL = 500
@@ -98,7 +98,7 @@ def _divisor(node: Any, scores: np.ndarray, sites: int) -> float:
 
 
 def _mapped(dataset: xr.Dataset, node: SammonFeatures, out: Path) -> xr.Dataset:
-    from etesian.methods.sammon import fit_sammon, shepard_pairs
+    from etesian.methods.reduction.sammon import fit_sammon, shepard_pairs
 
     samples = dataset["scores"].values
     found = fit_sammon(samples, node.max_samples)

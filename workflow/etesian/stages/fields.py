@@ -4,15 +4,15 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from etesian.notes import taking_notes
+from etesian.config.base import Period
+from etesian.data.notes import taking_notes
+from etesian.planning.jobs import Job
+from etesian.planning.logic import field_logic
+from etesian.planning.user_files import user_files
 from etesian.sources.opening import open_source
-from etesian.sources.record import Tally, record_of, remarks, sampled_tally, summary
+from etesian.sources.summary import Tally, record_of, remarks, sampled_tally, summary
 from etesian.sources.temporal import unchanged
-from etesian.store import open_field, write_manifest
-from etesian.study.base import Period
-from etesian.study.inputs import user_files
-from etesian.study.jobs import Job
-from etesian.study.logic import field_logic
+from etesian.storage.field_store import open_field, write_manifest
 
 log = logging.getLogger(__name__)
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import matplotlib
 
+from etesian.planning.jobs import Job
 from etesian.report.drawings import DRAWINGS
 from etesian.report.style import RC
-from etesian.study.jobs import Job
 
 DPI = 140
 

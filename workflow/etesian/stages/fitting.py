@@ -11,26 +11,26 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from etesian.classification import Classification, numbered
+from etesian.analysis.patterns.classification import Classification, numbered
+from etesian.config import patterns
+from etesian.config.base import fixed, seconds
+from etesian.data.times import Times
 from etesian.errors import StudyError
 from etesian.methods import UnfitInput
-from etesian.methods.kmeans import elbow_and_choice, kmeans
-from etesian.methods.mixture import fit_mixture
-from etesian.methods.models import Model, adjusted_rand
-from etesian.methods.nearest import distances_to, explained_variation, group_means
-from etesian.methods.parallel import ordered_map
-from etesian.methods.partitions import fit_equal_area, fit_equal_frequency, outer_days, radial_decile
-from etesian.methods.regimes import Regimes, fit_regimes
-from etesian.methods.sandra import fit_sandra
-from etesian.methods.som import Lattice, Map, Training, fit_by_minisom, fit_som, node_means
-from etesian.methods.targeted import Trainer
-from etesian.methods.ward import fit_ward
-from etesian.results import long_table, read_netcdf, times_of, write_csv
+from etesian.methods.classify.kmeans import elbow_and_choice, kmeans
+from etesian.methods.classify.mixture import fit_mixture
+from etesian.methods.classify.models import Model, adjusted_rand
+from etesian.methods.classify.partitions import fit_equal_area, fit_equal_frequency, outer_days, radial_decile
+from etesian.methods.classify.regimes import Regimes, fit_regimes
+from etesian.methods.classify.sandra import fit_sandra
+from etesian.methods.classify.som import Lattice, Map, Training, fit_by_minisom, fit_som, node_means
+from etesian.methods.classify.targeted import Trainer
+from etesian.methods.classify.ward import fit_ward
+from etesian.methods.numerics.nearest import distances_to, explained_variation, group_means
+from etesian.methods.numerics.parallel import ordered_map
+from etesian.planning.jobs import Job
 from etesian.stages.projection import sammon_map
-from etesian.study import patterns
-from etesian.study.base import fixed, seconds
-from etesian.study.jobs import Job
-from etesian.times import Times
+from etesian.storage.result_files import long_table, read_netcdf, times_of, write_csv
 
 log = logging.getLogger(__name__)
 _RANGES = {"sigma", "sigma_end", "learning_rate", "learning_rate_end"}

@@ -8,23 +8,23 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from etesian.config.base import seconds
+from etesian.config.forecasts import AppliedForecast, SomForecast
+from etesian.data.field import Source
+from etesian.data.meeting import common_steps_of
+from etesian.data.sites import Sites
+from etesian.data.times import Times
+from etesian.data.units import conversion
 from etesian.errors import StudyError
-from etesian.field import Source
-from etesian.meeting import common_steps_of
-from etesian.methods import forecasting
-from etesian.methods.contingency import ratio
-from etesian.methods.filters import lowpass
-from etesian.methods.forecasting import JointMap, complex_correlation, rms
-from etesian.methods.parallel import ordered_map
-from etesian.results import grid_suffixes, off_sites, on_sites, read_netcdf, write_csv, write_netcdf
-from etesian.sites import Sites
+from etesian.methods.classify import forecasting
+from etesian.methods.classify.forecasting import JointMap, complex_correlation, rms
+from etesian.methods.numerics.filters import lowpass
+from etesian.methods.numerics.parallel import ordered_map
+from etesian.methods.statistics.contingency import ratio
+from etesian.planning.jobs import Job
 from etesian.sources.derived.mapped import regridded
-from etesian.store import open_field
-from etesian.study.base import seconds
-from etesian.study.forecasts import AppliedForecast, SomForecast
-from etesian.study.jobs import Job
-from etesian.times import Times
-from etesian.units import conversion
+from etesian.storage.field_store import open_field
+from etesian.storage.result_files import grid_suffixes, off_sites, on_sites, read_netcdf, write_csv, write_netcdf
 
 MAX_VALUES = 2**27
 
@@ -49,7 +49,7 @@ class Side:
     """NaN for a column that is left out."""
 
     @classmethod
-    def fit(cls, sites: dict[str, Sites], train: np.ndarray, node: SomForecast) -> "Side":
+    def fit(cls, sites: dict[str, Sites], train: np.ndarray, node: SomForecast) -> Side:
         count = np.isfinite(train).sum(axis=0)
         mean = ratio(np.nansum(train, axis=0, dtype=float), count)
         spread = rms(train - mean, 0)

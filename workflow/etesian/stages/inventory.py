@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from etesian.results import write_csv
-from etesian.study.jobs import Job
-from etesian.study.manifests import read_manifest
+from etesian.planning.jobs import Job
+from etesian.planning.manifests import read_manifest
+from etesian.storage.result_files import write_csv
 
 
 def run(job: Job, out: Path) -> None:

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from etesian.methods.skill import skill_of
-from etesian.results import read_csv, read_netcdf, write_csv
-from etesian.study.jobs import Job
+from etesian.methods.statistics.skill import skill_of
+from etesian.planning.jobs import Job
+from etesian.storage.result_files import read_csv, read_netcdf, write_csv
 
 ERRORS = ["squared_error", "climatology_squared_error"]
 PAIRS = ["events", "link", "rival", "difference", "low", "high", "years", "same_steps"]

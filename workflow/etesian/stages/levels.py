@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from etesian.classification import Classification
+from etesian.analysis.patterns.classification import Classification
+from etesian.config.base import seconds
+from etesian.config.levels import LevelsNode
+from etesian.data.event_record import EventRecord
+from etesian.data.meeting import Alignment
 from etesian.errors import StudyError
-from etesian.event_record import EventRecord
-from etesian.meeting import Alignment
-from etesian.methods.contingency import ratio
-from etesian.methods.exceedances import Exceedances
-from etesian.methods.extremes import FEWEST_PEAKS, Pareto, can_fit, peaks_of
-from etesian.results import long_table, on_sites, read_netcdf, site_values, write_csv, write_netcdf
-from etesian.study.base import seconds
-from etesian.study.jobs import Job
-from etesian.study.levels import LevelsNode
+from etesian.methods.events.exceedances import Exceedances
+from etesian.methods.events.extremes import FEWEST_PEAKS, Pareto, can_fit, peaks_of
+from etesian.methods.statistics.contingency import ratio
+from etesian.planning.jobs import Job
+from etesian.storage.result_files import long_table, on_sites, read_netcdf, site_values, write_csv, write_netcdf
 
 log = logging.getLogger(__name__)
 BLOCK_PEAKS = 2**14

@@ -5,16 +5,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from etesian.classification import Classification
+from etesian.analysis.patterns.classification import Classification
+from etesian.config.base import seconds
+from etesian.config.links import LinksNode
+from etesian.data.event_record import EventRecord
+from etesian.data.meeting import meeting
+from etesian.data.times import HOUR
 from etesian.errors import StudyError
-from etesian.event_record import EventRecord
-from etesian.meeting import meeting
-from etesian.methods.contingency import ratio
-from etesian.results import long_table, read_csv, read_netcdf, write_csv
+from etesian.methods.statistics.contingency import ratio
 from etesian.stages.spells import Spells
-from etesian.study.base import seconds
-from etesian.study.links import LinksNode
-from etesian.times import HOUR
+from etesian.storage.result_files import long_table, read_csv, read_netcdf, write_csv
 
 
 def write_spell_patterns(

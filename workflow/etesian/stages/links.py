@@ -5,29 +5,28 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from etesian.classification import Classification
+from etesian.analysis.patterns.classification import Classification
+from etesian.config.links import LinksNode
+from etesian.data.event_record import EventRecord
+from etesian.data.meeting import Alignment, meeting, refuse_coarser_extremes
+from etesian.data.times import DAY, Times
 from etesian.errors import StudyError
-from etesian.event_record import EventRecord
-from etesian.meeting import Alignment, meeting, refuse_coarser_extremes
-from etesian.methods import behaviour, skill
-from etesian.methods.contingency import Counts, link_table, ratio, site_counts
-from etesian.methods.exceedances import Exceedances
-from etesian.methods.nearest import group_sums
-from etesian.methods.significance import YearShuffle, false_discovery_rate, lift_interval, resampling_blocks
-from etesian.results import long_table, on_sites, read_netcdf, site_values, write_csv, write_netcdf
+from etesian.methods.events.exceedances import Exceedances
+from etesian.methods.numerics.nearest import group_sums
+from etesian.methods.statistics import behaviour, skill
+from etesian.methods.statistics.contingency import Counts, link_table, ratio, site_counts
+from etesian.methods.statistics.significance import YearShuffle, false_discovery_rate, lift_interval, resampling_blocks
+from etesian.planning.jobs import Job
 from etesian.stages.link_spells import write_spell_patterns
-from etesian.study.jobs import Job
-from etesian.study.links import LinksNode
-from etesian.times import DAY, Times
+from etesian.storage.result_files import long_table, on_sites, read_netcdf, site_values, write_csv, write_netcdf
 
 log = logging.getLogger(__name__)
 BLOCK_VALUES = 2**21
-T = TypeVar("T")
 
 
 def _regions(job: Job, name: str | None, record: EventRecord) -> tuple[list[str], np.ndarray]:
@@ -75,7 +74,7 @@ class Pairing:
             self.folds, self.times.month - 1, moments, job.settings["resamples"], job.settings["seed"]
         )
 
-    def map(self, function: Callable[..., T]) -> list[T]:
+    def map[T](self, function: Callable[..., T]) -> list[T]:
         """Apply a function to each block of sites, with its observed steps, counts and sums of events."""
 
         def block(columns: slice, events: Exceedances) -> T:

@@ -4,15 +4,15 @@ from functools import reduce
 
 import numpy as np
 
+from etesian.data.event_record import EventRecord
+from etesian.data.meeting import Alignment
+from etesian.data.times import Times
 from etesian.errors import StudyError
-from etesian.event_record import EventRecord
-from etesian.meeting import Alignment
-from etesian.methods.contingency import ratio
-from etesian.methods.parallel import ordered_map
-from etesian.results import read_netcdf, site_values
+from etesian.methods.numerics.parallel import ordered_map
+from etesian.methods.statistics.contingency import ratio
+from etesian.planning.jobs import Job
 from etesian.stages.events import event_field
-from etesian.study.jobs import Job
-from etesian.times import Times
+from etesian.storage.result_files import read_netcdf, site_values
 
 MAX_SITES = 200
 

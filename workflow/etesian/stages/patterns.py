@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
-from etesian.classification import Classification
-from etesian.methods import behaviour
-from etesian.methods.contingency import ratio
-from etesian.results import long_table, write_csv
-from etesian.study import patterns
-from etesian.study.inputs import user_files
-from etesian.study.jobs import Job
+from etesian.analysis.patterns.classification import Classification
+from etesian.config import patterns
+from etesian.methods.statistics import behaviour
+from etesian.methods.statistics.contingency import ratio
+from etesian.planning.jobs import Job
+from etesian.planning.user_files import user_files
+from etesian.storage.result_files import long_table, write_csv
 
 
 def _from_table(node: patterns.TablePatterns, out: Path) -> Classification:

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from etesian import cluster
-from etesian.cluster import shared_map
+from etesian.config.features import BaseFeatures
+from etesian.data.field import Field
+from etesian.data.meeting import common_steps_of
+from etesian.data.sites import gaussian_weight
+from etesian.data.times import DAY, Times
 from etesian.errors import StudyError
-from etesian.field import Field
-from etesian.meeting import common_steps_of
-from etesian.methods.eof import Blocks, array_loaders
-from etesian.methods.preparation import Preparation, fill_gaps, regressors, solver
-from etesian.sites import gaussian_weight
-from etesian.study.features import BaseFeatures
-from etesian.times import DAY, Times
+from etesian.methods.reduction.eof import Blocks, array_loaders
+from etesian.methods.reduction.preparation import Preparation, fill_gaps, regressors, solver
+from etesian.runtime import scheduler as cluster
+from etesian.runtime.scheduler import shared_map
 
 log = logging.getLogger(__name__)
 IN_MEMORY_VALUES = 2**28

@@ -9,18 +9,18 @@ import numpy as np
 import xarray as xr
 from pydantic import TypeAdapter
 
+from etesian.config.features import FeaturesNode
+from etesian.data.field import Source
+from etesian.data.sites import Sites
+from etesian.data.times import DAY
+from etesian.data.units import conversion
 from etesian.errors import StudyError
-from etesian.field import Source
-from etesian.methods.preparation import Preparation
-from etesian.methods.sammon import SammonMap
-from etesian.results import off_sites, read_netcdf, times_of
-from etesian.sites import Sites
+from etesian.methods.reduction.preparation import Preparation
+from etesian.methods.reduction.sammon import SammonMap
 from etesian.sources.derived.mapped import regridded
 from etesian.stages.encoding import torch_methods
 from etesian.stages.preparing import cycle_columns
-from etesian.study.features import FeaturesNode
-from etesian.times import DAY
-from etesian.units import conversion
+from etesian.storage.result_files import off_sites, read_netcdf, times_of
 
 
 class Projector:

@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from etesian.classification import numbered
+from etesian.analysis.patterns.classification import numbered
+from etesian.config.base import fixed
+from etesian.config.regions import ConsensusRegions, KMeansRegions, ShapeRegions
+from etesian.data.sites import Sites
 from etesian.errors import StudyError
-from etesian.results import on_sites, write_csv, write_netcdf
-from etesian.sites import Sites
-from etesian.study.base import fixed
-from etesian.study.inputs import user_files
-from etesian.study.jobs import Job
-from etesian.study.regions import ConsensusRegions, KMeansRegions, ShapeRegions
+from etesian.planning.jobs import Job
+from etesian.planning.user_files import user_files
+from etesian.storage.result_files import on_sites, write_csv, write_netcdf
 
 log = logging.getLogger(__name__)
 MAX_VALUES = 2**27
@@ -23,9 +23,9 @@ Regions = tuple[Sites, np.ndarray, list[str], dict[str, xr.DataArray]]
 
 
 def _by_tails(job: Job, node: KMeansRegions, out: Path) -> Regions:
-    from etesian.event_record import EventRecord
-    from etesian.methods.kmeans import elbow_and_choice
-    from etesian.methods.preparation import spread
+    from etesian.data.event_record import EventRecord
+    from etesian.methods.classify.kmeans import elbow_and_choice
+    from etesian.methods.reduction.preparation import spread
 
     record = EventRecord(job.input("events", node.events))
     sites, used = record.sites, record.counts > 0
@@ -58,7 +58,7 @@ def _by_tails(job: Job, node: KMeansRegions, out: Path) -> Regions:
 
 def _by_shapes(job: Job, node: ShapeRegions) -> Regions:
     from etesian.sources.derived.shapes import by_property, contains, joined, read_shapes
-    from etesian.store import open_field
+    from etesian.storage.field_store import open_field
 
     sites, path = open_field(job.input("fields", node.field)).sites, user_files(node)["path"][0]
     region = np.full(len(sites), -1)

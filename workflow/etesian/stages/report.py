@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from etesian.config.schema import NODE_TYPES
+from etesian.planning.jobs import Job
 from etesian.report.findings import findings
 from etesian.report.page import render
-from etesian.study.jobs import Job
-from etesian.study.schema import NODE_TYPES
 
 
 def run(job: Job, out: Path) -> None:

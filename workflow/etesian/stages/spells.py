@@ -8,10 +8,10 @@ import pandas as pd
 import xarray as xr
 from scipy.special import gammaincinv
 
-from etesian.methods.exceedances import Exceedances
-from etesian.methods.spells import find_spells
-from etesian.results import write_csv, write_netcdf
-from etesian.times import HOUR, Times
+from etesian.data.times import HOUR, Times
+from etesian.methods.events.exceedances import Exceedances
+from etesian.methods.events.spells import find_spells
+from etesian.storage.result_files import write_csv, write_netcdf
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Spells:
     observed_hours: float
 
     @classmethod
-    def of(cls, events: Exceedances, times: Times) -> "Spells":
+    def of(cls, events: Exceedances, times: Times) -> Spells:
         observed = np.flatnonzero(events.on_steps(np.arange(len(times)), len(times))[0])
         own, steps = times.of_site(observed), np.searchsorted(observed, events.steps)
         return cls(find_spells(steps, own.joined)[1], own.lengths[steps] / HOUR, own.lengths.sum() / HOUR)

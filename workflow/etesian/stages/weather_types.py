@@ -4,18 +4,18 @@ from pathlib import Path
 
 import numpy as np
 
-from etesian.classification import Classification
+from etesian.analysis.patterns.classification import Classification
+from etesian.config.patterns import LambPatterns
+from etesian.data.field import Source
+from etesian.data.sites import Sites
+from etesian.data.units import conversion
 from etesian.errors import StudyError
-from etesian.field import Source
-from etesian.methods import lamb
-from etesian.results import write_csv
-from etesian.sites import Sites
+from etesian.methods.classify import lamb
+from etesian.planning.jobs import Job
 from etesian.sources.derived.interpolation import interpolation
 from etesian.sources.derived.mapped import Mapped
-from etesian.store import open_field
-from etesian.study.jobs import Job
-from etesian.study.patterns import LambPatterns
-from etesian.units import conversion
+from etesian.storage.field_store import open_field
+from etesian.storage.result_files import write_csv
 
 
 def stencil_pressure(field: Source, node: LambPatterns, steps: np.ndarray) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""The study: its schema, its checks and the jobs that follow from it. Imports nothing heavy."""
+"""What a user's Snakefile imports."""

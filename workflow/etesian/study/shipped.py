@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from etesian.errors import StudyError, suggest
+from etesian.planning.logic import PACKAGE
 from etesian.study.config_files import read_config
-from etesian.study.logic import PACKAGE
 
 WORKFLOW = PACKAGE / "_bundle" if (PACKAGE / "_bundle").is_dir() else PACKAGE.parents[1]
 """The folder of the Snakefile: inside an installed wheel, or the checkout."""

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from etesian.config.fields import ComponentField, RatioField, SumField, WindField
+from etesian.data.field import UNEVEN_TIMES, Source, array_digest
+from etesian.data.meeting import common_steps
+from etesian.data.notes import note
+from etesian.data.sites import Sites, unit_vectors
+from etesian.data.times import Times, pace_text
+from etesian.data.units import conversion, conversion_in_time, is_amount
 from etesian.errors import StudyError
-from etesian.field import UNEVEN_TIMES, Source, array_digest
-from etesian.meeting import common_steps
-from etesian.notes import note
-from etesian.sites import Sites, unit_vectors
 from etesian.sources.temporal import Converted, Wrapper
-from etesian.study.fields import ComponentField, RatioField, SumField, WindField
-from etesian.times import Times, pace_text
-from etesian.units import conversion, conversion_in_time, is_amount
 
 
 def _grid_rotation(sites: Sites) -> np.ndarray:

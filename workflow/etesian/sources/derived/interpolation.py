@@ -4,8 +4,8 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import Delaunay, KDTree, QhullError
 
+from etesian.data.sites import Sites, east_of, unit_vectors
 from etesian.errors import StudyError
-from etesian.sites import Sites, east_of, unit_vectors
 
 
 def _matrix(columns: np.ndarray, weights: np.ndarray, width: int) -> sparse.csr_array:

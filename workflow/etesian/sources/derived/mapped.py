@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from etesian.field import Source, array_digest
-from etesian.sites import Sites, select_sites
+from etesian.config.fields import BaseField
+from etesian.data.field import Source, array_digest
+from etesian.data.sites import Sites, select_sites
 from etesian.sources.derived.interpolation import interpolation
 from etesian.sources.temporal import Wrapper
-from etesian.study.fields import BaseField
 
 log = logging.getLogger(__name__)
 

@@ -5,9 +5,10 @@ import logging
 import numpy as np
 from scipy import sparse
 
+from etesian.config.fields import MeanField
+from etesian.data.field import MemoryField, Source
+from etesian.data.sites import Sites
 from etesian.errors import StudyError, suggest
-from etesian.field import MemoryField, Source
-from etesian.sites import Sites
 from etesian.sources.derived.interpolation import nearest
 from etesian.sources.derived.mapped import Mapped
 from etesian.sources.derived.shapes import by_property, joined, read_shapes, share_inside
@@ -16,7 +17,6 @@ from etesian.sources.gridded.layout import find_sites, find_variable
 from etesian.sources.tables.cells import parse_degrees, parse_numbers
 from etesian.sources.tables.sheet import sheets_in
 from etesian.sources.tables.stations import LAT_NAMES, LON_NAMES
-from etesian.study.fields import MeanField
 
 log = logging.getLogger(__name__)
 

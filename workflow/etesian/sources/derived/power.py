@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from etesian.config.fields import SolarPowerField, WindPowerField
+from etesian.data.field import Source
+from etesian.data.notes import note
+from etesian.data.times import DAY, HOUR, Times
 from etesian.errors import StudyError, suggest
-from etesian.field import Source
-from etesian.notes import note
 from etesian.sources.derived.combined import Combined, Held, on_common_steps
 from etesian.sources.temporal import Converted
-from etesian.study.fields import SolarPowerField, WindPowerField
-from etesian.times import DAY, HOUR, Times
 
 USUAL_HEIGHT = 100
 POWER_PER_KELVIN = -0.004

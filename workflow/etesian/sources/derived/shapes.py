@@ -7,8 +7,8 @@ import numpy as np
 import shapely
 from shapely.geometry import shape
 
+from etesian.data.sites import Sites, east_of
 from etesian.errors import StudyError, suggest
-from etesian.sites import Sites, east_of
 
 SUBCELLS = 5
 """Points along each side of a grid cell at which its share inside a shape is sampled."""

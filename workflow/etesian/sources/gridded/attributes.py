@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from etesian.field import Meta, extremes_of
-from etesian.notes import note
+from etesian.config.era5 import past_kind
+from etesian.data.field import Meta, extremes_of
+from etesian.data.notes import note
 from etesian.sources.gridded.layout import Layout
 from etesian.sources.names import height_in, is_direction, quantity_of
-from etesian.study.era5 import past_kind
 
 _COMPONENTS = {"eastward_wind": "earth", "northward_wind": "earth", "x_wind": "grid", "y_wind": "grid"}
 _CELL_METHODS = {"point": "instant", "mean": "mean", "sum": "total", "maximum": "max", "minimum": "min"}

@@ -16,7 +16,7 @@ from etesian.sources.archives import members_of
 from etesian.sources.gridded.ragged import by_station
 
 if TYPE_CHECKING:
-    from etesian.strict_zarr import Guard
+    from etesian.storage.strict_zarr import Guard
 
 RAW = {"decode_times": False, "decode_timedelta": False, "cache": False, "create_default_indexes": False}
 _C_LIBRARIES = RLock()
@@ -40,19 +40,19 @@ def unpacked(path: str, folder: Path) -> list[str]:
 
 
 @contextmanager
-def opened(path: str, guard: "Guard | None" = None) -> Iterator[list[xr.Dataset]]:
+def opened(path: str, guard: Guard | None = None) -> Iterator[list[xr.Dataset]]:
     """A file's datasets; a GRIB file can hold several. Read errors inside the block name the file."""
     with nullcontext() if os.path.isdir(path) else _C_LIBRARIES, _opened(path, guard) as datasets:
         yield datasets
 
 
 @contextmanager
-def _opened(path: str, guard: "Guard | None") -> Iterator[list[xr.Dataset]]:
+def _opened(path: str, guard: Guard | None) -> Iterator[list[xr.Dataset]]:
     datasets: list[xr.Dataset] = []
     try:
         with warnings.catch_warnings(action="ignore"):
             if os.path.isdir(path):
-                from etesian.strict_zarr import StrictStore
+                from etesian.storage.strict_zarr import StrictStore
 
                 datasets = [xr.open_dataset(StrictStore.at(path, guard), engine="zarr", **RAW)]  # type: ignore[arg-type]
             elif _magic(path) == b"GRIB":
@@ -63,7 +63,7 @@ def _opened(path: str, guard: "Guard | None") -> Iterator[list[xr.Dataset]]:
                 datasets = [xr.open_dataset(path, engine="netcdf4", **RAW)]  # type: ignore[arg-type]
                 _check_length(path, datasets[0])
             yield [_by_station(path, dataset) for dataset in datasets]
-    except (StudyError, MemoryError):
+    except StudyError, MemoryError:
         raise
     except Exception as error:  # netCDF, HDF5, ecCodes and Zarr each have their own
         raise StudyError(

@@ -9,20 +9,20 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from etesian.codes import Codes
+from etesian.config.era5 import stated_hours
+from etesian.config.fields import FilesField, GriddedField
+from etesian.data.codes import Codes
+from etesian.data.field import CHUNK_VALUES, Source, as_slice
+from etesian.data.notes import note
+from etesian.data.sites import Selection, select_sites
+from etesian.data.times import DAY, Times
+from etesian.data.units import conversion, is_amount
 from etesian.errors import StudyError
-from etesian.field import CHUNK_VALUES, Source, as_slice
-from etesian.notes import note
-from etesian.sites import Selection, select_sites
+from etesian.planning.places import UNPACKED
+from etesian.planning.states import state_of, states_of
 from etesian.sources.gridded.attributes import blank_invalid, describe, ecmwf_kind, grain_of, stated_kind, valid_range
 from etesian.sources.gridded.containers import opened, unpacked
 from etesian.sources.gridded.layout import Layout, NotInFile, find_layout, read_box, years_in
-from etesian.study.era5 import stated_hours
-from etesian.study.fields import FilesField, GriddedField
-from etesian.study.places import UNPACKED
-from etesian.study.states import state_of, states_of
-from etesian.times import DAY, Times
-from etesian.units import conversion, is_amount
 
 
 @dataclass(frozen=True, eq=False)
@@ -197,7 +197,7 @@ class FilesSource(Source):
     def _read_part(self, part: Part, steps: np.ndarray, out: np.ndarray) -> np.ndarray:
         guard = None
         if os.path.isdir(part.location):
-            from etesian.strict_zarr import Guard
+            from etesian.storage.strict_zarr import Guard
 
             guard = Guard(part.layout.variable, part.layout.time_dim, self.sparse)
         with opened(part.location, guard) as datasets:

@@ -14,10 +14,10 @@ import cfgrib
 import numpy as np
 import xarray as xr
 
+from etesian.data.times import DAY, EPOCH, HOUR, MINUTE
 from etesian.errors import StudyError
+from etesian.planning.states import Mark, marks_of
 from etesian.sources.gridded.lazy import lazy_variable
-from etesian.study.states import Mark, marks_of
-from etesian.times import DAY, EPOCH, HOUR, MINUTE
 
 _STEP_UNITS = {0: MINUTE, 1: HOUR, 2: DAY, 10: 3 * HOUR, 11: 6 * HOUR, 12: 12 * HOUR, 13: 1}
 _RANGES = {"accum": "sum", "avg": "mean", "max": "maximum", "min": "minimum"}

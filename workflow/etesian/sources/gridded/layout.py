@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
+from etesian.config.base import seconds
+from etesian.data.times import Times
+from etesian.data.units import conversion, measure_of, spelled
 from etesian.errors import StudyError, suggest
 from etesian.sources.gridded.deflated import read_deflated
 from etesian.sources.gridded.time_axis import TIME_NAMES, decoded, find_time_axis, is_lead, is_start, lead_in_own_units
-from etesian.study.base import seconds
-from etesian.times import Times
-from etesian.units import conversion, measure_of, spelled
 
 _LEVEL_NAMES = (
     r"pressure_level|levels?|lev|levelist|plev\d*|isobaric\w*|pres(sure)?|height\w*|depth|altitude|bottom_top\w*"

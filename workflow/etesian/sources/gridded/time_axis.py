@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
+from etesian.data.notes import note
+from etesian.data.times import DAY, HOUR, MINUTE, Times, unit_length
 from etesian.errors import StudyError
-from etesian.notes import note
-from etesian.times import DAY, HOUR, MINUTE, Times, unit_length
 
 TIME_NAMES = ("valid_time", "time", "times", "date", "xtime")
 _START_NAMES = ("init", "init_time", "start", "s", "reftime", "forecast_reference_time")

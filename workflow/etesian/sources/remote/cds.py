@@ -16,17 +16,17 @@ import requests
 import xarray as xr
 from ecmwf.datastores.processing import DownloadError, ProcessingFailedError
 
-from etesian.atomic import atomically, remove
+from etesian.config.base import Area
+from etesian.config.era5 import can_be_empty
+from etesian.data.times import DAY, HOUR, Times
 from etesian.errors import StudyError
-from etesian.results import writing_netcdf
+from etesian.planning.downloads import ERA5_FINAL_AFTER, preliminary_marker
+from etesian.planning.identity import digest
 from etesian.sources.gridded.containers import opened, unpacked
 from etesian.sources.gridded.layout import find_layout, find_variable, read_box
 from etesian.sources.remote.retry import Transient, pause, with_retries
-from etesian.study.base import Area
-from etesian.study.downloads import ERA5_FINAL_AFTER, preliminary_marker
-from etesian.study.era5 import can_be_empty
-from etesian.study.identity import digest
-from etesian.times import DAY, HOUR, Times
+from etesian.storage.result_files import writing_netcdf
+from etesian.support.atomic import atomically, remove
 
 log = logging.getLogger(__name__)
 WEBSITE = "https://cds.climate.copernicus.eu"

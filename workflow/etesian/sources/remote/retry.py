@@ -4,13 +4,11 @@ import logging
 import os
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from etesian.errors import StudyError
 
 log = logging.getLogger(__name__)
 ATTEMPTS = 4
-T = TypeVar("T")
 
 
 class Transient(StudyError):
@@ -22,7 +20,7 @@ def pause() -> float:
     return float(os.environ.get("ETESIAN_RETRY_SECONDS", 30))
 
 
-def with_retries(action: Callable[[], T]) -> T:
+def with_retries[T](action: Callable[[], T]) -> T:
     for attempt in range(1, ATTEMPTS):
         try:
             return action()

@@ -16,20 +16,20 @@ import numpy as np
 import requests
 import xarray as xr
 
-from etesian.atomic import atomically
+from etesian.config.base import Area
+from etesian.config.era5 import past_hours
+from etesian.data.sites import Selection, select_sites
+from etesian.data.times import Times
 from etesian.errors import StudyError
-from etesian.results import writing_netcdf
-from etesian.sites import Selection, select_sites
+from etesian.planning.downloads import Unfinished, preliminary_marker
+from etesian.planning.user_files import without_secrets
 from etesian.sources.gridded.attributes import valid_range
 from etesian.sources.gridded.containers import RAW, opened, unpacked
 from etesian.sources.gridded.files import read_steps
 from etesian.sources.gridded.layout import Layout, find_layout
 from etesian.sources.remote.retry import Transient, with_retries
-from etesian.study.base import Area
-from etesian.study.downloads import Unfinished, preliminary_marker
-from etesian.study.era5 import past_hours
-from etesian.study.inputs import without_secrets
-from etesian.times import Times
+from etesian.storage.result_files import writing_netcdf
+from etesian.support.atomic import atomically
 
 log = logging.getLogger(__name__)
 PARALLEL_READS = 4
@@ -131,7 +131,7 @@ def _open_store(store: Any) -> xr.Dataset:
 
 
 def _subset(piece: dict[str, Any]) -> ZarrSubset:
-    from etesian.strict_zarr import Guard, StrictStore
+    from etesian.storage.strict_zarr import Guard, StrictStore
 
     url = _over_https(piece["url"])
     try:

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from etesian.config.patterns import MAX_CLASSES, TablePatterns
+from etesian.data.times import Times
 from etesian.errors import StudyError
 from etesian.sources.tables.dates import dated_rows, open_sheets
-from etesian.study.patterns import MAX_CLASSES, TablePatterns
-from etesian.times import Times
 
 
 def read_catalogue(path: str, node: TablePatterns) -> tuple[Times, np.ndarray, list[str]]:

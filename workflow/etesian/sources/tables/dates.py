@@ -8,12 +8,12 @@ from zoneinfo import ZoneInfo, available_timezones
 import numpy as np
 import pandas as pd
 
+from etesian.config.fields import TableTimes
+from etesian.data.notes import note
 from etesian.errors import StudyError, suggest
-from etesian.notes import note
 from etesian.sources.tables.cells import BLANKS, BadCell, parse_times
 from etesian.sources.tables.header import stated_zone
 from etesian.sources.tables.sheet import NoRows, Sheet, sheets_in
-from etesian.study.fields import TableTimes
 
 _SERVICES_NAMES = ("utc timestamp", "mess datum", "yyyymmdd", "mtu")
 """As OPSD, DWD, KNMI and ENTSO-E call their times."""

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from etesian.notes import note
+from etesian.data.notes import note
 from etesian.sources.tables.sheet import Sheet, bare_name
 
 _FLAGGED_CELL = r"([+-]?\d{4,6}),([0-9A-Z])"

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 
+from etesian.data.units import measure_of
 from etesian.sources.tables.sheet import Sheet, bare_name
-from etesian.units import measure_of
 
 _SCALED = re.compile(r"(?:in )?(?:(?P<scale>0[.,]0*1) ?|(?P<tenths>tenths of (?:an? )?))?(?P<units>.+)")
 

@@ -16,9 +16,9 @@ import numpy as np
 import pandas as pd
 
 from etesian.errors import StudyError, suggest
+from etesian.planning.places import UNPACKED
 from etesian.sources.archives import is_zip, members_of
 from etesian.sources.tables.cells import BadCell
-from etesian.study.places import UNPACKED
 
 MAX_TITLE_LINES = 200
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")

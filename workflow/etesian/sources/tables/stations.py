@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from etesian.config.fields import TableField
+from etesian.data.notes import note
 from etesian.errors import StudyError
-from etesian.notes import note
 from etesian.sources.tables.cells import parse_degrees
 from etesian.sources.tables.sheet import Sheet, sheets_in
-from etesian.study.fields import TableField
 
 STATION_NAMES = ("station", "station id", "site", "stations id", "staid", "stn")
 LAT_NAMES, LON_NAMES = ("lat", "latitude"), ("lon", "longitude", "long")

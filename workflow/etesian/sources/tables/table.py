@@ -5,20 +5,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from etesian.cadence import cadence, most_common, rounded
-from etesian.codes import Codes
+from etesian.config.fields import MAX_GENERATED, TableField
+from etesian.data.cadence import cadence, most_common, rounded
+from etesian.data.codes import Codes
+from etesian.data.field import Meta, Source, array_digest
+from etesian.data.notes import note
+from etesian.data.sites import select_sites
+from etesian.data.times import DAY, MONTH, Times, month_starts
+from etesian.data.units import conversion
 from etesian.errors import StudyError
-from etesian.field import Meta, Source, array_digest
-from etesian.notes import note
-from etesian.sites import select_sites
 from etesian.sources.names import height_in, is_direction, quantity_of
 from etesian.sources.tables.dates import open_sheets
 from etesian.sources.tables.sheet import NoRows, Sheet
 from etesian.sources.tables.stations import located
 from etesian.sources.tables.values import Part, parts_of, units_and_factor
-from etesian.study.fields import MAX_GENERATED, TableField
-from etesian.times import DAY, MONTH, Times, month_starts
-from etesian.units import conversion
 
 EVEN_SHARE, FEWEST_ROWS = 0.6, 10
 """A station with so many rows, of which fewer follow at its usual step, may be a list of what happened."""

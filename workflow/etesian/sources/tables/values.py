@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from etesian.config.fields import TableField
+from etesian.data.notes import note
+from etesian.data.units import conversion
 from etesian.errors import StudyError
-from etesian.notes import note
 from etesian.sources.tables.cells import BLANKS, parse_numbers
 from etesian.sources.tables.dates import dated_rows, time_columns
 from etesian.sources.tables.flags import is_flagged, split_flags
 from etesian.sources.tables.header import Stated, stated_units, trace_code
 from etesian.sources.tables.sheet import Sheet, bare_name
 from etesian.sources.tables.stations import STATION_NAMES
-from etesian.study.fields import TableField
-from etesian.units import conversion
 
 
 @dataclass(frozen=True)

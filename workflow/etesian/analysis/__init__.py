@@ -1,0 +1,1 @@
+"""Functions of fields that return results. They know no files."""

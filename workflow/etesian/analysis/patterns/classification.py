@@ -1,0 +1,104 @@
+"""A classification on disk: each step's label, and the model that gave it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from etesian.data.times import Times
+from etesian.errors import StudyError
+from etesian.storage.result_files import read_netcdf, times_of, write_csv, write_netcdf
+
+FILE = "patterns.nc"
+_MODEL = "model_"
+_OPTIONAL = {
+    "distance": ("time",),
+    "means": ("pattern", "feature"),
+    "plane": ("time", "axis"),
+    "places": ("pattern", "axis"),
+    "fold_labels": ("fold", "time"),
+    "membership": ("fit", "time", "pattern"),
+}
+
+
+@dataclass
+class Classification:
+    times: Times
+    labels: np.ndarray
+    """From 0. An ensemble has a row for each member."""
+    names: list[str]
+    years: np.ndarray
+    """Each step's season, the unit of folds and of resampling."""
+    attrs: dict[str, Any] = field(default_factory=dict)
+    members: list[str] = field(default_factory=list)
+    distance: np.ndarray | None = None
+    means: np.ndarray | None = None
+    """The points in feature space from which distances are measured."""
+    plane: np.ndarray | None = None
+    places: np.ndarray | None = None
+    """Where the steps and the classes lie on a map, if there is one."""
+    fold_labels: np.ndarray | None = None
+    """If it was fitted to events: all steps' labels from a fit without each year."""
+    membership: np.ndarray | None = None
+    """Soft labels of the one fit, or of each fit without a year."""
+    model: dict[str, np.ndarray] = field(default_factory=dict)
+
+    @property
+    def count(self) -> int:
+        return len(self.names)
+
+    @property
+    def honest_labels(self) -> np.ndarray:
+        """Labels that have not seen their own year's events."""
+        if self.fold_labels is None:
+            return self.labels
+        return self.fold_labels[np.unique(self.years, return_inverse=True)[1], np.arange(len(self.times))]
+
+    def legend(self) -> xr.Dataset:
+        """What a file of maps by pattern needs, to be drawn."""
+        frequency = np.bincount(self.labels.ravel(), minlength=self.count) / self.labels.size
+        variables = {"name": ("pattern", self.names), "frequency": ("pattern", frequency)}
+        layout = {key: value for key, value in self.attrs.items() if key == "layout"}
+        return xr.Dataset(variables, {"pattern": np.arange(1, self.count + 1)}, layout)
+
+    def rows(self) -> dict[str, Any]:
+        """The columns that name each label's step."""
+        time = np.tile(self.times.text(), max(1, len(self.members)))
+        return {"time": time} | ({"member": np.repeat(self.members, len(self.times))} if self.members else {})
+
+    def write(self, folder: Path, **columns: np.ndarray) -> None:
+        steps = ("member", "time") if self.members else ("time",)
+        variables: dict[str, Any] = {"label": (steps, self.labels + 1), "season": ("time", self.years)}
+        for key, dims in _OPTIONAL.items():
+            if (values := getattr(self, key)) is not None:
+                variables[key] = (steps if dims == ("time",) else dims, values + 1 if key == "fold_labels" else values)
+        for key, values in self.model.items():
+            variables[_MODEL + key] = ([f"{key}_{axis}" for axis in range(values.ndim)], values)
+        coords = {"time": self.times.coordinate()} | ({"member": self.members} if self.members else {})
+        write_netcdf(self.legend().assign(variables).assign_coords(coords).assign_attrs(self.attrs), folder / FILE)
+        distance = np.nan if self.distance is None else self.distance.ravel()
+        table = self.rows() | {"pattern": self.labels.ravel() + 1, "distance": distance}
+        if self.names != numbered(self.count):
+            table["name"] = np.array(self.names)[self.labels.ravel()]
+        write_csv(table | {key: values.ravel() for key, values in columns.items()}, folder / "labels.csv")
+
+    @classmethod
+    def read(cls, folder: Path, ensemble: bool = False) -> Classification:
+        dataset = read_netcdf(folder / FILE)
+        members = dataset["member"].values.tolist() if "member" in dataset.dims else []
+        if members and not ensemble:
+            raise StudyError(f"'{folder.name}' has {len(members)} ensemble members; pick one with the fields' select")
+        optional: dict[str, Any] = {key: dataset[key].values for key in _OPTIONAL if key in dataset}
+        if "fold_labels" in optional:
+            optional["fold_labels"] = optional["fold_labels"] - 1
+        model = {str(key)[len(_MODEL) :]: own.values for key, own in dataset.items() if str(key).startswith(_MODEL)}
+        labels, names = dataset["label"].values - 1, dataset["name"].values.tolist()
+        return cls(
+            times_of(dataset), labels, names, dataset["season"].values, dataset.attrs, members, model=model, **optional
+        )
+
+
+def numbered(count: int) -> list[str]:
+    return [str(number + 1) for number in range(count)]

@@ -1,0 +1,19 @@
+"""Settings of return levels."""
+
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from etesian.config.base import Duration, Name, Node, listed
+
+Years = Annotated[float, Field(gt=0, le=10_000)]
+
+
+class LevelsNode(Node):
+    refers = {"events": "events", "patterns": "patterns"}
+    events: Name = Field(description="The events whose peaks are fitted.")
+    years: Annotated[list[Years], Field(min_length=1, max_length=50), BeforeValidator(listed)] = Field(
+        [10, 50], description="Return periods."
+    )
+    separation: Duration = Field("2d", description="Events further apart than this have separate peaks.")
+    patterns: Name | None = Field(None, description="A classification, to count the rarest peaks in.")

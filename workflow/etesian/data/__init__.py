@@ -1,0 +1,1 @@
+"""What all layers speak of: fields, sites, times, units and results."""

@@ -1,0 +1,142 @@
+"""The canonical field: float32 over time × site, wherever its values come from."""
+
+import hashlib
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from etesian.data.sites import Sites
+from etesian.data.times import Times
+
+CHUNK_VALUES = 4 * 2**20
+EXTREMES = ("max", "min")
+UNEVEN_TIMES = (
+    "the table's times are so uneven that it may list only what happened, such as losses. If a step that it does not "
+    "list is zero, give its field absent: 0; if such a step is unknown, absent: missing"
+)
+
+
+@dataclass(frozen=True)
+class Meta:
+    units: str = ""
+    kind: str | None = None
+    """What a value is of its step: instant, mean, total, max or min. None where the source does not say."""
+    total_over: int | None = None
+    """For a mean or an extreme of totals: the seconds over which each of those was taken."""
+    circular: bool = False
+    quantity: str | None = None
+    """Where it matters and is known: precipitation, speed, component, or heading for a direction that points ahead."""
+    height: float | None = None
+    """Above the ground, in m."""
+    is_difference: bool = False
+    """Such a temperature converts without the offset of its scale."""
+    is_list: bool = False
+    """The times are so uneven that the steps between them may be zeros, or may be gaps."""
+    components: str | None = None
+    """Which axes a wind component follows, where the source says."""
+    members: list[str] = field(default_factory=list)
+    """An ensemble's members. Their sites lie side by side in each row."""
+    synthetic: bool = False
+
+
+class Source:
+    """Anything that yields rows of a canonical field."""
+
+    sites: Sites
+    times: Times
+    meta: Meta
+    ends_at_stamps = False
+    """For a reader whose file tells that each value ends at its stamp, but not where it begins."""
+    forecast_starts: np.ndarray | None = None
+    """For a reader of forecasts: the start behind each step."""
+
+    @property
+    def width(self) -> int:
+        return len(self.sites) * max(1, len(self.meta.members))
+
+    def read(self, steps: np.ndarray) -> np.ndarray:
+        """A new float32 array with a row for each of the ascending `steps`."""
+        raise NotImplementedError
+
+    def origin(self, steps: np.ndarray) -> Any:
+        """What these rows come from: files, rows of other sources, and all that was learnt from the whole record."""
+        raise NotImplementedError
+
+    def traced(self, steps: np.ndarray) -> Any:
+        """While this and the settings stay the same, so do these rows."""
+        return [array_digest(*self.times[steps].arrays().values()), self.times.step, self.origin(steps)]
+
+    def in_place(self) -> dict | None:
+        """Where to read this source directly, if a store would not improve on it."""
+        return None
+
+    def batches(self, count: int, rows_each: int = 1) -> Iterator[slice]:
+        """Slices of `count` items, each small enough to read at once."""
+        size = max(1, 2 * CHUNK_VALUES // (self.width * rows_each))
+        return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
+class Field(Source):
+    """A field in chunks, which can be read along either axis."""
+
+    row_edges: np.ndarray
+    column_edges: np.ndarray
+
+    def chunk(self, row: int, column: int) -> np.ndarray:
+        raise NotImplementedError
+
+    def column_blocks(self, max_width: int | None = None) -> list[slice]:
+        """Ranges of sites that each lie within one column of chunks."""
+        blocks = []
+        for start, stop in pairwise(self.column_edges.tolist()):
+            parts = math.ceil((stop - start) / max(1, max_width or stop))
+            edges = np.linspace(start, stop, parts + 1).round().astype(int).tolist()
+            blocks += [slice(*pair) for pair in pairwise(edges)]
+        return blocks
+
+    def stream(self, steps: np.ndarray, columns: slice) -> Iterator[tuple[slice, np.ndarray]]:
+        """Chunk by chunk, which of `steps` it holds and their values in one of the column blocks."""
+        column = int(np.searchsorted(self.column_edges, columns.start, side="right")) - 1
+        left = self.column_edges[column]
+        for row, (first, last) in enumerate(pairwise(np.searchsorted(steps, self.row_edges).tolist())):
+            if first < last:
+                values = self.chunk(row, column)[:, columns.start - left : columns.stop - left]
+                yield slice(first, last), values[as_slice(steps[first:last] - self.row_edges[row])]
+
+    def read(self, steps: np.ndarray, columns: slice | None = None) -> np.ndarray:
+        left = columns.start if columns else 0
+        out = np.empty((len(steps), columns.stop - left if columns else self.width), np.float32)
+        for block in [columns] if columns else self.column_blocks():
+            for rows, values in self.stream(steps, block):
+                out[rows, block.start - left : block.stop - left] = values
+        return out
+
+
+def array_digest(*arrays: np.ndarray) -> str:
+    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:16]
+
+
+def as_slice(index: np.ndarray) -> Any:
+    """A slice where the index is evenly spaced, which spares a copy."""
+    gap = int(index[1] - index[0]) if len(index) > 1 else 1
+    if gap == 0 or (np.diff(index) != gap).any():
+        return index
+    stop = int(index[-1]) + (1 if gap > 0 else -1)
+    return slice(int(index[0]), stop if stop >= 0 else None, gap)
+
+
+class MemoryField(Field):
+    def __init__(self, values: np.ndarray, times: Times, sites: Sites, meta: Meta) -> None:
+        self.values, self.times, self.sites, self.meta = values.astype(np.float32), times, sites, meta
+        self.row_edges, self.column_edges = np.array([0, len(times)]), np.array([0, self.width])
+
+    def chunk(self, row: int, column: int) -> np.ndarray:
+        return self.values
+
+
+def extremes_of(values: np.ndarray) -> tuple[np.floating, np.floating]:
+    return np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)

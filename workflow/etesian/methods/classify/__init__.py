@@ -1,0 +1,1 @@
+"""Ways to group steps and sites."""

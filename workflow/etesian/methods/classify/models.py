@@ -1,0 +1,61 @@
+"""Fitted classifications: plain arrays that assign new samples."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+
+from etesian.methods.numerics.nearest import nearest
+
+
+@dataclass(frozen=True)
+class Model:
+    centres: np.ndarray
+    """A row for each class."""
+
+    @property
+    def classes(self) -> int:
+        return len(self.centres)
+
+    def assign(self, samples: np.ndarray, joined: np.ndarray | None = None) -> np.ndarray:
+        """Labels from 0. `joined` says of each sample whether it directly follows the one before."""
+        return nearest(samples, self.centres)[0]
+
+    def membership(self, samples: np.ndarray) -> np.ndarray | None:
+        """Samples × classes, for a model with soft membership."""
+        return None
+
+    def reordered(self, order: np.ndarray) -> Self:
+        return replace(self, centres=self.centres[order])
+
+    def by_frequency(self, samples: np.ndarray) -> Self:
+        return self.reordered(np.argsort(-np.bincount(self.assign(samples), minlength=self.classes), kind="stable"))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {key.name: np.asarray(getattr(self, key.name)) for key in fields(self)}
+
+    @staticmethod
+    def restored(kind: str, arrays: dict[str, Any]) -> Model:
+        models: list[type[Model]] = [Model, *Model.__subclasses__()]
+        return next(model for model in models if model.__name__ == kind)(**arrays)
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def squared_distances(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return np.maximum((one**2).sum(axis=1)[:, None] - 2 * one @ other.T + (other**2).sum(axis=1), 0)
+
+
+def confusion(one: np.ndarray, other: np.ndarray, size: int) -> np.ndarray:
+    return np.bincount(one * size + other, minlength=size * size).reshape(size, size)
+
+
+def adjusted_rand(one: np.ndarray, other: np.ndarray) -> float:
+    """scikit-learn has this too, but importing it costs a job two seconds."""
+    table = confusion(one, other, int(max(one.max(), other.max())) + 1).astype(float)
+    both, rows, columns, every = ((n * (n - 1)).sum() for n in (table, table.sum(1), table.sum(0), table.sum()))
+    chance, most = rows * columns / every, (rows + columns) / 2
+    return float((both - chance) / (most - chance)) if most > chance else 1.0

@@ -1,0 +1,1 @@
+"""Thresholds, spells and extremes."""

@@ -1,0 +1,1 @@
+"""Threads, compiled kernels and filters."""

@@ -1,0 +1,1 @@
+"""Many values of a step become a few."""

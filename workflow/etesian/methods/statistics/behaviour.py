@@ -1,0 +1,89 @@
+"""How a classification behaves in time."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from etesian.methods.classify.models import confusion
+from etesian.methods.events.spells import runs
+from etesian.methods.statistics.contingency import Counts, ratio
+from etesian.methods.statistics.significance import half_width, t_quantile
+
+
+def transitions(labels: np.ndarray, joined: np.ndarray, patterns: int) -> np.ndarray:
+    """Counts from each pattern (rows) to the next step's, never across a gap."""
+    return confusion(labels[:-1][joined[1:]], labels[1:][joined[1:]], patterns)
+
+
+def persistence(labels: np.ndarray, joined: np.ndarray, patterns: int) -> dict[str, np.ndarray]:
+    starts, lengths = runs(labels, joined)
+    steps, spells = np.bincount(labels, minlength=patterns), np.bincount(labels[starts], minlength=patterns)
+    longest, moves = np.zeros(patterns, int), transitions(labels, joined, patterns)
+    np.maximum.at(longest, labels[starts], lengths)
+    stay = ratio(moves.diagonal(), moves.sum(axis=1))
+    return {
+        "steps": steps,
+        "spells": spells,
+        "mean_steps": ratio(steps, spells),
+        "longest_steps": longest,
+        "stay": stay,
+    }
+
+
+def counts_by(labels: np.ndarray, groups: np.ndarray, patterns: int) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct groups, and the steps of each pattern in each."""
+    keys, group = np.unique(groups, return_inverse=True)
+    return keys, np.bincount(group * patterns + labels, minlength=len(keys) * patterns).reshape(-1, patterns)
+
+
+def whole_years(years: np.ndarray) -> np.ndarray:
+    """The years that have nine tenths of the fullest one's steps. A part of a season would pass for a change."""
+    keys, sizes = np.unique(years, return_counts=True)
+    return keys[sizes >= 0.9 * sizes.max()]
+
+
+def trends(years: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each column's least-squares slope and its interval, widened where residuals persist from year to year."""
+    if len(years) < 4:
+        return tuple(np.full((3, values.shape[1]), np.nan))  # type: ignore[return-value]
+    x, y = years - years.mean(), values - values.mean(axis=0)
+    slope = x @ y / (x @ x)
+    residual = y - np.outer(x, slope)
+    squares = (residual**2).sum(axis=0)
+    memory = np.nan_to_num(ratio((residual[1:] * residual[:-1]).sum(axis=0), squares)).clip(0)
+    freedom = np.maximum(len(x) * (1 - memory) / (1 + memory) - 2, 1)
+    margin = t_quantile(freedom) * np.sqrt(squares / freedom / (x @ x))
+    return slope, slope - margin, slope + margin
+
+
+def _split(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Total, frequency and within parts, from each side's weights and sums: 2 × patterns × columns."""
+    (f1, r1), (f2, r2) = ((ratio(w, w.sum(axis=0)), ratio(s, w)) for w, s in (first, second))
+    # A pattern that one side lacks can only count as a change in frequency.
+    r1, r2 = np.nan_to_num(np.where(np.isnan(r1), r2, r1)), np.nan_to_num(np.where(np.isnan(r2), r1, r2))
+    frequency, within = ((f2 - f1) * (r1 + r2) / 2).sum(axis=0), ((r2 - r1) * (f1 + f2) / 2).sum(axis=0)
+    return np.array([frequency + within, frequency, within])
+
+
+def difference(
+    compare: Callable[[np.ndarray, np.ndarray], np.ndarray], first: np.ndarray, second: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A comparison of two independent records' sums over years, and its half width by leaving out each year."""
+    one, other = first.sum(axis=0), second.sum(axis=0)
+    without = [compare(one - year, other) for year in first], [compare(one, other - year) for year in second]
+    return compare(one, other), np.hypot(*(half_width(np.array(own)) for own in without))
+
+
+def split_change(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The change of a mean, its parts from pattern frequency and from within patterns, and their half widths.
+
+    Each side is years × (weights, sums) × patterns × columns. The parts add up to the total exactly.
+    """
+    return difference(_split, first, second)
+
+
+def yearly_counts(counts: Counts, labels: np.ndarray, patterns: int, years: np.ndarray, use: np.ndarray) -> np.ndarray:
+    """One side of `split_change`, from the steps that `use` marks."""
+    keys, year = np.unique(years[use], return_inverse=True)
+    own = Counts(*(part[use] for part in counts.parts())).by(year * patterns + labels[use], len(keys) * patterns)
+    return np.stack([part.reshape(len(keys), patterns, -1) for part in (own.observed, own.events)], axis=1)

@@ -1,0 +1,89 @@
+"""Means by pattern, gathered from blocks of a field."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from etesian.methods.numerics.nearest import group_sums, kernel
+from etesian.methods.statistics.contingency import ratio
+
+
+@kernel
+def _accumulate(
+    values: np.ndarray, cells: np.ndarray, seen: np.ndarray, total: np.ndarray, squares: np.ndarray
+) -> None:
+    for step in range(len(values)):
+        row, own_seen, own_total = values[step], seen[cells[step]], total[cells[step]]
+        for site in range(len(row)):
+            present = row[site] == row[site]
+            value = np.float64(row[site]) if present else 0.0
+            own_seen[site] += present
+            own_total[site] += value
+            squares[site] += value * value
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """`labels` is members × steps, and the field's columns hold one member's sites after another's."""
+
+    labels: np.ndarray
+    strata: np.ndarray
+    patterns: int
+    sites: int
+    circular: bool
+
+    @property
+    def layers(self) -> int:
+        return int(self.strata.max()) + 1
+
+    @property
+    def block_width(self) -> int:
+        return 2**23 // (self.patterns * self.layers)
+
+    def sums(self, columns: slice, stream: Iterable[tuple[slice, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+        """Count, sum, and the sum that climatology expects (for directions: count, sine, cosine); and the squares."""
+        width, layers = columns.stop - columns.start, self.layers
+        seen, total, other = np.zeros((3, self.patterns * layers, width))
+        squares = np.zeros(width)
+        for rows, values in stream:
+            for member in range(columns.start // self.sites, (columns.stop - 1) // self.sites + 1):
+                own = slice(max(member * self.sites - columns.start, 0), (member + 1) * self.sites - columns.start)
+                cells, block = self.labels[member, rows] * layers + self.strata[rows], values[:, own]
+                if self.circular:
+                    other[:, own] += group_sums(np.nan_to_num(np.cos(np.radians(block))), cells, len(other))
+                    block = np.sin(np.radians(block))
+                _accumulate(block, cells, seen[:, own], total[:, own], squares[own])
+        seen, total, other = (part.reshape(self.patterns, layers, width) for part in (seen, total, other))
+        if not self.circular:
+            other = seen * np.nan_to_num(ratio(total.sum(axis=0), seen.sum(axis=0)))
+        return np.array([part.sum(axis=1) for part in (seen, total, other)]), squares
+
+
+class Composite:
+    def __init__(self, grouping: Grouping, blocks: list[slice], sums: Iterable[tuple[np.ndarray, np.ndarray]]) -> None:
+        self.circular = grouping.circular
+        self.sums, self.squares = np.zeros((3, grouping.patterns, grouping.sites)), np.zeros(grouping.sites)
+        for columns, (own, squares) in zip(blocks, sums, strict=True):
+            sites = np.arange(columns.start, columns.stop) % grouping.sites
+            for member in np.split(np.arange(len(sites)), np.flatnonzero(np.diff(sites) < 1) + 1):
+                self.sums[..., sites[member]] += own[..., member]
+                self.squares[sites[member]] += squares[member]
+
+    def mean(self) -> np.ndarray:
+        seen, total, other = self.sums
+        return (
+            np.where(seen, np.degrees(np.arctan2(total, other)) % 360, np.nan) if self.circular else ratio(total, seen)
+        )
+
+    def anomaly(self) -> np.ndarray:
+        """From each step's own month (and hour). Directions have none."""
+        seen, total, usual = self.sums
+        return ratio(total - usual, seen * (not self.circular))
+
+    def explained_variation(self, area: np.ndarray) -> float:
+        seen, total, _ = self.sums
+        level = np.nan_to_num(ratio(total.sum(axis=0) ** 2, seen.sum(axis=0)))
+        between = np.nansum(ratio(total**2, seen), axis=0) - level
+        every = self.squares - level
+        return np.nan if self.circular else float(ratio(between @ area, every @ area))

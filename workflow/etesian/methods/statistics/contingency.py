@@ -1,0 +1,69 @@
+"""Events counted by pattern, site and region."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from etesian.methods.numerics.nearest import group_sums
+
+
+def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    """NaN where there is nothing to divide by."""
+    return top / np.where(bottom > 0, bottom, np.nan)
+
+
+def climatology(event: np.ndarray, observed: np.ndarray, strata: np.ndarray) -> np.ndarray:
+    """Strata × sites: each site's event rate in each month, or month and hour."""
+    count = int(strata.max()) + 1
+    return group_sums(event, strata, count) / np.maximum(group_sums(observed, strata, count), 1)
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Observed steps, events, and the events that climatology expects."""
+
+    observed: np.ndarray
+    events: np.ndarray
+    expected: np.ndarray
+
+    def parts(self) -> list[np.ndarray]:
+        return [getattr(self, key.name) for key in fields(self)]
+
+    def __add__(self, other: Counts) -> Counts:
+        return Counts(*(a + b for a, b in zip(self.parts(), other.parts(), strict=True)))
+
+    def by(self, groups: np.ndarray, count: int) -> Counts:
+        return Counts(*(group_sums(part, groups, count) for part in self.parts()))
+
+    def over(self, weights: np.ndarray) -> Counts:
+        """From sites to regions, with a site × region matrix of weights."""
+        return Counts(*(part @ weights for part in self.parts()))
+
+
+def site_counts(event: np.ndarray, observed: np.ndarray, strata: np.ndarray) -> Counts:
+    """Steps × sites."""
+    return Counts(observed, event, climatology(event, observed, strata)[strata] * observed)
+
+
+def link_table(regional: Counts, labels: np.ndarray, patterns: int, region_weight: np.ndarray) -> dict[str, np.ndarray]:
+    """Patterns × regions, from the counts of each step and region."""
+    total = regional.by(labels, patterns)
+    rate = ratio(total.events, total.observed)
+    return {
+        "steps": np.broadcast_to(np.bincount(labels, minlength=patterns)[:, None], rate.shape),
+        "events": ratio(total.events, region_weight),
+        "rate": rate,
+        "share": ratio(total.events, total.events.sum(axis=0)),
+        "lift": ratio(rate, ratio(total.events.sum(axis=0), total.observed.sum(axis=0))),
+        "correlation": _correlation(ratio(regional.events, regional.observed), labels, patterns),
+    }
+
+
+def _correlation(fraction: np.ndarray, labels: np.ndarray, patterns: int) -> np.ndarray:
+    """Pearson's r of each pattern's 0/1 series with each column, over the steps that the column has."""
+    seen = ~np.isnan(fraction)
+    steps = seen.sum(axis=0)
+    departure = np.nan_to_num(fraction - ratio(np.nansum(fraction, axis=0), steps))
+    inside = group_sums(seen, labels, patterns)
+    spread = np.sqrt(inside * (1 - ratio(inside, steps)) * (departure**2).sum(axis=0))
+    return ratio(group_sums(departure, labels, patterns), spread)

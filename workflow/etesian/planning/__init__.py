@@ -1,0 +1,1 @@
+"""From a study to its jobs, their identities and their resources. Imports nothing heavy."""

@@ -1,0 +1,85 @@
+"""The version of the code behind each stored thing.
+
+Fields can be terabytes, so their versions are declared: an upgrade converts again only what it reads differently.
+Results are quick to make, so theirs follow the code itself.
+"""
+
+import ast
+from functools import cache
+from pathlib import Path
+
+from etesian.planning.identity import digest
+from etesian.planning.states import remembered
+
+PACKAGE = Path(__file__).parents[1]
+
+SHARED_STEPS = 2
+"""Of what every field passes through: sites, times, units, daily values and filters."""
+SOURCES = {
+    "files": 1,
+    "arco": 1,
+    "weatherbench": 1,
+    "era5": 1,
+    "table": 1,
+    "synthetic": 1,
+    "field": 1,
+    "speed": 1,
+    "direction": 1,
+    "eastward": 1,
+    "northward": 1,
+    "regrid": 1,
+    "mean": 1,
+    "sum": 1,
+    "ratio": 1,
+    "wind-power": 1,
+    "solar-power": 1,
+}
+"""Raise a number when the same settings and input give other values. tests/test_field_logic.py holds this."""
+
+
+def field_logic(source: str) -> list[str | int]:
+    return [source, SOURCES[source], SHARED_STEPS]
+
+
+@cache
+def package_digest() -> str:
+    return digest([path.read_text(encoding="utf-8") for path in sorted(PACKAGE.rglob("*.py"))])
+
+
+def _module_file(module: str) -> Path | None:
+    path = PACKAGE.joinpath(*module.split(".")[1:])
+    return next((file for file in (path.with_suffix(".py"), path / "__init__.py") if file.is_file()), None)
+
+
+def _parse(file: Path) -> dict:
+    """A digest of the code without its comments and docstrings, and what it may import of the package."""
+    tree, imports = ast.parse(file.read_bytes()), []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+            node.value.value = None
+        elif isinstance(node, ast.Import):
+            imports += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            imports += [str(node.module), *(f"{node.module}.{alias.name}" for alias in node.names)]
+    modules = {name for name in imports if name.startswith("etesian.") and _module_file(name)}
+    return {"code": digest(ast.dump(tree)), "imports": sorted(modules)}
+
+
+@cache
+def _module(module: str) -> dict:
+    file = _module_file(module)
+    assert file, module
+    parsed = remembered("code", str(file), lambda: _parse(file))
+    templates = [path.read_text(encoding="utf-8") for path in sorted(file.parent.glob(f"{file.stem}.html*"))]
+    return parsed | {"code": digest([parsed["code"], templates])}
+
+
+@cache
+def stage_logic(stage: str) -> str:
+    """Covers the stage, the code that runs it, and all that they import, the settings' own logic included."""
+    digests, waiting = {}, [f"etesian.stages.{stage}", "etesian.runtime.execution"]
+    while waiting:
+        if (module := waiting.pop()) not in digests:
+            digests[module] = _module(module)["code"]
+            waiting += _module(module)["imports"]
+    return digest(digests)

@@ -1,0 +1,117 @@
+"""Figures of links."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from etesian.data.times import in_season_order
+from etesian.report.figures.spells import spell_patterns
+from etesian.report.findings import LEVEL
+from etesian.report.maps.panels import Panels, is_mappable, pattern_panels
+from etesian.report.style import (
+    MONTHS,
+    Drawing,
+    Scale,
+    category_colours,
+    charts,
+    label_patterns,
+    whole_ticks,
+)
+from etesian.storage.result_files import off_sites, read_csv, read_netcdf
+
+LIFTS = [0.1, 0.2, 0.33, 0.5, 0.8, 1.25, 2, 3, 5, 10]
+MOST_SERIES = 8
+"""Regions or patterns that one chart can tell apart."""
+
+
+def _intervals(ax: Axes, x: np.ndarray, table: pd.DataFrame, colour: object, label: str) -> None:
+    ax.vlines(x, table.lift_low, table.lift_high, color=colour, linewidth=0.9)
+    faces = [colour if sure else "white" for sure in table.q < LEVEL]
+    ax.scatter(x, table.lift_adjusted, 14, facecolors=faces, edgecolors=colour, zorder=3, linewidths=0.9)  # type: ignore[arg-type]
+    ax.plot([], [], "o", color=colour, markersize=3.5, label=label)
+
+
+def _lift_axes() -> tuple[Figure, Axes]:
+    figure, (ax,) = charts(height=2.8)
+    ax.axhline(1, color="#888888", linewidth=0.7)
+    ax.set(ylabel="events over those expected")
+    return figure, ax
+
+
+def _calendar(steps: pd.DataFrame, names: list[str]) -> Drawing:
+    """Of several steps in a day, the middle one's pattern is shown."""
+    days = steps.groupby(steps.time.str[:10]).agg(first=("pattern", "size"), event=("event_share", "mean"))
+    pattern = steps.pattern.to_numpy()[days["first"].cumsum() - days["first"] // 2 - 1]
+    year, month, day = np.array([date.split("-") for date in days.index], int).T
+    months = in_season_order(month)
+    year = year + (month > months[-1])
+    row, column = year - year.min(), 31 * (month[:, None] == months).argmax(axis=1) + day - 1
+    grid = np.full((row.max() + 1, 31 * len(months)), np.nan)
+    grid[row, column] = pattern
+    (figure, (ax,)), scale = charts(height=min(8, max(2.2, 0.17 * len(grid) + 0.7))), Scale.categories(names)
+    extent = (-0.5, grid.shape[1] - 0.5, year.max() + 0.5, year.min() - 0.5)
+    image = ax.imshow(grid, scale.colours, scale.norm, aspect="auto", interpolation="nearest", extent=extent)
+    label_patterns(figure.colorbar(image, label="pattern", pad=0.01).ax.yaxis, names, most=12)
+    share = days.event.fillna(0).to_numpy()
+    ax.vlines(column[share > 0], year[share > 0] + 0.45, (year + 0.45 - 0.9 * share)[share > 0], "black", linewidth=0.9)
+    ax.set(
+        xticks=31 * np.arange(len(months)) + 15,
+        xticklabels=np.array(MONTHS)[months - 1],
+        xlim=extent[:2],
+        ylim=extent[2:],
+    )
+    ax.locator_params("y", integer=True, min_n_ticks=1)
+    caption = "Each day's pattern. Black bars give the share of sites and steps with an event."
+    return Drawing(
+        "calendar", caption + " Seasons carry the year in which they end." * int(months[0] > months[-1]), figure
+    )
+
+
+def links(folder: Path) -> Iterator[Drawing]:
+    maps, table = read_netcdf(folder / "maps.nc"), read_csv(folder / "table.csv")
+    (titles, columns), names = pattern_panels(maps), maps["name"].values.tolist()
+    regions = table.region.unique().tolist()
+    regions = regions if len(regions) <= MOST_SERIES and len(table) <= 150 else ["all"]
+    figure, ax = _lift_axes()
+    for place, (region, colour) in enumerate(zip(regions, [*category_colours(len(regions) - 1), "black"], strict=True)):
+        own = table[table.region == region]
+        _intervals(ax, own.pattern.to_numpy() + 0.7 * ((place + 0.5) / len(regions) - 0.5), own, colour, f" {region}")
+    label_patterns(ax.xaxis, names)
+    # A rare pattern's interval would squeeze all points onto the axis.
+    top = np.fmin(ax.get_ylim()[1], 2 * np.fmax(table.lift_adjusted[table.region.isin(regions)].max(), 1))
+    ax.set(xlabel="pattern", ylim=(0, top))
+    if len(regions) > 1:
+        ax.legend(title="region", loc="upper left", bbox_to_anchor=(1, 1), handletextpad=0)
+    filled = f"Filled points are significant (q < {LEVEL})."
+    yield Drawing(
+        "lifts", f"Events in each pattern over those that the season would bring, with 95% intervals. {filled}", figure
+    )
+
+    yield _calendar(read_csv(folder / "steps.csv"), names)
+    yield from spell_patterns(folder, names)
+    rate, sites = off_sites(maps["rate"])
+    if is_mappable(sites):
+        panels = Panels(sites, titles, Scale.of(100 * rate, "YlOrRd"), "steps with an event (%)", columns)
+        yield Drawing(
+            "rates", "How often each pattern brings an event at each site.", panels.shade(100 * rate).figure, True
+        )
+        panels = Panels(sites, titles, Scale.stepped(LIFTS, "PuOr_r", "both"), "events over those expected", columns)
+        panels.shade(off_sites(maps["lift_adjusted"])[0]).mark(off_sites(maps["q"])[0] < LEVEL)
+        caption = f"Each pattern's lift at each site. Dots mark significance, at a false discovery rate of {LEVEL}."
+        yield Drawing("lift-maps", caption, panels.figure, True)
+
+    if (folder / "lags.csv").exists():
+        lags, (figure, ax) = read_csv(folder / "lags.csv").query("region == 'all'"), _lift_axes()
+        strongest = sorted(lags.groupby("pattern").lift_low.max().nlargest(4).index)
+        for place, (pattern, colour) in enumerate(zip(strongest, category_colours(4), strict=False)):
+            own = lags[lags.pattern == pattern]
+            ax.plot(own.lag + 0.05 * (place - 1.5), own.lift_adjusted, color=colour, linewidth=0.8)
+            _intervals(ax, own.lag.to_numpy() + 0.05 * (place - 1.5), own, colour, f" {names[pattern - 1]}")
+        ax.set(xlabel="steps by which the events follow the pattern", ylim=(0, None))
+        ax.legend(title="pattern", loc="upper left", bbox_to_anchor=(1, 1), handletextpad=0)
+        whole_ticks(ax)
+        yield Drawing("lags", f"The strongest patterns' lift before and after they occur. {filled}", figure)

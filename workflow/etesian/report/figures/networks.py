@@ -1,0 +1,39 @@
+"""Figures of the autoencoder."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import xarray as xr
+
+from etesian.report.maps.panels import Panels
+from etesian.report.style import (
+    Drawing,
+    Scale,
+    charts,
+    labelled,
+    shown,
+    whole_ticks,
+)
+from etesian.storage.result_files import off_sites, read_csv
+
+
+def network(folder: Path, model: xr.Dataset) -> Iterator[Drawing]:
+    if not (folder / "loss.csv").exists():
+        return
+    for name, loss in read_csv(folder / "loss.csv").groupby("field", sort=False):
+        example = model[f"example_{name}"]
+        figure, (curves, code) = charts(2)
+        for split in ("training", "validation"):
+            curves.plot(loss.epoch, loss[split], label=split)
+        curves.set(xlabel="epoch", ylabel=labelled("RMS error", example.units), ylim=(0, None))
+        curves.legend()
+        whole_ticks(curves)
+        figure.colorbar(code.imshow(model[f"code_{name}"], origin="lower"), label="code")
+        code.set_axis_off()
+        yield Drawing(f"loss-{name}", f"Learning curves for {name}, and the code of {example.attrs['time']}.", figure)
+        values, sites = off_sites(example)
+        values, units = shown(values, example.units)
+        panels = Panels(sites, ["original", "rebuilt from the code"], Scale.of(values), units).shade(values)
+        yield Drawing(
+            f"rebuilt-{name}", f"{name} at {example.attrs['time']}, a step held out of training.", panels.figure
+        )

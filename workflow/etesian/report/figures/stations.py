@@ -1,0 +1,52 @@
+"""Figures of consensus regions."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from etesian.report.style import WIDTH, Drawing, category_colours, charts, plain_logarithms
+from etesian.storage.result_files import read_csv, read_netcdf
+
+
+def consensus(folder: Path, count: int) -> Iterator[Drawing]:
+    if not (folder / "matrix.nc").exists():
+        return
+    dataset, colours = read_netcdf(folder / "matrix.nc"), category_colours(count)
+    matrix, order = dataset[dataset.attrs["matrix"]].values, dataset["order"].values
+    is_share = dataset.attrs["matrix"] == "together"
+    low, high = np.percentile(matrix[~np.eye(len(matrix), dtype=bool)], [1, 99])
+    figure, axes = charts(2, 3.3)
+    for ax, title, own in zip(axes, ("as given", "in order"), (np.arange(len(order)), order), strict=True):
+        image = ax.imshow(matrix[np.ix_(own, own)], "Greys" if is_share else "Greys_r", vmin=low, vmax=high)
+        marks = [(["white", *colours])[group] for group in dataset["group"].values[own]]
+        ax.scatter(np.arange(len(own)), np.full(len(own), -0.03 * len(own)), 9, marks, marker="s", linewidths=0)
+        ax.set(title=title, xlabel="station", xlim=(-0.5, len(own) - 0.5))
+    figure.colorbar(
+        image, ax=axes, shrink=0.8, label="share of repeats together" if is_share else "distance between neurons"
+    )
+    yield Drawing("matrix", "How alike each two stations are (dark), with their groups along the top.", figure)
+
+    curve, (figure, (difference, agreement)) = read_csv(folder / "convergence.csv"), charts(2)
+    difference.loglog(curve.repeats, curve.matrix_difference, "o-", markersize=3)
+    agreement.semilogx(curve.repeats, curve.agreement, "o-", markersize=3)
+    difference.set(xlabel="repeats", ylabel="RMS difference of the matrix")
+    agreement.set(xlabel="repeats", ylabel="adjusted Rand index", ylim=(0, 1.03))
+    plain_logarithms(difference.xaxis, difference.yaxis, agreement.xaxis)
+    yield Drawing("convergence", "The first repeats against all of them.", figure)
+
+    if (folder / "roses.csv").exists():
+        roses, columns = read_csv(folder / "roses.csv"), min(count, 5)
+        figure = Figure(figsize=(WIDTH, 1.8 * math.ceil(count / columns)), layout="constrained")
+        for place, (name, own) in enumerate(roses.groupby("region", sort=False)):
+            polar = {"projection": "polar", "theta_offset": np.pi / 2, "theta_direction": -1}
+            ax = figure.add_subplot(math.ceil(count / columns), columns, place + 1, **polar)
+            ax.bar(
+                np.radians(own.direction), 100 * own.share, 0.9 * 2 * np.pi / len(own), color=colours[place], zorder=2
+            )
+            ax.set(title=f"region {name}", xticks=np.radians([0, 90, 180, 270]), xticklabels=list("NESW"))
+            ax.set(yticks=np.arange(10, 100 * roses.share.max(), 10), yticklabels=[], ylim=(0, 100 * roses.share.max()))
+            ax.tick_params(pad=-2)
+        yield Drawing("roses", "Where each group's wind comes from. Rings are 10% apart.", figure)

@@ -1,0 +1,1 @@
+"""Maps, with their projections and coastlines."""

@@ -1,0 +1,1 @@
+"""Starts and runs jobs: locally, on a cluster, or from the cache."""

@@ -1,0 +1,110 @@
+"""Holds the libraries loaded during one local run, and forks a fresh process for each job. See `launch.py`."""
+
+import gc
+import json
+import os
+import select
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+from threading import Thread
+from typing import NoReturn
+
+from etesian.runtime.launch import ADDRESS, prepare_process
+
+# What each stage loads late, or xarray loads for it.
+_NETCDF = ("netCDF4", "dask.array", "distributed")
+_LATE = {
+    "download": (),
+    "fields": ("etesian.sources.gridded.files", "etesian.sources.convert", "zarr"),
+    "patterns": ("etesian.stages.fitting", *_NETCDF),
+    "figures": ("matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf", *_NETCDF),
+}
+_started: list[subprocess.Popen] = []
+
+
+def start() -> None:
+    """The server ends with this process. Only Linux forks safely once libraries are loaded."""
+    if sys.platform != "linux":
+        return
+    with suppress(OSError), socket.socket(socket.AF_UNIX) as listener:
+        # The folder is private, so no other user can have jobs run.
+        address = os.path.join(tempfile.mkdtemp(prefix="etesian-"), "jobs")
+        listener.bind(address)
+        listener.listen(1024)
+        command = [sys.executable, "-m", "etesian.runtime.forkserver", str(listener.fileno())]
+        _started.append(subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()]))
+        os.environ[ADDRESS] = address
+
+
+@cache
+def _load(stage: str) -> None:
+    for module in (f"etesian.stages.{stage}", *_LATE.get(stage, _NETCDF)):
+        with suppress(Exception):  # the job will meet it too, and report it
+            import_module(module)
+    if "numba" in sys.modules:
+        from etesian.methods.numerics.nearest import wake_numba
+
+        with suppress(OSError):
+            wake_numba()
+    gc.freeze()
+
+
+def _run(client: socket.socket, streams: list[int], argv: list[str], directory: str, environment: dict) -> NoReturn:
+    from etesian.runtime import execution as job
+
+    def leave_with_client() -> None:
+        with suppress(OSError):
+            client.recv(1)
+        os._exit(1)
+
+    try:
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        for number, stream in enumerate([os.open(os.devnull, os.O_RDONLY), *streams]):
+            os.dup2(stream, number)
+        os.chdir(directory)
+        os.environ.clear()
+        os.environ.update(environment, OPENBLAS_NUM_THREADS="1")
+        tempfile.tempdir = None
+        Thread(target=leave_with_client, daemon=True).start()
+        client.sendall(b".")
+        client.sendall(bytes([job.main(argv)]))
+    finally:
+        os._exit(0)
+
+
+def _serve(listener: socket.socket) -> None:
+    from etesian.runtime import execution as job
+
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Snakemake holds the other end of standard input.
+    while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
+        with suppress(OSError, ValueError), listener.accept()[0] as client, client.makefile("rb") as lines:
+            streams = socket.recv_fds(client, 1, 2)[1]
+            try:
+                argv, directory, environment = json.loads(lines.readline())
+                _load(job.parse(argv)[0].stage)
+                if not os.fork():
+                    listener.close()
+                    _run(client, streams, argv, directory, environment)
+            finally:
+                for stream in streams:
+                    os.close(stream)
+
+
+if __name__ == "__main__":
+    prepare_process()
+    with socket.socket(fileno=int(sys.argv[1])) as given:
+        try:
+            _serve(given)
+        finally:
+            shutil.rmtree(os.path.dirname(given.getsockname()), ignore_errors=True)
+            os._exit(0)

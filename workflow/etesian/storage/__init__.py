@@ -1,0 +1,1 @@
+"""Field stores and result files: their formats and migrations."""

@@ -1,0 +1,1 @@
+"""Atomic files and progress messages, which any layer may use."""
