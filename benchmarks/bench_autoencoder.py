@@ -17,7 +17,7 @@ from etesian.planning.plan import Plan
 from etesian.sources.synthetic import SyntheticSource
 from harness import Row, best_time, watched
 from inputs import scores
-from plain_network import plain_network, plain_step
+from support.plain_network import plain_network, plain_step
 
 WIND = {
     "source": "synthetic",

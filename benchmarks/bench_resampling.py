@@ -5,13 +5,11 @@ import time
 
 import numpy as np
 
-from etesian.analysis.patterns.classification import Classification
+from etesian.analysis.links.pairing import Pairing, Weights
 from etesian.config.loading import load_study
-from etesian.data.event_record import EventRecord
-from etesian.methods.statistics.contingency import site_counts
 from etesian.planning.plan import Plan
 from etesian.runtime import execution as jobs
-from etesian.stages.links import Pairing
+from etesian.stages.stored import opened
 from harness import Row, best_time
 
 WEATHER = {"source": "synthetic", "start": 1989, "end": 2018}
@@ -41,13 +39,12 @@ def run(folder):
         jobs.run(job)
     rest = time.perf_counter() - start
     (link,) = plan.jobs("links")
-    patterns, record = Classification.read(link.input("patterns", "som")), EventRecord(link.input("events", "gales"))
+    inputs = opened(link.inputs)
+    patterns, record = inputs["patterns"]["som"].classification, inputs["events"]["gales"].record
 
     def resample():
-        pair = Pairing(link, patterns, record, np.ones((len(record.sites), 1)))
-        return np.hstack(
-            pair.map(lambda _, seen, number, __: pair.p_values(site_counts(number > 0, seen, pair.strata)))
-        )
+        pair = Pairing(link.node(), patterns, record, Weights(["all"], np.ones((len(record.sites), 1))))
+        return np.hstack(pair.map(lambda _, sites: pair.p_values(pair.counts(sites))))
 
     seconds, p = best_time(resample)
     whole = best_time(lambda: jobs.run(link))[0]

@@ -6,18 +6,17 @@ The full disk is a small tmpfs, and needs root.
 import os
 import random
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
 import yaml
 
 from etesian.study.shipped import WORKFLOW
+from support.killing import kill_after, start
 
 KILLS = 50
 WEATHER = {"source": "synthetic", "start": 2001, "end": 2012}
@@ -47,26 +46,6 @@ def command(folder, *options, name="test"):
 def tables(folder, name="test"):
     root = folder / "results" / name
     return {path.relative_to(root): path.read_bytes() for path in root.rglob("*.csv")}
-
-
-def start(command):
-    return subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, start_new_session=True
-    )
-
-
-def kill_after(command, jobs_started, seconds, everything):
-    """Kill Snakemake with all its jobs, or alone. Returns whether it was still running."""
-    with start(command) as process:
-        for line in process.stdout:
-            jobs_started -= line.startswith("localrule")
-            if jobs_started <= 0:
-                break
-        time.sleep(seconds)
-        is_running = process.poll() is None
-        with suppress(ProcessLookupError):
-            (os.killpg if everything else os.kill)(process.pid, signal.SIGKILL)
-    return is_running
 
 
 def outcome(process, folder, expected, name="test"):

@@ -2,12 +2,8 @@
 
 import numpy as np
 import xarray as xr
-from scipy.signal import lfilter
 
-
-def red_series(steps, count, memory, rng):
-    noise = rng.standard_normal((steps, count), np.float32)
-    return lfilter([np.sqrt(1 - memory**2)], [1, -memory], noise, axis=0).astype(np.float32)
+from support.samples import red_series
 
 
 def pressure(steps, sites, seed=0, modes=600, slope=1.5, noise=0.1):

@@ -5,13 +5,11 @@ import sys
 import traceback
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
 os.environ["OMP_NUM_THREADS"] = "1"
-sys.path.insert(0, str(Path(__file__).absolute().parents[1] / "tests"))
 
 from etesian.runtime import forkserver
-from histories import live
+from support.histories import live
 
 
 def one(seed):

@@ -4,15 +4,17 @@ from importlib import import_module
 from typing import Any
 
 # Loaded on first use: every job and every graph build imports this package.
-_PUBLIC = {
-    "EOF": "api.estimators",
-    "KMeans": "api.estimators",
-    "SOM": "api.estimators",
-    "Sammon": "api.estimators",
-    "elbow": "api.estimators",
-    "open_results": "api.folders",
-    "percentile": "api.percentiles",
+_MODULES = {
+    "analyses": "classify compare extract_features find_events find_regions forecast leaderboard link return_levels",
+    "estimators": "EOF KMeans SOM Sammon elbow",
+    "fields": "field",
+    "folders": "open_results",
+    "loading": "load",
+    "percentiles": "percentile",
+    "workflow": "run",
 }
+_PUBLIC = {name: f"api.{module}" for module, names in _MODULES.items() for name in names.split()}
+_PUBLIC["StudyError"] = "errors"
 __all__ = list(_PUBLIC)
 
 

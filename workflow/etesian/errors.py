@@ -10,6 +10,15 @@ class StudyError(ValueError):
     """Names the key, file or value at fault and the way out. Shown as one line, without a traceback."""
 
 
+@contextmanager
+def naming(where: str) -> Iterator[None]:
+    """Puts the key or file at fault before the message of any error inside."""
+    try:
+        yield
+    except StudyError as error:
+        raise StudyError(f"{where}: {error}") from None
+
+
 def suggest(wrong: object, valid: Iterable[object]) -> str:
     """The nearest valid name as a question, or else a list of them."""
     names = sorted(map(str, valid))

@@ -5,9 +5,9 @@ import sys
 import time
 from pathlib import Path
 
-from etesian.runtime import forkserver
 from etesian.planning import resources as needs
-from etesian.planning.outputs import OUTPUTS
+from etesian.planning.job_types import DOWNLOAD, OUTPUTS
+from etesian.runtime import forkserver
 from etesian.study.snakefile import causes, check_unchanged, claim_cache, command, declared_files, optional_files, summary
 
 STARTED = time.time()
@@ -21,7 +21,7 @@ if workflow.workflow_settings.cache is not None:
     workflow.workflow_settings.cache = claim_cache(plan, workflow.workflow_settings.cache)
 
 
-def own_environment(wildcards):
+def snakemakes_environment(wildcards):
     """Jobs use Snakemake's own Python. If that is conda's, `--sdm conda` activates and records its environment."""
     uses_conda = "CONDA" in {method.name for method in workflow.deployment_settings.deployment_method}
     return sys.prefix if uses_conda and Path(sys.prefix, "conda-meta").is_dir() else None
@@ -49,7 +49,7 @@ def declare(job, local=False, **limits):
             runtime=lambda wildcards, input, attempt: needs.minutes(job, attempt),
             **limits,
         conda:
-            own_environment
+            snakemakes_environment
         shell:
             "{params.call:q} {log:q} {params.spec:q} {input.needs:q}"
 
@@ -71,14 +71,14 @@ def declare_optional_files(stage, jobs):
         log:
             f"{plan.folder}/logs/optional/{{node}}/{{file}}.log",
         conda:
-            own_environment
+            snakemakes_environment
         shell:
             "test -f {output:q} || {{ echo error: {wildcards.node:q} writes no {wildcards.file:q} "
             "with these settings and data >&2; exit 1; }}"
 
 
 for job in plan.jobs():
-    if job.stage == "download":
+    if job.type is DOWNLOAD:
         declare(job, plan.study.cluster.downloads == "login", cds=int(job.settings["service"] == "cds"), downloads=1)
     else:
         declare(job)

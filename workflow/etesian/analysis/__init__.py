@@ -1,1 +1,1 @@
-"""Functions of fields that return results. They know no files."""
+"""The science of each kind of node: fields and earlier results in, a result out. It knows no files."""

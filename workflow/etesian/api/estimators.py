@@ -5,7 +5,7 @@ A DataArray's samples run along `time`, or else along its first dimension; the o
 
 from collections.abc import Iterable
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ import xarray as xr
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
-from etesian.api.dask_chunks import scheduler_for
+from etesian.api.dask_chunks import mapper_for, scheduler_for
 from etesian.methods.classify import kmeans, som
 from etesian.methods.numerics.nearest import nearest
 from etesian.methods.numerics.parallel import ordered_map, slices
@@ -33,7 +33,9 @@ def _flat(data: Any, like: xr.DataArray | None = None) -> Any:
         return data
     dim = _sample_dim(data)
     if like is not None and set(like.dims) == set(data.dims) - {dim}:
-        reordered = {name: own for name, own in like.indexes.items() if not own.equals(data.indexes.get(name, own))}
+        reordered = {
+            name: index for name, index in like.indexes.items() if not index.equals(data.indexes.get(name, index))
+        }
         try:
             data = data.transpose(dim, *like.dims).sel(reordered)
         except KeyError:
@@ -62,6 +64,15 @@ def _positive(**values: Any) -> None:
     for name, value in values.items():
         if not isinstance(value, Integral) or int(value) < 1:
             raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}")
+
+
+class _Columns(NamedTuple):
+    """A matrix in blocks of columns."""
+
+    loaders: list[eof.Loader]
+    ranges: list[slice]
+    rows: int
+    mapper: eof.Mapper
 
 
 class _Estimator(BaseEstimator):
@@ -96,10 +107,10 @@ class EOF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):
     def __init__(self, n_components: int | float = 0.9) -> None:
         self.n_components = n_components
 
-    def _loaders(self, data: Any, fitting: bool) -> tuple[list[eof.Loader], int]:
+    def _columns(self, data: Any, fitting: bool) -> _Columns:
         values = self._checked(data, fitting, True, ensure_all_finite=False, ensure_min_samples=1 + fitting)
         if not _is_lazy(values):
-            return eof.array_loaders(values), len(values)
+            return _Columns(eof.array_loaders(values), eof.column_ranges(values), len(values), ordered_map)
         dtype, chunk = np.result_type(values.dtype, np.float32), values.chunks[1][0]
         width = max(1, _LAZY_VALUES // len(values))
         # Narrow blocks of wide chunks would decode each chunk many times.
@@ -109,7 +120,8 @@ class EOF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):
         def loader(columns: slice) -> eof.Loader:
             return lambda: values[:, columns].astype(dtype).compute(scheduler=scheduler)
 
-        return [loader(columns) for columns in slices(values.shape[1], width)], len(values)
+        ranges = slices(values.shape[1], width)
+        return _Columns(list(map(loader, ranges)), ranges, len(values), mapper_for(values))
 
     def fit(self, X: Any, y: Any = None) -> Self:
         self.fit_transform(X)
@@ -120,13 +132,13 @@ class EOF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):
         is_fraction = isinstance(size, float) and 0 < size <= 1
         if not is_fraction:
             _positive(n_components=size)
-        loaders, rows = self._loaders(X, fitting=True)
+        loaders, _, rows, mapper = self._columns(X, fitting=True)
         with np.errstate(invalid="ignore"):
-            blocks, self.mean_ = eof.blocks_of(loaders, rows)
+            blocks, self.mean_ = eof.blocks_of(loaders, rows, mapper)
         if np.isnan(self.mean_).any():
-            masked = np.concatenate(list(ordered_map(lambda load: np.isnan(load()).all(axis=0), loaders)))
-            for feature in np.flatnonzero(np.isnan(self.mean_) & ~masked)[:1]:
-                raise ValueError(f"feature {feature} holds NaN or inf among its values; fill them, or mask all of it")
+            masked = np.concatenate(list(mapper(lambda load: np.isnan(load()).all(axis=0), loaders)))
+            if len(gappy := np.flatnonzero(np.isnan(self.mean_) & ~masked)):
+                raise ValueError(f"feature {gappy[0]} holds NaN or inf among its values; fill them, or mask all of it")
         modes = eof.leading_modes(blocks, *((None, size) if is_fraction else (size, None)))
         self.n_components_ = self._n_features_out = len(modes.variance)
         self.components_ = np.full((self.n_components_, len(self.mean_)), np.nan)
@@ -135,12 +147,15 @@ class EOF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):
         return _like_samples(modes.scores, X, "mode")
 
     def transform(self, X: Any) -> Any:
-        loaders, rows = self._loaders(X, fitting=False)
-        scores, start = np.zeros((rows, self.n_components_)), 0
-        for block in ordered_map(lambda load: load(), loaders):
-            own = np.flatnonzero(~np.isnan(self.mean_[start : start + block.shape[1]]))
-            scores += (block[:, own] - self.mean_[start + own]) @ self.components_[:, start + own].T
-            start += block.shape[1]
+        loaders, ranges, rows, mapper = self._columns(X, fitting=False)
+        mean, components = self.mean_, self.components_
+
+        def project(part: tuple[eof.Loader, slice]) -> np.ndarray:
+            load, columns = part
+            kept = ~np.isnan(mean[columns])
+            return (load()[:, kept] - mean[columns][kept]) @ components[:, columns][:, kept].T
+
+        scores = sum(mapper(project, list(zip(loaders, ranges, strict=True))), np.zeros((rows, self.n_components_)))
         if not np.isfinite(scores).all():
             raise ValueError("the data hold NaN or inf where the training data had values; fill them")
         return _like_samples(scores, X, "mode")

@@ -1,14 +1,20 @@
 """A study's results, as xarray and pandas objects."""
 
+import json
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import xarray as xr
 
+from etesian.api.presenting import calendar_of, field_array, figures, with_dates
+from etesian.config.kinds import FIGURES
 from etesian.errors import StudyError, suggest
-from etesian.planning.outputs import OUTDATED_REPORT, OUTPUTS, Record
+from etesian.planning.job_types import OUTPUTS
+from etesian.planning.outputs import OUTDATED_REPORT, Record
+from etesian.storage.field_store import open_field
 from etesian.storage.result_files import read_csv
 
 
@@ -20,12 +26,65 @@ def _holds_results(folder: Path) -> bool:
     return (folder / "provenance.json").exists() or any(folder.glob("*/provenance.json"))
 
 
-def _check_whole(files: Iterable[Path]) -> None:
+def check_whole(files: Iterable[Path]) -> None:
     for file in files:
         for stage in OUTPUTS:
             record = Record.read(file.parent, stage)
             if record and file.name in record.files and not record.is_whole(file):
                 raise StudyError(f"{file} is not as it was written; run the study again to restore it")
+
+
+def _field_stores(study: Path) -> dict[str, Path]:
+    """The study's own list comes last, and wins. Release 0.2.0 wrote only those of the nodes."""
+    lists = [*sorted(study.glob("*/*/provenance.json")), *study.glob("provenance.json")]
+    named = (json.loads(path.read_bytes())["inputs"].get("fields", {}) for path in lists)
+    return {name: study.parents[1] / manifest for manifests in named for name, manifest in manifests.items()}
+
+
+def is_synthetic(node: Path) -> bool:
+    """Whether a node, or the leaderboard in a study's folder, stems from generated data."""
+    study = node if (node / "leaderboard.csv").exists() else node.parents[1]
+    inventory = study / "fields.csv"
+    return inventory.exists() and "synthetic" in set(read_csv(inventory).get("source", ()))
+
+
+def _table(path: Path) -> pd.DataFrame:
+    def datasets() -> Iterator[xr.Dataset]:
+        for file in sorted(path.parent.glob("*.nc")):
+            with xr.open_dataset(file, decode_times=False, decode_timedelta=False) as dataset:
+                yield dataset
+
+    table = read_csv(path)
+    return with_dates(table, calendar_of(datasets())) if {"time", "start"} & set(table) else table
+
+
+class Fields(Mapping):
+    """A study's fields as lazy DataArrays, by name and as attributes."""
+
+    def __init__(self, stores: dict[str, Path]) -> None:
+        self._stores = stores
+
+    def __getitem__(self, name: str) -> xr.DataArray:
+        if name not in self._stores:
+            raise KeyError(f"there is no field '{name}'; {suggest(name, self._stores)}")
+        return field_array(open_field(self._stores[name]), name)
+
+    def __getattr__(self, name: str) -> xr.DataArray:
+        if name.startswith("_") or name not in self._stores:
+            raise AttributeError(name if name.startswith("_") else f"no field '{name}'; {suggest(name, self._stores)}")
+        return self[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._stores
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._stores)
+
+    def __len__(self) -> int:
+        return len(self._stores)
+
+    def __repr__(self) -> str:
+        return f"Fields({', '.join(self)})"
 
 
 class Results(Mapping):
@@ -35,7 +94,7 @@ class Results(Mapping):
     """
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self._path = path.absolute()
 
     @property
     def path(self) -> Path:
@@ -48,16 +107,21 @@ class Results(Mapping):
                 # Where a table and a map share a name, the map is `<name>_nc`.
                 name = path.name if path.is_dir() else path.stem
                 entries[f"{name}_nc" if name in entries else name] = path
+        if any(self._path.glob("*/*/provenance.json")) or "fields" in entries:
+            entries |= {"fields_csv": entries["fields"]} if "fields" in entries else {}
+            entries["fields"] = self._path
         return entries
 
     def __getitem__(self, name: str) -> Any:
         if name not in (entries := self._entries()):
             raise KeyError(f"{self._path} has no '{name}'; {suggest(name, entries)}")
         path = entries[name]
+        if path == self._path:
+            return Fields(dict(sorted(_field_stores(path).items())))
         if path.is_dir():
             return Results(path)
-        _check_whole([path])
-        return read_csv(path) if path.suffix == ".csv" else xr.load_dataset(path)
+        check_whole([path])
+        return _table(path) if path.suffix == ".csv" else xr.load_dataset(path)
 
     def __getattribute__(self, name: str) -> Any:
         if not name.startswith("_") and name in self._entries():
@@ -83,21 +147,32 @@ class Results(Mapping):
 
     def plots(self) -> dict[str, Any]:
         """The report's Matplotlib figures of this node, or of the study's leaderboard, by name."""
-        import matplotlib
-
-        from etesian.report.drawings import DRAWINGS
-        from etesian.report.style import RC
-
         kind = "leaderboard" if (self._path / "leaderboard.csv").exists() else self._path.parent.name
-        if kind not in DRAWINGS:
+        if kind not in FIGURES:
             raise ValueError(f"{self._path} has no figures of its own; pick a node, as in results.links['name']")
-        _check_whole(self._path.glob("*.*"))
-        with matplotlib.rc_context(RC):
-            return {drawing.name: drawing.figure for drawing in DRAWINGS[kind](self._path)}
+        check_whole(self._path.glob("*.*"))
+        return figures(kind, self._path, is_synthetic(self._path))
 
 
 def open_results(path: str | Path) -> Results:
-    """Open `results/<study>`, as in `open_results("results/demo").links["gales-by-som"].table`."""
+    """Open a finished study.
+
+    Parameters
+    ----------
+    path : str or Path
+        Its folder, ``results/<study>``.
+
+    Returns
+    -------
+    Results
+        Folders, tables (pandas) and maps (xarray) are items and attributes, and so are the ``fields``. A node can
+        stand wherever a function takes a result of its kind.
+
+    Examples
+    --------
+    >>> results = etesian.open_results("results/demo")  # doctest: +SKIP
+    >>> results.links["gales-by-som"].table  # doctest: +SKIP
+    """
     if not Path(path).is_dir():
         raise FileNotFoundError(f"{path} is no folder of results; give results/<study>")
     if Path(path, OUTDATED_REPORT).exists():

@@ -4,12 +4,13 @@ import math
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise, product
-from typing import Any
+from operator import getitem
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from etesian.api.dask_chunks import chunk_reader
+from etesian.api.dask_chunks import chunk_reader, mapper_for
 from etesian.methods.events.tails import Rows, Scan, block_width, tail_length
 from etesian.methods.numerics.parallel import cores, ordered_map, read_ahead, slices
 
@@ -26,37 +27,62 @@ def _in_memory(values: np.ndarray, width: int, percentiles: Percentiles) -> np.n
     return np.concatenate([np.empty(0), *found]).reshape(values.shape[1:])
 
 
+class Column(NamedTuple):
+    """Some sites of one column of chunks."""
+
+    chunks: tuple[int, ...]
+    sites: slice
+
+
 def _chunk_by_chunk(array: Any, width: int, percentiles: Percentiles) -> np.ndarray:
-    """Each column of chunks is folded along time, which no dask reduction can do in bounded memory."""
+    """A task folds one column of chunks along time, which no dask reduction can do in bounded memory."""
     chunk = chunk_reader(array)
-    sides = [[slice(*pair) for pair in pairwise(np.cumsum([0, *sizes]).tolist())] for sizes in array.chunks]
-    # Wide or few columns are decoded in parallel for one large scan, rather than again for each small one.
-    shared = math.prod(array.chunksize[1:]) > width or math.prod(array.numblocks[1:]) < cores()
-    readers = cores() if shared else 1
+    rows, *sides = ([slice(*pair) for pair in pairwise(np.cumsum([0, *sizes]).tolist())] for sizes in array.chunks)
+    boxes = {
+        index: tuple(map(getitem, sides, index, strict=True)) for index in product(*map(range, array.numblocks[1:]))
+    }
+    sizes = {index: math.prod(side.stop - side.start for side in box) for index, box in boxes.items()}
+    columns = [Column(index, sites) for index, size in sizes.items() for sites in slices(size, 2 * width)]
+    tasks = max(1, len(columns))
 
-    def read(index: tuple[int, ...], columns: slice, row: int) -> tuple[slice, np.ndarray]:
-        values = np.asarray(chunk((row, *index)))
-        return sides[0][row], values.reshape(len(values), math.prod(values.shape[1:]))[:, columns]
+    def read(column: Column, row: int) -> tuple[slice, np.ndarray]:
+        values = np.asarray(chunk((row, *column.chunks)))
+        return rows[row], values.reshape(len(values), sizes[column.chunks])[:, column.sites]
 
-    def column(index: tuple[int, ...]) -> tuple[tuple[slice, ...], np.ndarray]:
-        box = tuple(side[i] for side, i in zip(sides[1:], index, strict=True))
-        shape = [side.stop - side.start for side in box]
-        found = [
-            percentiles(part.stop - part.start, read_ahead(partial(read, index, part), range(len(sides[0])), readers))
-            for part in slices(math.prod(shape), 2 * width)
-        ]
-        return box, np.concatenate([np.empty(0), *found]).reshape(shape)
+    def fold(column: Column) -> np.ndarray:
+        # With fewer tasks than cores, the others decode.
+        chunks = read_ahead(partial(read, column), range(len(rows)), max(1, cores() // tasks))
+        return percentiles(column.sites.stop - column.sites.start, chunks)
 
-    out, indices = np.empty(array.shape[1:]), product(*map(range, array.numblocks[1:]))
-    for box, values in map(column, indices) if shared else ordered_map(column, indices):
-        out[box] = values
+    flat, out = {index: np.empty(size) for index, size in sizes.items()}, np.empty(array.shape[1:])
+    for column, values in zip(columns, mapper_for(array)(fold, columns), strict=True):
+        flat[column.chunks][column.sites] = values
+    for index, box in boxes.items():
+        out[box] = flat[index].reshape(out[box].shape)
     return out
 
 
 def percentile(data: xr.DataArray | np.ndarray, q: float, dim: str = "time") -> xr.DataArray | np.ndarray:
-    """The q-th percentile (0 to 100) along time, or along a plain array's first axis.
+    """The exact percentile along time, by NumPy's linear rule, ignoring NaN.
 
-    Exact, by NumPy's linear rule, ignoring NaN. A lazy array is read chunk by chunk, and the result is in memory.
+    Parameters
+    ----------
+    data : DataArray or array
+        A lazy one is read chunk by chunk, on the dask scheduler that is set. A plain array's time is its first axis.
+    q : float
+        From 0 to 100.
+    dim : str
+        The name of a DataArray's time.
+
+    Returns
+    -------
+    DataArray or array
+        In memory, without `dim`.
+
+    Examples
+    --------
+    >>> etesian.percentile(wind.data, 98).dims
+    ('lat', 'lon')
     """
     if not isinstance(data, xr.DataArray):
         return np.asarray(percentile(xr.DataArray(data), q, "dim_0"))

@@ -16,6 +16,7 @@ from etesian.planning.plan import Plan
 from etesian.planning.review import Review
 from etesian.planning.sizes import days_in, era5_points, estimated_bytes, readable
 from etesian.planning.user_files import origin_of, user_files
+from etesian.sources.given import Given
 from etesian.sources.opening import open_source
 from etesian.sources.summary import record_of, remarks, sampled_tally, summary
 from etesian.storage.field_store import open_field
@@ -73,14 +74,14 @@ def _opened(review: Review, name: str, known: Mapping[str, Source]) -> tuple[Sou
 
         power_curve(field)
     if review.is_stored(job):
-        source: Source = open_field(Path(job.target), ensemble=True)
+        source: Source = open_field(Path(job.target))
         return source, list(_shown(field, source, read_manifest(Path(job.target))["record"], "stored already"))
     if pieces := [piece for piece in review.plan.downloads[job.target] if not piece.path.exists()]:
         return None, [_to_download(field, pieces)]
     if not set(inputs) <= set(known):
         return None, [f"derived from {' and '.join(inputs)}"]
     with taking_notes() as notes:
-        source = open_source(field, user_files(field), list(job.inputs.get("downloads", {}).values()), known)
+        source = open_source(field, Given(user_files(field), list(job.inputs.get("downloads", {}).values()), known))
     record = record_of(source, notes, sampled_tally(source))
     return source, list(_shown(field, source, record, f"stores {readable(4 * len(source.times) * source.width)}"))
 

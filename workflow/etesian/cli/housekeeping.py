@@ -14,8 +14,9 @@ from pathlib import Path
 
 from etesian.errors import StudyError, suggest
 from etesian.planning.downloads import PIECE
+from etesian.planning.job_types import OUTPUTS
 from etesian.planning.manifests import manifest_parts, whole_manifest
-from etesian.planning.outputs import OUTPUTS, written_by
+from etesian.planning.outputs import written_by
 from etesian.planning.places import CHECKPOINTS, DOWNLOADS, FIELDS, RESOURCES, RETIRED, UNPACKED
 from etesian.planning.plan import Plan
 from etesian.planning.sizes import readable

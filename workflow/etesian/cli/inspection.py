@@ -16,13 +16,14 @@ from etesian.data.sites import select_sites
 from etesian.data.times import Times, pace_text
 from etesian.errors import StudyError
 from etesian.sources.archives import is_zip
+from etesian.sources.given import Given
 from etesian.sources.gridded.attributes import describe
 from etesian.sources.gridded.containers import is_gridded, opened, unpacked
 from etesian.sources.gridded.layout import data_variables, find_layout, find_levels
 from etesian.sources.tables.dates import TIME_NAMES, time_columns
 from etesian.sources.tables.sheet import NoRows, Sheet, sheets_in
 from etesian.sources.tables.stations import LAT_NAMES, LON_NAMES, STATION_NAMES
-from etesian.sources.tables.table import TableSource
+from etesian.sources.tables.table import open_table
 
 Finding = tuple[str, dict[str, Any] | None]
 """A line to show, and the settings that read what it describes."""
@@ -81,7 +82,9 @@ def _table(path: str, encoding: str) -> Iterator[Finding]:
     for name in names[:MOST_COLUMNS]:
         entry = {"variable": name} | ({} if encoding == "utf-8-sig" else {"encoding": encoding})
         try:
-            source = TableSource([path], None, TableField.model_validate({"source": "table", "path": path, **entry}))
+            source = open_table(
+                TableField.model_validate({"source": "table", "path": path, **entry}), Given({"path": [path]})
+            )
             units = f" [{source.meta.units}]" if source.meta.units and source.meta.units not in name else ""
             yield f"{name}{units}\n  {_period(source.times)}; {source.sites.describe()}", entry
         except StudyError as error:

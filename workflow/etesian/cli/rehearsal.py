@@ -5,6 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from etesian.analysis.composites import coordinate_suffixes
+from etesian.analysis.events.finding import refuse_unfit
+from etesian.analysis.patterns.weather_types import stencil_pressure
 from etesian.config import patterns
 from etesian.config.base import Period
 from etesian.config.schema import Key
@@ -18,15 +21,12 @@ from etesian.planning.plan import Plan
 from etesian.planning.user_files import user_files
 from etesian.sources.derived.interpolation import interpolation
 from etesian.sources.tables.catalogue import read_catalogue
-from etesian.stages.composites import coordinate_suffixes
-from etesian.stages.events import refuse_unfit
-from etesian.stages.weather_types import stencil_pressure
 
 
 def _days(start: str, end: str) -> Times:
     """An end can be the 31st of a shorter month."""
     first, last = np.datetime64(start[:7], "M"), np.datetime64(end[:7], "M")
-    return Times.from_dates(np.arange(first, last + 1, dtype="datetime64[D]"))
+    return Times.from_dates(np.arange(first, last + np.timedelta64(1, "M"), dtype="datetime64[D]"))
 
 
 class Rehearsal:
@@ -86,7 +86,9 @@ class Rehearsal:
             days = _days(node.start, node.end)
             return days[days.steps_within(node)]
         # A grid to regrid onto lends no times, and a capacity holds beyond its own.
-        return self._shared("fields", [own for key, _, own in node.references() if key not in ("onto", "over")], node)
+        return self._shared(
+            "fields", [source for key, _, source in node.references() if key not in ("onto", "over")], node
+        )
 
     def _features(self, node: Any) -> Times | None:
         if node.method == "focus":
@@ -98,7 +100,7 @@ class Rehearsal:
 
     def _patterns(self, node: Any) -> Times | None:
         if isinstance(node, patterns.TablePatterns):
-            return read_catalogue(user_files(node)["path"][0], node)[0]
+            return read_catalogue(user_files(node)["path"][0], node).times
         if isinstance(node, patterns.LambPatterns):
             for _, field in self._single([node.field]):
                 stencil_pressure(field, node, np.zeros(1, int))
@@ -125,15 +127,15 @@ class Rehearsal:
         return self._shared("fields", node.fields.values(), Period(start=node.start, end=node.end, months=months))
 
     def _refuse_uncovered(self, new: str, trained: str) -> None:
-        own, training = self.fields[new].sites, self.fields[trained]
-        if own.digest == training.sites.digest:
+        sites, training = self.fields[new].sites, self.fields[trained]
+        if sites.digest == training.sites.digest:
             return
-        is_outside = interpolation(own, Sites(training.sites.lat, training.sites.lon)).sum(axis=1) == 0
+        is_outside = interpolation(sites, Sites(training.sites.lat, training.sites.lon)).sum(axis=1) == 0
         # Training leaves out the sites with gaps, such as those on land.
         steps = np.unique(np.linspace(0, len(training.times) - 1, 20).astype(int))
         if is_outside.any() and (is_outside & ~np.isnan(training.read(steps)).any(axis=0)).any():
             raise StudyError(
-                f"'{new}' ({own.describe()}) does not cover the training sites of '{trained}' "
+                f"'{new}' ({sites.describe()}) does not cover the training sites of '{trained}' "
                 f"({training.sites.describe()}); widen its area, or narrow that of the training field"
             )
 

@@ -3,13 +3,29 @@
 import calendar
 import re
 import reprlib
-from collections.abc import Iterator
-from typing import Annotated, Any, ClassVar, Self
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Annotated, Any, ClassVar, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 Reference = tuple[str, str, str]
 """The key that holds a name, the kind of node that it names, and the name."""
+Inputs = Mapping[str, Mapping[str, Any]]
+"""Fields and earlier results, by kind and name."""
+MonthsUsed = tuple[int, ...] | None
+"""None for all."""
+
+
+def union_of_months(*groups: Iterable[int] | None) -> MonthsUsed:
+    months = {month for group in groups for month in group or range(1, 13)}
+    return tuple(sorted(months)) if len(months) < 12 else None
+
+
+def models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from models_in(argument)
 
 
 def _safe_name(name: str) -> str:
@@ -134,17 +150,47 @@ class Place(Settings):
     lon: Longitude
 
 
+def _names_in(value: Any) -> dict[str, str]:
+    """A key holds one name, a list of them, or a mapping to them."""
+    if isinstance(value, dict):
+        return value
+    return {name: name for name in listed(value)} if isinstance(value, str | list) else {}
+
+
 class Node(Settings):
+    definition: ClassVar[Any]
+    """Its `Method`, or for a field its `Reader`."""
+
     refers: ClassVar[dict[str, str]] = {}
     """The keys that name other nodes, each with the kind that it names."""
 
     reads: ClassVar[tuple[str, ...]] = ()
     """The keys that name the user's files."""
 
+    is_named_in_result: ClassVar[bool] = False
+    """Whether another name gives another result."""
+
     def references(self) -> Iterator[Reference]:
         for key, kind in self.refers.items():
-            for name in listed(getattr(self, key)) or []:
+            for name in _names_in(getattr(self, key)).values():
                 yield key, kind, name
+
+    def arguments(self, inputs: Inputs) -> dict[str, Any]:
+        """For its code: under each key that names nodes, the one node or a dict of them."""
+        arguments = {}
+        for key, kind in self.refers.items():
+            value = getattr(self, key)
+            if named := {label: inputs[kind][name] for label, name in _names_in(value).items()}:
+                arguments[key] = named[value] if isinstance(value, str) else named
+        return arguments
+
+    def months_read(self, study: Any, field: str) -> MonthsUsed:
+        """What it reads of one of its fields, so that the rest need not be downloaded."""
+        return union_of_months(getattr(self, "months", None))
+
+    def modelled_fields(self) -> set[str]:
+        """Those of its fields whose days may not be the observed days of the same date."""
+        return set()
 
     def also_reads(self, study: Any) -> list[tuple[str, str]]:
         """The kinds and names of nodes that it needs through those that it names."""
@@ -158,3 +204,7 @@ class Node(Settings):
 
 class SeededNode(Node):
     seed: Seed | None = Field(None, description="Random seed; the study's by default.")
+
+    @property
+    def random_seed(self) -> int:
+        return self.seed or 0

@@ -5,7 +5,8 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from etesian.config.base import Name, Node, Period, Reference, Settings
+from etesian.config.base import Inputs, MonthsUsed, Name, Node, Period, Reference, Settings, union_of_months
+from etesian.config.definitions import Method
 from etesian.config.patterns import AssignedPatterns
 
 
@@ -15,6 +16,11 @@ class ComparedModel(Settings):
 
 
 class ComparisonsNode(Node, Period):
+    refers = {"patterns": "patterns", "target": "fields", "events": "events"}
+    definition = Method(
+        "analysis.comparisons:compare",
+        "{name} assigns each model's steps to {patterns}, and splits its bias by pattern.",
+    )
     patterns: Name = Field(description="The reference's classification.")
     models: dict[Name, ComparedModel] = Field(min_length=1, description="Each model's `fields` and `target`.")
     target: Name | None = Field(None, description="The reference's field whose area mean is compared.")
@@ -38,14 +44,19 @@ class ComparisonsNode(Node, Period):
         )
 
     def references(self) -> Iterator[Reference]:
-        named = [
-            ("patterns", "patterns", self.patterns),
-            ("target", "fields", self.target),
-            ("events", "events", self.events),
-        ]
+        yield from super().references()
         for key, model in self.models.items():
-            named += [(f"models.{key}", "fields", name) for name in (*model.fields.values(), model.target)]
-        return ((key, kind, name) for key, kind, name in named if name)
+            yield from ((f"models.{key}", "fields", name) for name in (*model.fields.values(), model.target) if name)
+
+    def modelled_fields(self) -> set[str]:
+        return {name for key, _, name in self.references() if key.startswith("models.")}
+
+    def arguments(self, inputs: Inputs) -> dict[str, Any]:
+        return super().arguments(inputs) | {"fields": {name: inputs["fields"][name] for name in self.modelled_fields()}}
+
+    def months_read(self, study: Any, field: str) -> MonthsUsed:
+        events = [study.events[self.events].months_read(study, field)] if self.events else []
+        return union_of_months(study.nodes["patterns", self.patterns].months_classified(study), *events)
 
     def also_reads(self, study: Any) -> list[tuple[str, str]]:
         models = [key for name in self.models for key in self.assignment(name).also_reads(study)]

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from etesian.config.base import Duration, Months, Name, Names, Node, Period
+from etesian.config.base import Duration, Months, MonthsUsed, Name, Names, Node, Period, union_of_months
+from etesian.config.definitions import Method
 
 LEAST_TAIL = 0.0001
 """In percent."""
@@ -30,6 +31,13 @@ Limit = Annotated[float | str, BeforeValidator(_limit)]
 
 class EventsNode(Node):
     refers = {"field": "fields", "all_of": "events"}
+    definition = Method(
+        "analysis.events.finding:find_events",
+        "The events {name} are {definition}.",
+        files="spells.csv spells_by_year.csv spells_by_month.csv spell_periods.csv series.nc",
+        needs_workspace=True,
+    )
+    is_named_in_result = True  # their series is
     field: Name | None = Field(None, description="The field whose extremes these are.")
     all_of: Names | None = Field(None, description="In place of `field`: other events that must all hold.")
     lasting: Duration | None = Field(None, description="Keep only spells at least this long, such as 24h.")
@@ -63,13 +71,20 @@ class EventsNode(Node):
     def sign(self) -> int:
         return 1 if self.below is None else -1
 
-    def definition(self) -> str:
-        text = " and ".join(self.all_of or []) or f"{self.field} {'above' if self.sign > 0 else 'below'} {self.limit}"
-        return (
-            text
-            + f", across breaks of {self.merge_gap}" * bool(self.merge_gap)
-            + f", lasting {self.lasting}" * bool(self.lasting)
-        )
+    def in_words(self) -> str:
+        parts = [
+            " and ".join(self.all_of or []) or f"{self.field} {'above' if self.sign > 0 else 'below'} {self.limit}"
+        ]
+        if self.merge_gap:
+            parts.append(f"across breaks of {self.merge_gap}")
+        if self.lasting:
+            parts.append(f"lasting {self.lasting}")
+        return ", ".join(parts)
+
+    def months_read(self, study: Any, field: str) -> MonthsUsed:
+        if self.percentile is None:
+            return union_of_months(self.months)
+        return union_of_months(self.months, self.base.months if self.base else None)
 
     @property
     def limit(self) -> float | str:

@@ -1,11 +1,13 @@
 """Settings of features: a few numbers that describe each time step."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from etesian.config import citations
 from etesian.config.base import Count, Name, Names, Node, Period, Place, SeededNode
-from etesian.errors import suggest
+from etesian.config.definitions import Method
+from etesian.errors import StudyError, suggest
 
 Fraction = Annotated[float, Field(gt=0, le=1)]
 Scaling = Literal["none", "standard", "minmax"]
@@ -17,6 +19,8 @@ class Focus(Place):
 
 class FieldFeatures(Node, Period):
     refers = {"fields": "fields"}
+    has_places: ClassVar[bool] = False
+    """Whether each feature lies somewhere."""
     method: str
     fields: Names = Field(description="Fields to describe, over the times that all of them cover.")
     balance: bool = Field(True, description="Give each of several fields the same total variance.")
@@ -41,6 +45,11 @@ class BaseFeatures(FieldFeatures):
 
 
 class EofFeatures(BaseFeatures):
+    definition = Method(
+        "analysis.features.linear:by_eofs",
+        "{name} are the scores of the leading EOFs of {fields}{prepared}.",
+        model="analysis.features.linear:Projector",
+    )
     method: Literal["eof"]
     variance: Fraction | dict[str, Fraction] | None = Field(
         None, description="Fraction of variance to keep, for all fields or for each; 0.9 by default."
@@ -71,6 +80,12 @@ class EofFeatures(BaseFeatures):
 
 
 class RawFeatures(BaseFeatures):
+    definition = Method(
+        "analysis.features.linear:raw",
+        "{name} are the values of {fields} at each site{prepared}.",
+        model="analysis.features.linear:Preparer",
+    )
+    has_places = True
     method: Literal["raw"]
     gaps: Literal["drop", "mean", "keep"] = Field("drop", description="`keep` leaves gaps for a batch SOM to mask.")  # type: ignore[assignment]
 
@@ -82,17 +97,43 @@ class RawFeatures(BaseFeatures):
 
 
 class SammonFeatures(BaseFeatures):
+    definition = Method(
+        "analysis.features.planes:by_sammon",
+        "{name} is a Sammon map of {fields}{prepared}.",
+        references=(citations.SAMMON,),
+        files="stress.csv shepard.csv",
+        model="analysis.features.planes:Placer",
+        memory_mb=1000,
+        minutes=5,
+    )
     method: Literal["sammon"]
     variance: Fraction = Field(0.999, description="Fields of over 500 sites are first reduced to this much variance.")
     max_samples: int = Field(10_000, ge=100, le=30_000, description="Of more steps, only landmarks are mapped.")
 
 
 class BlockFeatures(BaseFeatures):
+    definition = Method(
+        "analysis.features.linear:by_blocks",
+        "{name} are means of {fields} over blocks of {size} × {size} points{prepared}.",
+        model="analysis.features.linear:Projector",
+    )
+    has_places = True
     method: Literal["blocks"]
     size: Count = Field(8, description="Grid points along each side of a block.")
 
 
 class AutoencoderFeatures(FieldFeatures, SeededNode):
+    definition = Method(
+        "analysis.features.codes:by_autoencoder",
+        "{name} are the codes of a convolutional autoencoder for each of {fields}{prepared}.",
+        files="loss.csv errors.csv",
+        model="analysis.features.codes:NetworkEncoder",
+        needs_workspace=True,
+        memory_mb=2500,
+        minutes=120,
+        is_always_heavy=True,
+    )
+    has_places = True
     method: Literal["autoencoder"]
     epochs: int = Field(100, ge=1, le=100_000, description="The most passes over the training steps.")
     patience: Count = Field(10, description="Stop after this many epochs without a lower validation error.")
@@ -104,12 +145,22 @@ class FocusFeatures(Node, Focus):
     """Other features, weighted around a place. One trained network can so serve several places."""
 
     refers = {"features": "features"}
+    definition = Method(
+        "analysis.features.focus:focused",
+        "{name} weighs {features} by a Gaussian of {width:g} km around {lat:g}°N, {lon:g}°E.",
+    )
+    has_places: ClassVar[bool] = False
     method: Literal["focus"]
     features: Name = Field(description="Features that have places: autoencoder, blocks or raw.")
 
+    def check_features(self, features: Any) -> None:
+        if not features.has_places:
+            raise StudyError(
+                f"features of method {features.method} have no places to weigh; give those a focus key instead"
+            )
+
     def also_reads(self, study: Any) -> list[tuple[str, str]]:
-        if (method := study.features[self.features].method) not in ("autoencoder", "blocks", "raw"):
-            raise ValueError(f"features of method {method} have no places to weigh; give those a focus key instead")
+        self.check_features(study.features[self.features])
         return []
 
 

@@ -22,6 +22,7 @@ from etesian.config.base import (
     listed,
     seconds,
 )
+from etesian.config.definitions import Reader
 from etesian.config.era5 import past_kind
 
 Texts = Annotated[list[str], BeforeValidator(listed), Field(min_length=1)]
@@ -120,6 +121,7 @@ class GriddedField(BaseField):
 
 class FilesField(GriddedField):
     reads = ("path",)
+    definition = Reader("sources.gridded.files:open_files", selects_sites=True)
     source: Literal["files"]
     path: Texts = Field(description="NetCDF, GRIB or Zarr: paths, globs or URLs; `{year}` is filled in.")
     sparse: bool = Field(False, description="Read a Zarr store's absent chunks as its fill value, not as an error.")
@@ -141,6 +143,7 @@ class FilesField(GriddedField):
 class ArchiveField(FilesField):
     """Public ERA5 copies in Zarr, which need no account."""
 
+    definition = Reader("sources.gridded.reanalysis:open_era5", selects_sites=True)
     source: Literal["arco", "weatherbench"]  # type: ignore[assignment]
 
     @model_validator(mode="before")
@@ -162,6 +165,7 @@ _UPPER_AIR = ("geopotential", "temperature", "u_component_of_wind", "v_component
 
 
 class Era5Field(GriddedField):
+    definition = Reader("sources.gridded.reanalysis:open_era5", selects_sites=True)
     source: Literal["era5"]
     start: FirstDay = Field(description="First day, month or year.")
     end: LastDay = Field(description="Last day, month or year, all of it.")
@@ -205,6 +209,7 @@ class TableTimes(Settings):
 
 class TableField(BaseField, TableTimes):
     reads = ("path", "sites")
+    definition = Reader("sources.tables.table:open_table", selects_sites=True, memory_factor=25)
     source: Literal["table"]
     path: Texts = Field(description="CSV or Excel files: paths or globs, also gzipped or zipped.")
     variable: str | None = Field(None, description="Column of values; in a wide table, only a label.")
@@ -228,8 +233,15 @@ class TableField(BaseField, TableTimes):
     )
     factor: float = Field(1, description="Multiplies the values, as for tenths or tens of a unit.")
 
+    @model_validator(mode="after")
+    def _a_counter_is_not_zero(self) -> Self:
+        if self.absent == 0 and self.accumulated in ("since-midnight", "since-start"):
+            raise ValueError("a running total is not 0 where a row is lacking; remove absent")
+        return self
+
 
 class SyntheticField(BaseField):
+    definition = Reader("sources.synthetic:open_synthetic", selects_sites=True)
     source: Literal["synthetic"]
     variable: Literal[
         "pressure",
@@ -269,12 +281,14 @@ class CopyField(BaseField):
     """Another field, with further selection, daily values or other units."""
 
     refers = {"field": "fields"}
+    definition = Reader("sources.derived.mapped:open_copy")
     source: Literal["field"]
     field: Name = Field(description="The field to start from.")
 
 
 class WindField(BaseField):
     refers = {"u": "fields", "v": "fields"}
+    definition = Reader("sources.derived.combined:wind")
     source: Literal["speed", "direction"]
     u: Name = Field(description="Field of the eastward or x component.")
     v: Name = Field(description="Field of the northward or y component.")
@@ -285,6 +299,7 @@ class WindField(BaseField):
 
 class ComponentField(BaseField):
     refers = {"direction": "fields", "speed": "fields"}
+    definition = Reader("sources.derived.combined:component")
     source: Literal["eastward", "northward"]
     direction: Name = Field(description="Field of the direction that the wind comes from, in degrees.")
     speed: Name | None = Field(None, description="Field of its speed; 1 without one.")
@@ -292,6 +307,7 @@ class ComponentField(BaseField):
 
 class RegridField(BaseField):
     refers = {"field": "fields", "onto": "fields"}
+    definition = Reader("sources.derived.mapped:open_regridded")
     source: Literal["regrid"]
     field: Name = Field(description="The field to interpolate.")
     onto: Name = Field(description="The field whose sites it gets.")
@@ -301,6 +317,7 @@ class RegridField(BaseField):
 class MeanField(BaseField):
     refers = {"field": "fields"}
     reads = ("shape", "weights")
+    definition = Reader("sources.derived.means:weighted_mean", selects_sites=True)
     source: Literal["mean"]
     field: Name = Field(description="The field to average.")
     shape: str | None = Field(None, description="GeoJSON file of the polygons to average over.")
@@ -311,6 +328,7 @@ class MeanField(BaseField):
 
 
 class SumField(BaseField):
+    definition = Reader("sources.derived.combined:weighted_sum")
     source: Literal["sum"]
     terms: dict[Name, float] = Field(min_length=1, description="Fields and their factors, as for residual load.")
     first: Name | None = Field(None, description="The term whose units the sum takes; the one written first.")
@@ -341,6 +359,7 @@ class SumField(BaseField):
 
 class RatioField(BaseField):
     refers = {"field": "fields", "over": "fields"}
+    definition = Reader("sources.derived.combined:quotient")
     source: Literal["ratio"]
     field: Name = Field(description="The numerator, such as output.")
     over: Name = Field(
@@ -350,6 +369,7 @@ class RatioField(BaseField):
 
 class WindPowerField(BaseField):
     refers = {"speed": "fields"}
+    definition = Reader("sources.derived.power:wind_power")
     source: Literal["wind-power"]
     speed: Name = Field(description="Field of wind speed.")
     height: float | None = Field(None, gt=0, description="Height of that wind in m; its own, or else 100.")
@@ -360,6 +380,7 @@ class WindPowerField(BaseField):
 
 class SolarPowerField(BaseField):
     refers = {"radiation": "fields", "temperature": "fields"}
+    definition = Reader("sources.derived.power:solar_power")
     source: Literal["solar-power"]
     radiation: Name = Field(description="Field of downward shortwave radiation at the surface.")
     temperature: Name | None = Field(None, description="Field of air temperature; 15 °C without one.")

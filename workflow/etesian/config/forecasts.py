@@ -1,18 +1,27 @@
 """Settings of forecasts: one field from another's patterns."""
 
-from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from etesian.config.base import Duration, Name, Names, Node, Period, Reference
+from etesian.config import citations
+from etesian.config.base import Duration, Name, Names, Node, Period
+from etesian.config.definitions import Method
 from etesian.config.patterns import MAX_SWEEP
+from etesian.errors import StudyError
 
 Side = Annotated[int, Field(ge=1, le=30)]
 
 
 class SomForecast(Node, Period):
     refers = {"predictors": "fields", "targets": "fields"}
+    definition = Method(
+        "analysis.forecasts.testing:fit_forecast",
+        "{name} forecasts {targets} from {predictors} through a joint {shape} SOM.",
+        references=(citations.SOM,),
+        files="sizes.csv errors.csv pairs.csv veering.csv",
+        minutes=10,
+    )
     method: Literal["som"]
     predictors: Names = Field(description="Fields to forecast from. Exactly two on the same sites are u and v.")
     targets: Names = Field(description="Fields to forecast, on one set of sites and in one unit; two are u and v.")
@@ -34,23 +43,23 @@ class SomForecast(Node, Period):
 
 
 class AppliedForecast(Node, Period):
+    refers = {"forecast": "forecasts", "predictors": "fields"}
+    definition = Method("analysis.forecasts.applying:apply_forecast", "{name} applies {forecast} to new predictors.")
     method: Literal["apply"]
     forecast: Name = Field(description="A forecast of method som.")
     predictors: dict[Name, Name] = Field(description="For each of its predictors, the new field.")
 
-    def references(self) -> Iterator[Reference]:
-        yield "forecast", "forecasts", self.forecast
-        yield from (("predictors", "fields", name) for name in self.predictors.values())
-
-    def also_reads(self, study: Any) -> list[tuple[str, str]]:
-        fitted = study.forecasts[self.forecast]
+    def check_fitted(self, fitted: Any) -> None:
         if fitted.method != "som" or set(fitted.predictors) != set(self.predictors):
-            raise ValueError(
+            raise StudyError(
                 f"forecast must name one of method som, and predictors map exactly its {list(fitted.predictors)}"
             )
         for target in fitted.targets:
             if target in ("time", "lat", "lon") or target.removesuffix("_spread") in set(fitted.targets) - {target}:
-                raise ValueError(f"forecast.nc needs the name '{target}' for something else; rename that field")
+                raise StudyError(f"forecast.nc needs the name '{target}' for something else; rename that field")
+
+    def also_reads(self, study: Any) -> list[tuple[str, str]]:
+        self.check_fitted(study.forecasts[self.forecast])
         return []
 
 

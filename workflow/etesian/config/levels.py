@@ -5,12 +5,18 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from etesian.config.base import Duration, Name, Node, listed
+from etesian.config.definitions import Method
 
 Years = Annotated[float, Field(gt=0, le=10_000)]
 
 
 class LevelsNode(Node):
     refers = {"events": "events", "patterns": "patterns"}
+    definition = Method(
+        "analysis.levels:return_levels",
+        "{name} fits generalised Pareto distributions to peaks of {events} over {separation} apart.",
+        files="patterns.csv",
+    )
     events: Name = Field(description="The events whose peaks are fitted.")
     years: Annotated[list[Years], Field(min_length=1, max_length=50), BeforeValidator(listed)] = Field(
         [10, 50], description="Return periods."

@@ -1,16 +1,26 @@
 """Settings of links, which set patterns against events."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from etesian.config.base import Duration, FirstDay, Name, Period, SeededNode, listed
+from etesian.config import citations
+from etesian.config.base import Duration, FirstDay, Inputs, Name, Period, SeededNode, listed
+from etesian.config.definitions import Method
 
 Lag = Annotated[int, Field(ge=-10_000, le=10_000)]
 
 
 class LinksNode(SeededNode):
     refers = {"patterns": "patterns", "events": "events", "regions": "regions"}
+    definition = Method(
+        "analysis.links.linking:link",
+        "Lifts are observed events over those expected from each site's monthly climatology. Their intervals come "
+        "from a jackknife over years, and p-values from {resamples} shuffles of whole years, adjusted for the false "
+        "discovery rate. Brier skill is against climatology, leaving out one year at a time.",
+        references=(citations.FDR,),
+        files="sweep.csv change.csv lags.csv spells.csv by_length.csv values.csv timeline.csv",
+    )
     patterns: Name = Field(description="The classification; of a sweep, the size with the best held-out skill.")
     events: Name = Field(description="The events to count in each pattern.")
     regions: Name | None = Field(None, description="Regions to report beside `all`.")
@@ -25,3 +35,8 @@ class LinksNode(SeededNode):
     change: tuple[Period, Period] | None = Field(
         None, description="Two periods whose event rates are compared; the record's halves by default."
     )
+
+    def arguments(self, inputs: Inputs) -> dict[str, Any]:
+        """The candidates are the one classification, or all of a sweep."""
+        regions = inputs["regions"][self.regions] if self.regions else None
+        return {"candidates": dict(inputs["patterns"]), "events": inputs["events"][self.events], "regions": regions}

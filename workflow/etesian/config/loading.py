@@ -1,13 +1,16 @@
 """From a config to a checked study, or to one line that says what is wrong."""
 
 import reprlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from functools import cache
 from typing import Any, get_args
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
-from etesian.config.schema import NODE_TYPES, Study
+from etesian.config.base import models_in
+from etesian.config.kinds import NODE_TYPES
+from etesian.config.schema import Study
 from etesian.errors import StudyError, suggest
 
 
@@ -18,6 +21,20 @@ def load_study(config: Mapping) -> Study:
         raise StudyError(_describe(error.errors())) from None
     study.in_order()
     return study
+
+
+@cache
+def _adapter(kind: str) -> TypeAdapter:
+    return TypeAdapter(NODE_TYPES[kind])
+
+
+def load_node(kind: str, name: str, settings: Mapping) -> Any:
+    """One node's settings, apart from any study."""
+    try:
+        return _adapter(kind).validate_python(dict(settings))
+    except ValidationError as error:
+        errors: list[Any] = [found | {"loc": (kind, name, *found["loc"])} for found in error.errors()]
+        raise StudyError(_describe(errors)) from None
 
 
 def _describe(errors: list[ErrorDetails]) -> str:
@@ -44,13 +61,6 @@ def _describe(errors: list[ErrorDetails]) -> str:
         if _locate(e["loc"])[1] == keys and (e is error or not e["type"].endswith("_type"))
     )
     return f"{where}: {reprlib.repr(error['input'])} is not valid; expected {', or '.join(options)}"
-
-
-def models_in(annotation: Any) -> Iterator[type[BaseModel]]:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        yield annotation
-    for argument in get_args(annotation):
-        yield from models_in(argument)
 
 
 def _locate(location: tuple) -> tuple[type[BaseModel], list[str]]:

@@ -1,23 +1,28 @@
 """Settings of patterns: a class for each time step."""
 
-from collections.abc import Iterator
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Collection
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from etesian.config import citations
 from etesian.config.base import (
     Count,
     Duration,
+    Inputs,
+    MonthsUsed,
     Name,
     Node,
     Period,
     Place,
-    Reference,
     SeededNode,
     Settings,
     listed,
+    union_of_months,
 )
+from etesian.config.definitions import Method
 from etesian.config.fields import TableTimes
+from etesian.errors import StudyError
 
 MAX_CLASSES = 2500
 MAX_SWEEP = 30
@@ -30,24 +35,48 @@ Starts = Annotated[int, Field(ge=1, le=1000)]
 NameList = Annotated[list[Name], BeforeValidator(listed)]
 
 
+def refuse_anomaly_names(fields: Collection[str]) -> None:
+    if clashing := [field for field in fields if f"{field}_anomaly" in fields]:
+        raise StudyError(
+            f"composites.nc holds the anomaly of '{clashing[0]}' as {clashing[0]}_anomaly, "
+            "which is also a field's name; rename that field, or leave it out of composites"
+        )
+
+
 class BasePatterns(Node):
+    classifier: ClassVar[str] = ""
+    """The class that applies it to other data, if that can be done."""
     method: str
     composites: NameList | None = Field(None, description="Fields to average for each pattern; all by default.")
 
-    def sweep(self) -> dict[str, Self]:
-        """If a size is a list, a node for each size under the suffix of its name."""
+    def sweep(self, name: str) -> dict[str, Self]:
+        """If a size is a list, a node for each size, by its full name."""
         sizes = {}
         if isinstance(ks := getattr(self, "k", None), list):
             sizes = {f"k{k}": {"k": k} for k in ks}
         if isinstance(shapes := getattr(self, "shape", None), list):
             sizes = {f"{rows}x{columns}": {"shape": (rows, columns)} for rows, columns in shapes}
-        return {suffix: self.model_copy(update=size) for suffix, size in sizes.items()}
+        return {f"{name}.{suffix}": self.model_copy(update=size) for suffix, size in sizes.items()}
+
+    def months_classified(self, study: Any) -> MonthsUsed:
+        return union_of_months(getattr(self, "months", None))
+
+    def months_read(self, study: Any, field: str) -> MonthsUsed:
+        return self.months_classified(study)
 
 
 class FittedPatterns(BasePatterns, SeededNode):
     refers = {"features": "features"}
+    classifier = "analysis.patterns.fitting:FeatureClassifier"
+    masks_gaps: ClassVar[bool] = False
     features: Name = Field(description="The features to classify.")
     stability: int = Field(8, ge=0, le=1000, description="Refits on two thirds of the years, to measure stability.")
+
+    def months_classified(self, study: Any) -> MonthsUsed:
+        return union_of_months(study.described(self.features).months)
+
+    def trained_fields(self, study: Any) -> list[str]:
+        return study.described(self.features).fields
 
 
 class Clusters(FittedPatterns):
@@ -60,27 +89,53 @@ class KMeansSettings(SeededNode):
 
 
 class KMeansPatterns(FittedPatterns, KMeansSettings):
+    definition = Method(
+        "analysis.patterns.clusters:by_kmeans",
+        "{name} groups {features} by k-means (k = {k}, best of {starts} starts).",
+        files="elbow.csv",
+    )
     method: Literal["kmeans"]
     k: Classes | Literal["auto"] | ClassesSweep = Field(description="Clusters; `auto` for the knee; a list to sweep.")
 
 
 class SandraPatterns(Clusters):
+    definition = Method(
+        "analysis.patterns.clusters:by_sandra",
+        "{name} groups {features} into {k} classes by simulated annealing.",
+        minutes=10,
+    )
     method: Literal["sandra"]
     starts: Starts = Field(6, description="Annealing runs; the best is kept.")
     sweeps: int = Field(2000, ge=10, le=1_000_000, description="Passes over the data while cooling.")
 
 
 class MixturePatterns(Clusters):
+    definition = Method(
+        "analysis.patterns.clusters:by_mixture",
+        "{name} is a mixture of {k} Gaussians with {covariance} covariance, fitted to {features}.",
+        model="methods.classify.mixture:Mixture",
+    )
     method: Literal["gmm"]
     covariance: Literal["full", "tied", "diag"] = Field("full", description="As in scikit-learn.")
     starts: Starts = Field(3, description="Random starts; the likeliest is kept.")
 
 
 class WardPatterns(Clusters):
+    definition = Method(
+        "analysis.patterns.clusters:by_ward",
+        "{name} cuts Ward's tree of {features} into {k} classes.",
+        model="methods.classify.ward:Tree",
+    )
     method: Literal["ward"]
 
 
 class RegimePatterns(Clusters):
+    definition = Method(
+        "analysis.patterns.clusters:as_regimes",
+        "{name} has {k} regimes of {features}, which need an index of {index:g} for {lasting}.",
+        files="index.csv",
+        model="methods.classify.regimes:Regimes",
+    )
     method: Literal["regimes"]
     index: float = Field(1, description="The least regime index, in standard deviations.")
     lasting: Duration = Field("5d", description="The least time for which a regime must lead.")
@@ -89,12 +144,25 @@ class RegimePatterns(Clusters):
 
 class TargetedPatterns(Clusters):
     refers = {"features": "features", "events": "events"}
+    definition = Method(
+        "analysis.patterns.aimed:at_events",
+        "{name} has {k} classes of the probabilities of {events}, which kernel ridge regression predicts from "
+        "{features}; it is tested on years left out of its fit.",
+        model="methods.classify.targeted:Targeted",
+        memory_mb=1200,
+        minutes=5,
+    )
     method: Literal["targeted"]
     events: Name = Field(description="The events to separate.")
     starts: Starts = Field(10, description="Random starts of k-means.")
 
     def also_reads(self, study: Any) -> list[tuple[str, str]]:
         return study.behind("events", self.events)
+
+    def months_read(self, study: Any, field: str) -> MonthsUsed:
+        behind = [self.events, *(name for kind, name in self.also_reads(study) if kind == "events")]
+        on_field = [study.events[name] for name in behind if study.events[name].field == field]
+        return union_of_months(*(events.months_read(study, field) for events in on_field))
 
 
 class Phase(Settings):
@@ -126,12 +194,24 @@ class LatticePatterns(FittedPatterns):
 
 
 class EqualAreaPatterns(LatticePatterns):
+    definition = Method(
+        "analysis.patterns.clusters:by_equal_area",
+        "{name} cuts {features} into {shape} squares.",
+        references=(citations.COLD,),
+        model="methods.classify.partitions:Squares",
+    )
     method: Literal["equal-area"]
     step: float | None = Field(None, gt=0, description="Side of a square; by default the lattice covers the map.")
     reclassify: bool = Field(False, description="Then move each step to the nearest class mean.")
 
 
 class EqualFrequencyPatterns(FittedPatterns):
+    definition = Method(
+        "analysis.patterns.clusters:by_equal_frequency",
+        "{name} cuts {features} into sectors and rings of equal count.",
+        references=(citations.COLD,),
+        model="methods.classify.partitions:Sectors",
+    )
     method: Literal["equal-frequency"]
     sectors: int = Field(3, ge=1, le=24, description="Sectors of equal count in each quadrant.")
     rings: int = Field(10, ge=1, le=24, description="Classes of equal count in each sector.")
@@ -147,6 +227,14 @@ class EqualFrequencyPatterns(FittedPatterns):
 
 class SomPatterns(LatticePatterns, Phase):
     refers = {"features": "features", "map": "features"}
+    definition = Method(
+        "analysis.patterns.lattices:by_som",
+        "{name} is a {shape} self-organising map of {features}, with {training} training.",
+        references=(citations.SOM,),
+        files="by_distance.csv",
+        minutes=10,
+    )
+    masks_gaps = True
     method: Literal["som"]
     training: Literal["batch", "online"] = Field("batch", description="Whole passes, or one sample at a time.")
     phases: list[Phase] = Field(
@@ -175,7 +263,7 @@ class SomPatterns(LatticePatterns, Phase):
             raise ValueError(
                 "asymptotic decay ends at a third of sigma and learning_rate, in one phase; remove the rest"
             )
-        if self.phases and any(getattr(self, key) != own.default for key, own in Phase.model_fields.items()):
+        if self.phases and any(getattr(self, key) != field.default for key, field in Phase.model_fields.items()):
             raise ValueError(f"with phases, give {', '.join(Phase.model_fields)} inside each phase")
         if self.training == "batch" and any((phase.steps or 0) > MAX_PASSES for phase in self.phases or [self]):
             raise ValueError(f"steps are whole passes in batch training, up to {MAX_PASSES:,}; or set training: online")
@@ -183,14 +271,24 @@ class SomPatterns(LatticePatterns, Phase):
             raise ValueError("drop_inner needs map, the name of sammon features")
         return self
 
+    def check_map(self, features: Any) -> None:
+        if features.method != "sammon":
+            raise StudyError(f"map names '{self.map}', whose method is not sammon")
+
     def also_reads(self, study: Any) -> list[tuple[str, str]]:
-        if self.map and study.features[self.map].method != "sammon":
-            raise ValueError(f"map names '{self.map}', whose method is not sammon")
+        if self.map:
+            self.check_map(study.features[self.map])
         return []
 
 
 class LambPatterns(BasePatterns, Period):
     refers = {"field": "fields"}
+    definition = Method(
+        "analysis.patterns.weather_types:of_pressure",
+        "{name} has {types} Jenkinson–Collison types of {field}.",
+        files="flow.csv",
+    )
+    classifier = "analysis.patterns.weather_types:PressureClassifier"
     method: Literal["jenkinson-collison"]
     field: Name = Field(description="Sea-level pressure, reaching 10° north and south and 15° east and west.")
     centre: Place = Field(description="The lat and lon whose weather type this is.")
@@ -202,9 +300,17 @@ class LambPatterns(BasePatterns, Period):
             raise ValueError(f"centre lies at latitude {self.centre.lat:g}, but the types hold from 15° to 80°")
         return self
 
+    def trained_fields(self, study: Any) -> list[str]:
+        return [self.field]
+
 
 class TablePatterns(BasePatterns, TableTimes, Period):
     reads = ("path",)
+    definition = Method(
+        "analysis.patterns.result:as_given",
+        "{name} is a given catalogue.",
+        reader="sources.tables.catalogue:read_catalogue",
+    )
     method: Literal["table"]
     path: str = Field(description="CSV with a time and a class in each row.")
     variable: str = Field("pattern", description="Column of classes: numbers or names.")
@@ -212,6 +318,13 @@ class TablePatterns(BasePatterns, TableTimes, Period):
 
 
 class AssignedPatterns(BasePatterns, Period):
+    refers = {"patterns": "patterns", "fields": "fields", "remove_bias": "fields", "links": "links"}
+    definition = Method(
+        "analysis.patterns.assignment:assign",
+        "{name} applies {patterns} to other data, with the training run's scaling.",
+        files="probabilities.csv",
+        takes_ensembles=True,
+    )
     method: Literal["assign"]
     patterns: Name = Field(description="The fitted classification.")
     fields: dict[Name, Name] = Field(description="For each field that it was trained on, the new field.")
@@ -220,25 +333,39 @@ class AssignedPatterns(BasePatterns, Period):
     )
     links: NameList | None = Field(None, description="Links that give event probabilities; all of the patterns'.")
 
-    def references(self) -> Iterator[Reference]:
-        yield "patterns", "patterns", self.patterns
+    def arguments(self, inputs: Inputs) -> dict[str, Any]:
+        return super().arguments(inputs) | {"links": dict(inputs.get("links", {}))}
+
+    def modelled_fields(self) -> set[str]:
+        return {name for _, kind, name in self.references() if kind == "fields"}
+
+    def months_classified(self, study: Any) -> MonthsUsed:
+        if self.months:
+            return union_of_months(self.months)
+        return study.nodes["patterns", self.patterns].months_classified(study)
+
+    def months_read(self, study: Any, field: str) -> MonthsUsed:
+        trained = [study.nodes["patterns", self.patterns].months_classified(study)] if self.remove_bias else []
+        return union_of_months(self.months_classified(study), *trained)
+
+    def check_fitted(self, fitted: Any) -> None:
+        if not fitted.classifier:
+            raise StudyError(f"'{self.patterns}' has no model to apply; name a classification that was fitted")
+
+    def check_fields(self, trained: list[str]) -> None:
         for key, mapping in (("fields", self.fields), ("remove_bias", self.remove_bias)):
-            yield from ((key, "fields", name) for name in (mapping.values() if isinstance(mapping, dict) else ()))
-        yield from (("links", "links", name) for name in self.links or [])
+            if isinstance(mapping, dict) and set(mapping) != set(trained):
+                raise StudyError(f"{key} must map exactly the fields that '{self.patterns}' was trained on: {trained}")
 
     def also_reads(self, study: Any) -> list[tuple[str, str]]:
         fitted = study.nodes["patterns", self.patterns]
-        if not isinstance(fitted, FittedPatterns | LambPatterns):
-            raise ValueError(f"'{self.patterns}' has no model to apply; name a classification that was fitted")
-        trained = [fitted.field] if isinstance(fitted, LambPatterns) else study.described(fitted.features).fields
-        for key, mapping in (("fields", self.fields), ("remove_bias", self.remove_bias)):
-            if isinstance(mapping, dict) and set(mapping) != set(trained):
-                raise ValueError(f"{key} must map exactly the fields that '{self.patterns}' was trained on: {trained}")
-        own = [name for name, link in study.links.items() if link.patterns == self.patterns]
-        for name in set(self.links or []) - set(own):
-            raise ValueError(f"link '{name}' is not one of '{self.patterns}'; choose from {own}")
-        model = ("fields", fitted.field) if isinstance(fitted, LambPatterns) else ("features", fitted.features)
-        return [model, *(("links", name) for name in (own if self.links is None else []))]
+        self.check_fitted(fitted)
+        self.check_fields(fitted.trained_fields(study))
+        links = [name for name, link in study.links.items() if link.patterns == self.patterns]
+        if foreign := set(self.links or []) - set(links):
+            raise ValueError(f"link '{min(foreign)}' is not one of '{self.patterns}'; choose from {links}")
+        features = [(kind, name) for key, kind, name in fitted.references() if key == "features"]
+        return features + [("links", name) for name in (links if self.links is None else [])]
 
 
 PatternsNode = Annotated[

@@ -7,8 +7,9 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from etesian.config.loading import models_in
-from etesian.config.schema import NODE_TYPES, Study
+from etesian.config.base import models_in
+from etesian.config.kinds import NODE_TYPES
+from etesian.config.schema import Study
 
 _TAGS = ("source", "method")
 
@@ -24,7 +25,7 @@ def _row(key: str, field: FieldInfo) -> str:
     shown = "needed" if field.is_required() else "" if default in (None, [], {}) else f"`{json.dumps(default)}`"
     choices = ", ".join(f"`{choice}`" for choice in _choices(field.annotation))
     keys = ", ".join(f"`{name}`" for model in models_in(field.annotation) for name in model.model_fields)
-    notes = f" Takes {choices}." * bool(choices) + f" Keys: {keys}." * bool(keys)
+    notes = (f" Takes {choices}." if choices else "") + (f" Keys: {keys}." if keys else "")
     return f"| `{key}` | {shown.replace(chr(34), '')} | {field.description}{notes} |"
 
 
@@ -36,16 +37,16 @@ def _section(kind: str) -> Iterator[str]:
     models = list(models_in(NODE_TYPES[kind]))
     tag = next((key for key in _TAGS if key in models[0].model_fields), None)
     rows = [[_row(key, field) for key, field in model.model_fields.items() if key != tag] for model in models]
-    shared = [row for row in rows[0] if sum(row in own for own in rows) >= max(len(rows) - 1, min(2, len(rows)))]
+    shared = [row for row in rows[0] if sum(row in others for others in rows) >= max(len(rows) - 1, min(2, len(rows)))]
     yield f"## `{kind}`\n"
     yield from _table(shared)
-    for model, own in zip(models, rows, strict=True) if tag else ():
+    for model, its_rows in zip(models, rows, strict=True) if tag else ():
         yield (
             "### " + ", ".join(f"`{tag}: {name}`" for name in _choices(model.model_fields[str(tag)].annotation)) + "\n"
         )
         if lacking := [row.split(" | ")[0][2:] for row in shared if row.split("`")[1] not in model.model_fields]:
             yield f"Has no {', '.join(lacking)}.\n"
-        yield from _table([row for row in own if row not in shared])
+        yield from _table([row for row in its_rows if row not in shared])
 
 
 def markdown() -> str:

@@ -4,7 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from etesian.config import citations
 from etesian.config.base import Name, Node, Period, SeededNode
+from etesian.config.definitions import Method
 from etesian.config.patterns import Classes, KMeansSettings
 
 Side = Annotated[int, Field(ge=1, le=10)]
@@ -12,6 +14,11 @@ Side = Annotated[int, Field(ge=1, le=10)]
 
 class KMeansRegions(KMeansSettings):
     refers = {"events": "events"}
+    definition = Method(
+        "analysis.regions.extremes:by_extremes",
+        "The regions {name} are k-means clusters (k = {k}) of each site's sorted {events}.",
+        files="elbow.csv",
+    )
     method: Literal["kmeans"]
     k: Classes | Literal["auto"] = Field(description="Number of regions; `auto` takes the elbow's knee.")
     events: Name = Field(description="The events whose sorted values are clustered.")
@@ -20,6 +27,11 @@ class KMeansRegions(KMeansSettings):
 class ShapeRegions(Node):
     refers = {"field": "fields"}
     reads = ("path",)
+    definition = Method(
+        "analysis.regions.polygons:by_polygons",
+        "The regions {name} are given polygons.",
+        reader="sources.derived.shapes:read_regions",
+    )
     method: Literal["shapes"]
     field: Name = Field(description="The field whose sites are grouped.")
     path: str = Field(description="GeoJSON file of polygons.")
@@ -28,6 +40,14 @@ class ShapeRegions(Node):
 
 class ConsensusRegions(SeededNode, Period):
     refers = {"field": "fields", "speed": "fields"}
+    definition = Method(
+        "analysis.regions.stations:by_consensus",
+        "The regions {name} come from {shape} SOMs of {field} on {repeats} pairs of days.",
+        references=(citations.STATIONS,),
+        files="orderings.csv convergence.csv quality.csv roses.csv matrix.nc",
+        memory_mb=800,
+        minutes=10,
+    )
     method: Literal["consensus"]
     field: Name = Field(description="The field whose stations are grouped; mark directions as circular.")
     speed: Name | None = Field(None, description="Field of wind speed, to leave out calms.")

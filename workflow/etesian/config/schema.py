@@ -13,23 +13,12 @@ from etesian.config.events import EventsNode
 from etesian.config.features import FeaturesNode, FocusFeatures
 from etesian.config.fields import FieldNode
 from etesian.config.forecasts import ForecastsNode
+from etesian.config.kinds import NODE_TYPES
 from etesian.config.levels import LevelsNode
 from etesian.config.links import LinksNode
 from etesian.config.patterns import PatternsNode
 from etesian.config.regions import RegionsNode
 from etesian.errors import StudyError, suggest
-
-NODE_TYPES: dict[str, Any] = {
-    "fields": FieldNode,
-    "features": FeaturesNode,
-    "patterns": PatternsNode,
-    "events": EventsNode,
-    "regions": RegionsNode,
-    "links": LinksNode,
-    "levels": LevelsNode,
-    "comparisons": ComparisonsNode,
-    "forecasts": ForecastsNode,
-}
 
 MAX_NODES, MAX_CHAIN = 2000, 50
 Key = tuple[str, str]
@@ -65,8 +54,7 @@ class Study(Settings):
     @cached_property
     def sweeps(self) -> dict[str, dict[str, Any]]:
         """The candidates of each swept classification, by their full names."""
-        swept = {name: node.sweep() for name, node in self.patterns.items()}
-        return {name: {f"{name}.{size}": node for size, node in own.items()} for name, own in swept.items() if own}
+        return {name: candidates for name, node in self.patterns.items() if (candidates := node.sweep(name))}
 
     @cached_property
     def nodes(self) -> dict[Key, Any]:
@@ -74,8 +62,8 @@ class Study(Settings):
         nodes = {(kind, name): node for kind in NODE_TYPES for name, node in getattr(self, kind).items()}
         for name, candidates in self.sweeps.items():
             del nodes["patterns", name]
-            for taken in set(candidates) & set(self.patterns):
-                raise StudyError(f"patterns.{taken}: the sweep '{name}' takes this name; rename one")
+            if taken := set(candidates) & set(self.patterns):
+                raise StudyError(f"patterns.{min(taken)}: the sweep '{name}' takes this name; rename one")
             nodes |= {("patterns", full_name): node for full_name, node in candidates.items()}
         return nodes
 
@@ -96,7 +84,7 @@ class Study(Settings):
         node, named = self.nodes[kind, name], []
         for _, other_kind, other in node.references():
             swept = self.sweeps.get(other) if other_kind == "patterns" else None
-            named += [(other_kind, own) for own in swept or [other]]
+            named += [(other_kind, candidate) for candidate in swept or [other]]
         try:
             return named + node.also_reads(self)
         except ValueError as error:

@@ -43,6 +43,12 @@ def cadence(seconds: np.ndarray, usual: int) -> np.ndarray:
     return np.append(due, due[-1])
 
 
+def cadence_of_totals(seconds: np.ndarray, usual: int) -> np.ndarray:
+    """A coarser stretch between finer ones may just as well have lost rows, and a sum over it would fall short."""
+    due = cadence(seconds, usual)
+    return np.minimum(due, np.maximum(np.minimum.accumulate(due), np.minimum.accumulate(due[::-1])[::-1]))
+
+
 def _usual_slots(present: np.ndarray) -> np.ndarray:
     """Days × slots of the clock: those that the days before report, or the days after, whichever a day is more like."""
     days, counted = np.arange(len(present)), np.cumsum(np.pad(present, ((1, 0), (0, 0))), axis=0, dtype=np.int32)
@@ -73,13 +79,16 @@ def _by_schedule(seconds: np.ndarray, length: int) -> np.ndarray:
     return usual[day, slot] / np.maximum(due * reports[day, slot], 1)
 
 
-def shares(seconds: np.ndarray, length: int, usual: int) -> np.ndarray:
+def shares(seconds: np.ndarray, length: int, usual: int, are_totals: bool = False) -> np.ndarray:
     """The share of its day, or shorter period, that each stamp stands for. Those of a whole period add up to 1."""
-    due = cadence(seconds, usual)
+    due = (cadence_of_totals if are_totals else cadence)(seconds, usual)
     regular = np.minimum(due, np.append(rounded(np.diff(seconds)), due[-1])) / length
     period = np.unique(seconds // length, return_inverse=True)[1]
     covered = np.bincount(period, regular)
     if (covered > 1 - 1e-9).all() or len(seconds) < 2:
         return regular
     scheduled = _by_schedule(seconds, length)
-    return np.where((np.bincount(period, scheduled) > covered)[period], scheduled, regular)
+    keeps_schedule = np.bincount(period, scheduled) > covered
+    if are_totals and len(whole := np.flatnonzero(covered > 1 - 1e-9)):
+        keeps_schedule[whole[0] : whole[-1]] = False
+    return np.where(keeps_schedule[period], scheduled, regular)

@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
 from itertools import pairwise
 from typing import Any
 
@@ -51,6 +52,8 @@ class Source:
     meta: Meta
     ends_at_stamps = False
     """For a reader whose file tells that each value ends at its stamp, but not where it begins."""
+    zone: tzinfo = UTC
+    """For a reader whose file has local times."""
     forecast_starts: np.ndarray | None = None
     """For a reader of forecasts: the start behind each step."""
 
@@ -131,11 +134,11 @@ def as_slice(index: np.ndarray) -> Any:
 
 class MemoryField(Field):
     def __init__(self, values: np.ndarray, times: Times, sites: Sites, meta: Meta) -> None:
-        self.values, self.times, self.sites, self.meta = values.astype(np.float32), times, sites, meta
+        self.values, self.times, self.sites, self.meta = values.astype(np.float32, copy=False), times, sites, meta
         self.row_edges, self.column_edges = np.array([0, len(times)]), np.array([0, self.width])
 
     def chunk(self, row: int, column: int) -> np.ndarray:
-        return self.values
+        return self.values[slice(*self.row_edges[row : row + 2]), slice(*self.column_edges[column : column + 2])]
 
 
 def extremes_of(values: np.ndarray) -> tuple[np.floating, np.floating]:

@@ -81,9 +81,9 @@ class Alignment:
 
     @classmethod
     def of(cls, classified: Times, record: Times) -> Alignment:
-        own, theirs = meeting(classified, record)
-        coarse, place = np.unique(own if classified.pace >= record.pace else theirs, return_inverse=True)
-        steps, first = np.unique(own, return_index=True)
+        classes, theirs = meeting(classified, record)
+        coarse, place = np.unique(classes if classified.pace >= record.pace else theirs, return_inverse=True)
+        steps, first = np.unique(classes, return_index=True)
         target = np.full(len(record), -1)
         target[theirs] = place
         return cls(steps, target, place[first], len(coarse))

@@ -82,9 +82,9 @@ class Times:
 
     def months_later(self, months: Any) -> Times:
         """As far into their month as before, or on its last day."""
-        own = 12 * self.year + self.month - 1
-        into, first = self.seconds - month_starts(own, self.calendar), month_starts(own + months, self.calendar)
-        last_day = month_starts(own + months + 1, self.calendar) - DAY
+        counted = 12 * self.year + self.month - 1
+        into, first = self.seconds - month_starts(counted, self.calendar), month_starts(counted + months, self.calendar)
+        last_day = month_starts(counted + months + 1, self.calendar) - DAY
         return Times(np.minimum(first + into, last_day + into % DAY), self.calendar)
 
     def lagged(self, steps: int) -> Times:
@@ -160,7 +160,7 @@ class Times:
         if is_months.any():
             count, dated = due[is_months] // MEAN_MONTH, self[is_months]
             first = 12 * dated.year + np.where(count == 12, 0, dated.month - 1)
-            starts[is_months], ends[is_months] = (month_starts(own, self.calendar) for own in (first, first + count))
+            starts[is_months], ends[is_months] = (month_starts(edge, self.calendar) for edge in (first, first + count))
         return starts, ends
 
     @property
@@ -200,13 +200,7 @@ class Times:
         return lengths[np.unique(self.month) - 1].sum() / lengths.sum() * days * each_day
 
     def season_years(self, southern: bool = False) -> np.ndarray:
-        """Years that keep a season whole, named by the calendar year in which it ends.
-
-        In a full record, they begin in the middle of summer.
-        """
-        months = in_season_order(self.month)
-        first = months[0] if len(months) < 12 else 1 if southern else 7
-        return self.year + ((self.month >= first) & (months.min() < first))
+        return season_years(self.year, self.month, southern)
 
     def within(self, period: Period) -> np.ndarray:
         keep = np.ones(len(self), bool)
@@ -256,6 +250,16 @@ def in_season_order(months: Any) -> np.ndarray:
     """The months that occur, starting after the longest run of absent ones."""
     months = np.unique(months)
     return np.roll(months, -np.diff(months, prepend=months[-1] - 12).argmax())
+
+
+def season_years(years: np.ndarray, months: np.ndarray, southern: bool = False) -> np.ndarray:
+    """Years that keep a season whole, named by the calendar year in which it ends.
+
+    In a full record, they begin in the middle of summer.
+    """
+    present = in_season_order(months)
+    first = present[0] if len(present) < 12 else 1 if southern else 7
+    return years + ((months >= first) & (present.min() < first))
 
 
 def pace_text(pace: float) -> str:

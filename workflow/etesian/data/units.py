@@ -9,7 +9,7 @@ from etesian.errors import StudyError
 
 GRAVITY = 9.80665
 _SPELLINGS = {
-    r"(deg(rees?)?[ _.]?|[°º] ?)?c(elsius)?|℃": "degC",
+    r"(deg(rees?)?[ _.]?|graden |grad |[°º] ?)?c(elsius)?|℃": "degC",
     r"(deg(rees?)?[ _.]?|[°º] ?)?f(ahrenheit)?": "degF",
     r"(deg(rees?)?[ _]?|°)?k(elvins?)?": "K",
     r"mb|mbar|millibars?|hpa": "hPa",
@@ -20,6 +20,11 @@ _SPELLINGS = {
     r"kts?|kn|knots?": "knot",
     r"km/?h|kph": "km/h",
     r"mp/?h": "mph",
+    r"ms(\^|\*\*)?(-1|⁻¹)|mps|m/sec": "m/s",
+    r"in\.? ?hg": "inHg",
+    r"mm ?hg": "mmHg",
+    r"cfs|ft[3³]/s": "ft**3/s",
+    r"cumecs?|m³/s": "m**3/s",
     r"mwp": "MW",
     r"kwp": "kW",
     r"percent": "%",
@@ -34,10 +39,11 @@ _RANGES: dict[str, tuple[list[tuple[float, float]], dict[str, float]]] = {
     "Celsius": ([(-98, 85)], {"degC": 1}),
     "Fahrenheit": ([(-145, 185)], {"degF": 1}),
     "kelvin": ([(150, 360), (-98, 98)], {"K": 1}),
-    "pressure": ([(0, 1100), (-1100, 1100)], {"hPa": 1, "Pa": 0.01, "kPa": 10}),
+    "pressure": ([(0, 1100), (-1100, 1100)], {"hPa": 1, "Pa": 0.01, "kPa": 10, "inHg": 33.86, "mmHg": 1.333}),
     "speed": ([(0, 150), (-150, 150)], {"m/s": 1, "cm/s": 0.01, "km/h": 1 / 3.6, "knot": 0.5144, "mph": 0.447}),
     "length": ([(0, 2), (0, 40), _NOT_NEGATIVE, _ANY], {"m": 1, "cm": 0.01, "mm": 1e-3, "inch": 0.0254, "kg/m2": 1e-3}),
     "rain rate": ([(-1, 12_000), _ANY], {"mm/day": 1, "mm/d": 1, "mm/h": 24, "mm/hr": 24, "kg/m2/s": 86400}),
+    "discharge": ([_NOT_NEGATIVE, _ANY], dict.fromkeys(["m3/s", "l/s", "L/s", "ft3/s"], 1)),
     "flux": ([(-50, 2000), (-2000, 2000)], {"W/m2": 1}),
     "percentage": ([(0, 150), _NOT_NEGATIVE, _ANY], {"%": 1}),
     "fraction": ([(-1.5, 1.5), _NOT_NEGATIVE, _ANY], {"dimensionless": 1}),

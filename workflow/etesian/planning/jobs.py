@@ -7,24 +7,24 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter
-
-from etesian.config.schema import NODE_TYPES
+from etesian.config.definitions import JobType, Method, Reader, module_of
+from etesian.config.loading import load_node
 from etesian.errors import StudyError
 from etesian.planning.identity import canonical, digest
+from etesian.planning.job_types import JOB_TYPES
 from etesian.planning.manifests import read_manifest
 from etesian.planning.outputs import Record, stage_of
 from etesian.planning.places import DOWNLOADS
 from etesian.planning.states import content_digest, marks_of, state_of
 from etesian.planning.user_files import files_state, named, user_paths
 
-_SENT = ("stage", "target", "settings", "inputs", "identity", "stamp", "files")
+_SENT = ("stage", "target", "settings", "inputs", "identity", "stamp", "files", "code")
 
 
 @dataclass
 class Job:
     stage: str
-    """The module in `etesian.stages` that does the work."""
+    """Its name in `JOB_TYPES`."""
     label: str
     """Names the node in messages."""
     target: str
@@ -46,6 +46,9 @@ class Job:
     """A rough estimate of the bytes that it works through."""
     fields: list[str] = field(default_factory=list)
     """The manifests of all fields that it stems from."""
+    code: list[str] = field(default_factory=list)
+    """What its stage loads by name."""
+    definition: Method | Reader | None = None
 
     def __post_init__(self) -> None:
         # As another process would get them: the order of keys must decide nothing.
@@ -56,16 +59,29 @@ class Job:
         return canonical({key: getattr(self, key) for key in _SENT})
 
     @property
+    def type(self) -> JobType:
+        return JOB_TYPES[self.stage]
+
+    @property
+    def name(self) -> str:
+        """Of its node."""
+        return self.label.partition(".")[2]
+
+    def modules(self) -> list[str]:
+        """Where the code begins that it runs."""
+        return [module_of(path) for path in (f"stages.{self.type.stage}", *self.code)]
+
+    @property
     def is_shared(self) -> bool:
         """Whether it writes one file in `resources/`, which other studies use too."""
-        return self.stage in ("fields", "download")
+        return not self.type.files
 
     def input(self, kind: str, name: str) -> Path:
         return Path(self.inputs[kind][name])
 
     def node(self) -> Any:
         """The node's checked settings."""
-        return TypeAdapter(NODE_TYPES[self.stage]).validate_python(self.settings)
+        return load_node(self.stage, self.name, self.settings)
 
     def fetched(self) -> str:
         """A digest of the downloads behind its inputs, as they lie on disk."""

@@ -8,6 +8,7 @@ import ast
 from functools import cache
 from pathlib import Path
 
+from etesian.config.fields import BaseField
 from etesian.planning.identity import digest
 from etesian.planning.states import remembered
 
@@ -15,30 +16,10 @@ PACKAGE = Path(__file__).parents[1]
 
 SHARED_STEPS = 2
 """Of what every field passes through: sites, times, units, daily values and filters."""
-SOURCES = {
-    "files": 1,
-    "arco": 1,
-    "weatherbench": 1,
-    "era5": 1,
-    "table": 1,
-    "synthetic": 1,
-    "field": 1,
-    "speed": 1,
-    "direction": 1,
-    "eastward": 1,
-    "northward": 1,
-    "regrid": 1,
-    "mean": 1,
-    "sum": 1,
-    "ratio": 1,
-    "wind-power": 1,
-    "solar-power": 1,
-}
-"""Raise a number when the same settings and input give other values. tests/test_field_logic.py holds this."""
 
 
-def field_logic(source: str) -> list[str | int]:
-    return [source, SOURCES[source], SHARED_STEPS]
+def field_logic(field: BaseField) -> list[str | int]:
+    return [field.source, field.definition.version, SHARED_STEPS]
 
 
 @cache
@@ -75,9 +56,9 @@ def _module(module: str) -> dict:
 
 
 @cache
-def stage_logic(stage: str) -> str:
-    """Covers the stage, the code that runs it, and all that they import, the settings' own logic included."""
-    digests, waiting = {}, [f"etesian.stages.{stage}", "etesian.runtime.execution"]
+def stage_logic(*modules: str) -> str:
+    """Covers these modules, the code that runs them, and all that they import, the settings' own logic included."""
+    digests, waiting = {}, [*modules, "etesian.runtime.execution"]
     while waiting:
         if (module := waiting.pop()) not in digests:
             digests[module] = _module(module)["code"]

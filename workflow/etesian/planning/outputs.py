@@ -1,4 +1,4 @@
-"""The files that each stage writes, and the record that vouches for them."""
+"""The record that vouches for the files that a job has written."""
 
 import json
 import re
@@ -6,56 +6,11 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from etesian.planning.job_types import OUTPUTS
 from etesian.planning.places import RESULTS
 from etesian.planning.states import content_digest
 from etesian.support.atomic import atomically
 
-
-@dataclass(frozen=True)
-class Outputs:
-    always: str
-    sometimes: str = ""
-    """Those that depend on the method or the data, as patterns of a regular expression."""
-
-    @property
-    def declared(self) -> list[str]:
-        return self.always.split()
-
-    @property
-    def optional(self) -> str:
-        return "|".join(self.sometimes.split()) or "(?!)"
-
-    def allows(self, name: str) -> bool:
-        return name in self.declared or bool(re.fullmatch(self.optional, name))
-
-
-OUTPUTS = {
-    "features": Outputs("features.nc variance.csv provenance.json", "(stress|shepard|loss|errors).csv"),
-    "patterns": Outputs(
-        "patterns.nc labels.csv quality.csv provenance.json "
-        "persistence.csv transitions.csv monthly.csv yearly.csv trends.csv",
-        "(elbow|by_distance|index|flow|probabilities).csv",
-    ),
-    "composites": Outputs("composites.nc explained.csv"),
-    "events": Outputs(
-        "threshold.nc monthly.csv record.npz provenance.json",
-        "(spells|spells_by_year|spells_by_month|spell_periods).csv series.nc",
-    ),
-    "regions": Outputs(
-        "regions.csv regions.nc provenance.json", "(elbow|orderings|convergence|quality|roses).csv matrix.nc"
-    ),
-    "links": Outputs(
-        "table.csv maps.nc skill.csv folds.csv steps.csv probabilities.csv provenance.json",
-        "(sweep|change|lags|spells|by_length|values|timeline).csv",
-    ),
-    "levels": Outputs("levels.csv levels.nc provenance.json", "patterns.csv"),
-    "comparisons": Outputs("classes.csv bias.csv ranking.csv legend.nc provenance.json"),
-    "forecasts": Outputs("forecast.nc steps.csv provenance.json", "(sizes|errors|pairs|veering).csv"),
-    "inventory": Outputs("fields.csv"),
-    "leaderboard": Outputs("leaderboard.csv differences.csv separation.csv"),
-    "figures": Outputs("figures.json", r"[^/]+\.(png|pdf)"),
-    "report": Outputs("report.html summary.txt"),
-}
 OUTDATED_REPORT = "report.outdated.html"
 _STAMP = re.compile(rf"\.({'|'.join(OUTPUTS)})-[0-9a-f]{{16}}")
 

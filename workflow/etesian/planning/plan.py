@@ -4,16 +4,18 @@ from collections.abc import Mapping
 from datetime import date
 from typing import Any
 
-from etesian.config.base import Node, SeededNode
+from etesian.config.base import MonthsUsed, Node, SeededNode
 from etesian.config.fields import SyntheticField
-from etesian.config.patterns import AssignedPatterns
+from etesian.config.kinds import FIGURES
+from etesian.config.patterns import refuse_anomaly_names
 from etesian.config.schema import Key, Study
-from etesian.errors import StudyError
+from etesian.errors import naming
 from etesian.planning.downloads import Download, downloads_for
 from etesian.planning.identity import digest, identity
+from etesian.planning.job_types import FIELD
 from etesian.planning.jobs import Job
 from etesian.planning.logic import field_logic, stage_logic
-from etesian.planning.months import Months, months_classified, months_needed, months_read
+from etesian.planning.months import months_needed
 from etesian.planning.places import FIELDS, RESULTS
 from etesian.planning.sizes import estimated_bytes
 from etesian.planning.user_files import files_state, origin_of, user_paths
@@ -30,7 +32,7 @@ class Plan:
         """What each field store needs from outside, by its manifest."""
         self._jobs: dict[str, Job] = {}
         self._rules: set[str] = set()
-        self._fields: dict[tuple[str, Months], Job] = {}
+        self._fields: dict[tuple[str, MonthsUsed], Job] = {}
         self._synthetic: set[Key] = set()
         self._remote: set[str] = set()
         """The fields that stem from downloads of which any months can be had."""
@@ -39,14 +41,12 @@ class Plan:
             self._describe(key)
         wanted = self._months_wanted(order)
         for kind, name in order:
-            try:
+            with naming(f"{kind}.{name}"):
                 if kind == "fields":
                     stores = [self._field_job(name, months) for months in wanted[name]]
                     self.nodes[kind, name] = stores[0]
                 else:
                     self.nodes[kind, name] = self._node_job(kind, name)
-            except StudyError as error:
-                raise StudyError(f"{kind}.{name}: {error}") from None
         self.composites = {name: self._composites_job(name) for kind, name in self.nodes if kind == "patterns"}
         drawn = [self._figures_job(*key) for key in self.nodes if key[0] != "fields"]
         self.report = self._report_job(
@@ -64,20 +64,25 @@ class Plan:
         if key[0] == "fields" and (node.is_remote or any(name in self._remote for _, name in inputs)):
             self._remote.add(key[1])
 
-    def _stored_with(self, field: str, months: Months) -> Months:
+    def _stored_with(self, field: str, months: MonthsUsed) -> MonthsUsed:
         """Which of a field's stores serves these months. Only what is downloaded has more than one."""
         node = self.study.fields[field]
         return months_needed(node, months) if field in self._remote else None
 
-    def _months_wanted(self, order: list[Key]) -> dict[str, list[Months]]:
+    def _months_classified(self, patterns: str) -> MonthsUsed:
+        return self.study.nodes["patterns", patterns].months_classified(self.study)
+
+    def _months_wanted(self, order: list[Key]) -> dict[str, list[MonthsUsed]]:
         """The stores of each field, the fullest first."""
-        wanted: dict[str, set[Months]] = {name: set() for name in self.study.fields}
+        wanted: dict[str, set[MonthsUsed]] = {name: set() for name in self.study.fields}
         for kind, name in order:
             for other, field in self.study.inputs(kind, name):
                 if kind != "fields" and other == "fields":
-                    wanted[field].add(self._stored_with(field, months_read(self.study, kind, name, field)))
+                    wanted[field].add(
+                        self._stored_with(field, self.study.nodes[kind, name].months_read(self.study, field))
+                    )
             for field in self._composite_fields(name) if kind == "patterns" else []:
-                wanted[field].add(self._stored_with(field, months_classified(self.study, name)))
+                wanted[field].add(self._stored_with(field, self._months_classified(name)))
         for name in (name for kind, name in reversed(order) if kind == "fields"):
             wanted[name] = wanted[name] or {self._stored_with(name, None)}
             for _, field in self.study.inputs("fields", name):
@@ -87,7 +92,7 @@ class Plan:
             for name, stores in wanted.items()
         }
 
-    def _field(self, name: str, months: Months) -> Job:
+    def _field(self, name: str, months: MonthsUsed) -> Job:
         return self._fields[name, self._stored_with(name, months)]
 
     def _add(self, job: Job) -> Job:
@@ -99,11 +104,12 @@ class Plan:
             self._rules.add(job.rule)
         return self._jobs.setdefault(job.stamp, job)
 
-    def _field_job(self, name: str, months: Months) -> Job:
+    def _field_job(self, name: str, months: MonthsUsed) -> Job:
         node = self.study.fields[name]
         if node.is_remote and months:
             node = node.model_copy(update={"months": list(months)})
         job = Job("fields", f"fields.{name}", "", node.model_dump(mode="json"), size=estimated_bytes(node) or 0)
+        job.definition = node.definition
         sources = {field: self._field(field, months) for _, _, field in node.references()}
         _follow(job, {("fields", field): source for field, source in sources.items()})
         pieces = downloads_for(node, self.today, [piece for known in self.downloads.values() for piece in known])
@@ -115,7 +121,7 @@ class Plan:
         _read_files(job, node)
         fields = [sources[field].identity for _, _, field in node.references()]
         job.identity = identity(
-            logic=field_logic(node.source),
+            logic=field_logic(node),
             settings=node.choices(),
             reads=[job.files, fields, [str(piece.path) for piece in pieces]],
         )
@@ -129,11 +135,11 @@ class Plan:
         _follow(job, after)
         if node:
             _read_files(job, node)
+            job.definition = node.definition
         settings = {key: value for key, value in job.settings.items() if not node or key not in node.reads}
         job.identity = identity(
-            logic=stage_logic(job.stage),
-            # Events name their series after themselves.
-            settings=[settings, job.label if job.stage == "events" else None],
+            logic=stage_logic(*job.modules()),
+            settings=[settings, job.label if node and node.is_named_in_result else None],
             reads=[job.files, {".".join(key): earlier.identity for key, earlier in after.items()}],
         )
         job.stamp = f"{job.target}/.{job.stage}-{digest([job.identity, job.settings, job.needs])}"
@@ -147,32 +153,31 @@ class Plan:
         after = {key: self.nodes[key] for key in self.study.inputs(kind, name)}
         for other, field in after:
             if other == "fields":
-                after[other, field] = self._field(field, months_read(self.study, kind, name, field))
-        return self._results_job(Job(kind, f"{kind}.{name}", f"{self.folder}/{kind}/{name}", settings), after, node)
+                after[other, field] = self._field(field, node.months_read(self.study, field))
+        code = [path for path in (node.definition.code, node.definition.reader) if path]
+        job = Job(kind, f"{kind}.{name}", f"{self.folder}/{kind}/{name}", settings, code=code)
+        return self._results_job(job, after, node)
 
     def _composite_fields(self, name: str) -> list[str]:
         """A model's days are not the observed days of the same date, so by default the two do not mix."""
         node = self.study.nodes["patterns", name]
         if node.composites is not None:
             return sorted(set(node.composites))
-        if isinstance(node, AssignedPatterns):
+        if node.modelled_fields():
             return sorted(set(node.fields.values()))
         modelled: set[str] = set()
         observed: set[str] = set()
         for other in self.study.nodes.values():
-            named = {(key, own) for key, kind, own in other.references() if kind == "fields"}
-            new = {own for key, own in named if isinstance(other, AssignedPatterns) or key.startswith("models.")}
-            modelled, observed = modelled | new, observed | ({own for _, own in named} - new)
+            named = {field for _, kind, field in other.references() if kind == "fields"}
+            modelled |= other.modelled_fields()
+            observed |= named - other.modelled_fields()
         return sorted(set(self.study.fields) - (modelled - observed))
 
     def _composites_job(self, name: str) -> Job:
         chosen, fields = self.study.nodes["patterns", name].composites, self._composite_fields(name)
-        if clashing := [field for field in fields if f"{field}_anomaly" in fields]:
-            raise StudyError(
-                f"patterns.{name}: composites.nc holds the anomaly of '{clashing[0]}' as {clashing[0]}_anomaly, "
-                "which is also a field's name; rename that field, or leave it out of composites"
-            )
-        patterns, months = self.nodes["patterns", name], months_classified(self.study, name)
+        with naming(f"patterns.{name}"):
+            refuse_anomaly_names(fields)
+        patterns, months = self.nodes["patterns", name], self._months_classified(name)
         after = {("patterns", name): patterns} | {("fields", field): self._field(field, months) for field in fields}
         settings = {"patterns": name, "fields": fields, "required": chosen is not None}
         return self._results_job(Job("composites", f"patterns.{name}", patterns.target, settings), after)
@@ -183,7 +188,7 @@ class Plan:
             after["composites", name] = self.composites[name]
             shown |= {("fields", field) for field in self.composites[name].settings["fields"]}
         settings = {"kind": kind, "name": name, "synthetic": bool(shown & self._synthetic)}
-        job = Job("figures", f"{kind}.{name}", f"{self.folder}/figures/{kind}/{name}", settings)
+        job = Job("figures", f"{kind}.{name}", f"{self.folder}/figures/{kind}/{name}", settings, code=[FIGURES[kind]])
         return self._results_job(job, after)
 
     def _leaderboard_jobs(self) -> list[Job]:
@@ -194,6 +199,7 @@ class Plan:
         board = self._results_job(Job("leaderboard", "leaderboard", self.folder), after)
         settings = {"kind": "leaderboard", "name": "", "synthetic": bool(self._synthetic.intersection(links))}
         figures = Job("figures", "leaderboard", f"{self.folder}/figures/leaderboard", settings)
+        figures.code = [FIGURES["leaderboard"]]
         return [board, self._results_job(figures, {("leaderboard", ""): board})]
 
     def _inventory_job(self) -> Job:
@@ -215,7 +221,7 @@ def _follow(job: Job, after: Mapping[Key, Job]) -> None:
         job.inputs.setdefault(kind, {})[name] = earlier.target
         job.size = max(job.size, earlier.size)
     job.needs = sorted({earlier.stamp for earlier in after.values()})
-    stores = ([earlier.target] if earlier.stage == "fields" else earlier.fields for earlier in after.values())
+    stores = ([earlier.target] if earlier.type is FIELD else earlier.fields for earlier in after.values())
     job.fields = sorted(set().union(*stores))
 
 

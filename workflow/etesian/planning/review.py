@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from etesian.config.schema import NODE_TYPES
+from etesian.config.kinds import KINDS
 from etesian.errors import StudyError
+from etesian.planning.job_types import DOWNLOAD, OUTPUTS
 from etesian.planning.jobs import Job, all_fetched
 from etesian.planning.manifests import manifest_parts, whole_manifest
-from etesian.planning.outputs import OUTDATED_REPORT, OUTPUTS, Record, place_of, written_by
+from etesian.planning.outputs import OUTDATED_REPORT, Record, place_of, written_by
 from etesian.planning.places import FIELDS
 from etesian.planning.plan import Plan
 from etesian.planning.retired import retire
@@ -38,10 +39,9 @@ def _slots(study: Path) -> Iterator[Slot]:
     """All that a study of any config could have filled."""
     yield from (Slot(study, stage) for stage in ("report", "leaderboard", "inventory"))
     yield Slot(study / "figures/leaderboard", "figures")
-    for kind in NODE_TYPES:
-        if kind != "fields":
-            yield from (Slot(folder, kind) for folder in study.glob(f"{kind}/*/"))
-            yield from (Slot(folder, "figures") for folder in study.glob(f"figures/{kind}/*/"))
+    for kind in KINDS:
+        yield from (Slot(folder, kind) for folder in study.glob(f"{kind}/*/"))
+        yield from (Slot(folder, "figures") for folder in study.glob(f"figures/{kind}/*/"))
     yield from (Slot(folder, "composites") for folder in study.glob("patterns/*/"))
 
 
@@ -53,7 +53,7 @@ def _as_fetched_now(plan: Plan) -> dict[str, str | None]:
         for piece in pieces
     }
     for job in plan.jobs():
-        if job.stage != "download":
+        if job.type is not DOWNLOAD:
             parts = [fetched[need] for need in job.needs]
             fetched[job.stamp] = None if None in parts else all_fetched(map(str, parts))
     return fetched
@@ -118,7 +118,7 @@ class Review:
         if self.plan.report.stamp in self.due:
             mark_report(Path(self.plan.folder), "The study or its inputs have changed.")
         for slot in self.outdated:
-            if slot.stage == "report":
+            if not OUTPUTS[slot.stage].is_reusable:
                 for file in written_by(slot.folder, slot.stage):
                     remove(file)
                 continue

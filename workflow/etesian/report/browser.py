@@ -27,7 +27,7 @@ def browser(root: Path, name: str, linked: dict[str, str]) -> dict[str, Any]:
     legend, months = read_netcdf(folder / "patterns.nc"), read_csv(folder / "monthly.csv")
     typical = _typical(read_csv(folder / "labels.csv"))
     return {
-        "sections": [f"patterns-{name}", *(f"links-{link}" for link, own in linked.items() if own == name)],
+        "sections": [f"patterns-{name}", *(f"links-{link}" for link, patterns in linked.items() if patterns == name)],
         "patterns": [
             {
                 "name": label,

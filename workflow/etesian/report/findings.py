@@ -23,7 +23,7 @@ def _link(folder: Path) -> str:
         return f"No {events} fall in the time that {patterns} covers."
     table = table.assign(label=maps["name"].values[table.pattern - 1]).sort_values("lift_adjusted", ascending=False)
     overall, regional = table[table.region == "all"], table[table.region != "all"]
-    raising, local = (own[(own.q < LEVEL) & (own.lift_adjusted > 1)] for own in (overall, regional))
+    raising, local = (rows[(rows.q < LEVEL) & (rows.lift_adjusted > 1)] for rows in (overall, regional))
     if raising.empty:
         best = overall.iloc[0]
         verdict = (
@@ -36,8 +36,10 @@ def _link(folder: Path) -> str:
     else:
         named = [f"{_lift(row)} in pattern {row.label}" for _, row in raising.head(MOST_NAMED).iterrows()]
         text = f"Under {patterns}, {events} come more often than the season would bring them: {'; '.join(named)}."
-        text += f" {len(raising) - MOST_NAMED} more patterns raise them significantly." * (len(raising) > MOST_NAMED)
-        text += " No other pattern raises them significantly." * (len(raising) <= MOST_NAMED)
+        if len(raising) > MOST_NAMED:
+            text += f" {len(raising) - MOST_NAMED} more patterns raise them significantly."
+        else:
+            text += " No other pattern raises them significantly."
     if not local.empty:
         best = local.iloc[0]
         text += f" The strongest regional link is pattern {best.label} in region {best.region}: {_lift(best)}."
@@ -58,7 +60,8 @@ def _rankings(root: Path) -> list[str]:
             lead = pairs[(pairs.link == best.link) & (pairs.rival == rivals.link.iloc[1])].iloc[0]
             verdict = "significant" if lead.low > 0 else "not significant"
             text += f" Its lead over {rivals.patterns.iloc[1]} is {verdict}: {lead.low:.3f} to {lead.high:.3f}."
-            text += " The two cover different steps, so compare them with care." * (not lead.same_steps)
+            if not lead.same_steps:
+                text += " The two cover different steps, so compare them with care."
         sentences.append(text)
     return sentences
 

@@ -9,20 +9,11 @@ from typing import Any
 import jinja2
 import pandas as pd
 
+from etesian.config.kinds import KINDS
 from etesian.report.browser import browser
 from etesian.report.methods_text import methods
 from etesian.storage.result_files import read_csv, read_netcdf
 
-HEADINGS = {
-    "links": "Link",
-    "comparisons": "Comparison",
-    "forecasts": "Forecast",
-    "patterns": "Patterns",
-    "levels": "Return levels",
-    "events": "Events",
-    "regions": "Regions",
-    "features": "Features",
-}
 TABLES = {
     "leaderboard.csv": "Classifications by held-out skill",
     "differences.csv": "Paired differences in skill",
@@ -91,13 +82,13 @@ def render(root: Path, nodes: dict[str, list[str]], sentences: list[str], title:
     sections: list[dict[str, Any]] = [
         {
             "id": f"{kind}-{name}",
-            "heading": f"{heading}: {name}",
+            "heading": f"{KINDS[kind].heading}: {name}",
             "figures": _figures(root / "figures" / kind / name, root),
             "tables": _tables(root / kind / name, root),
             "browser": browser(root, name, linked) if kind == "patterns" else None,
             "provenance": (root / kind / name / "provenance.json").read_text(),
         }
-        for kind, heading in HEADINGS.items()
+        for kind in sorted(KINDS, key=lambda kind: KINDS[kind].place_in_report)
         for name in nodes.get(kind, [])
     ]
     if "links" in nodes:

@@ -18,6 +18,7 @@ from isal.isal_zlib import crc32
 from etesian.errors import StudyError
 from etesian.planning.downloads import preliminary_marker
 from etesian.planning.identity import digest, identity
+from etesian.planning.job_types import DOWNLOAD, FIELD
 from etesian.planning.jobs import Job
 from etesian.planning.manifests import manifest_parts, read_manifest
 from etesian.planning.states import members
@@ -42,7 +43,7 @@ def libraries() -> str:
 
 
 def _key(job: Job) -> str:
-    if job.stage == "download":
+    if job.type is DOWNLOAD:
         return job.identity  # whichever libraries fetched it
     return identity(logic=libraries(), settings=job.identity, reads=job.fetched())
 
@@ -78,8 +79,8 @@ def _chunk_checksums(manifest: dict) -> dict[str, int]:
     return {
         f"{piece['path']}/values/{row}.{column}": checksum
         for piece in manifest.get("pieces", [])
-        for row, own in enumerate(piece["checksums"])
-        for column, checksum in enumerate(own)
+        for row, row_checksums in enumerate(piece["checksums"])
+        for column, checksum in enumerate(row_checksums)
     }
 
 
@@ -92,7 +93,7 @@ class Entry:
         self.job, self.out, self.folder = job, out, cache / f"etesian-{job.stage}-{_key(job)}"
 
     def _parts(self, target: Path) -> list[str]:
-        return manifest_parts(read_manifest(target)) if self.job.stage == "fields" else []
+        return manifest_parts(read_manifest(target)) if self.job.type is FIELD else []
 
     def _is_whole(self) -> bool:
         try:
@@ -125,13 +126,13 @@ class Entry:
 
     def store(self) -> None:
         """A cache that is full or read-only costs the job nothing."""
-        manifest = read_manifest(self.out) if self.job.stage == "fields" else {}
+        manifest = read_manifest(self.out) if self.job.type is FIELD else {}
         if "in_place" in manifest or preliminary_marker(self.out).exists():
             return
         try:
             with atomically(self.folder) as scratch:
                 for name, file in self._files().items():
-                    _place(file, scratch / name, link=self.job.stage == "fields" and name != _TARGET)
+                    _place(file, scratch / name, link=self.job.type is FIELD and name != _TARGET)
                 (scratch / _LISTING).write_text(json.dumps(_checksums(scratch, _chunk_checksums(manifest))))
         except OSError as error:
             log.warning(f"the result could not be put in the cache: {error}")

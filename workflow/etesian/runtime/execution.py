@@ -14,12 +14,13 @@ from pathlib import Path
 from etesian.errors import StudyError, error_line
 from etesian.methods import UnfitInput
 from etesian.methods.numerics.parallel import one_blas_thread
+from etesian.planning.job_types import DOWNLOAD, REPORT
 from etesian.planning.jobs import Job
-from etesian.planning.outputs import OUTDATED_REPORT, OUTPUTS, Record, place_of, written_by
+from etesian.planning.outputs import OUTDATED_REPORT, Record, place_of, written_by
 from etesian.planning.retired import remove_retired, retired_folder
 from etesian.planning.states import file_digest
-from etesian.runtime import scheduler as cluster
 from etesian.runtime.cache import LIBRARIES, Entry, libraries
+from etesian.runtime.scheduler import on_scheduler
 from etesian.support.atomic import exclusively, remove, scratch_name
 
 log = logging.getLogger("etesian")
@@ -29,7 +30,7 @@ def _publish(job: Job, scratch: Path, fetched: str) -> None:
     """Move a job's files into place. The record comes first and names them all, and the stamp comes last."""
     target, stamp = Path(job.target), Path(job.stamp)
     files = {path.name: file_digest(path) for path in sorted(scratch.iterdir())}
-    assert all(map(OUTPUTS[job.stage].allows, files)), f"OUTPUTS must name all of {list(files)}"
+    assert all(map(job.type.allows, files)), f"the definitions must name all of {list(files)}"
     for file in reversed(written_by(target, job.stage)):
         remove(file)
     Record(place_of(target), stamp.name, job.identity, fetched, libraries(), files).write(target, job.stage)
@@ -37,7 +38,7 @@ def _publish(job: Job, scratch: Path, fetched: str) -> None:
     (scratch / stamp.name).write_text("".join(f"{name} {found}\n" for name, found in files.items()))
     for name in [*files, stamp.name]:
         os.replace(scratch / name, target / name)
-    if job.stage == "report":
+    if job.type is REPORT:
         remove(target / OUTDATED_REPORT)
 
 
@@ -45,7 +46,7 @@ def _take_back(job: Job, out: Path, fetched: str) -> bool:
     """Whether this very result had been retired, as when a node is commented out for a while."""
     folder = retired_folder(job)
     record = Record.read(folder, job.stage)
-    if not record or (record.fetched, record.libraries) != (fetched, libraries()) or job.stage == "report":
+    if not record or (record.fetched, record.libraries) != (fetched, libraries()) or not job.type.is_reusable:
         return False
     if record.damaged(folder):
         return False
@@ -67,14 +68,13 @@ def _provenance(job: Job) -> str:
 
 
 def _make(job: Job, out: Path, cache: Path | None) -> None:
-    # The report shows this directory's provenance, and is quick.
-    entry = Entry(cache, job, out) if cache and job.stage != "report" else None
+    entry = Entry(cache, job, out) if cache and job.type.is_reusable else None
     job.check_inputs()
     if entry and entry.fetch():
         return
     try:
         with one_blas_thread():
-            import_module(f"etesian.stages.{job.stage}").run(job, out)
+            import_module(f"etesian.stages.{job.type.stage}").run(job, out)
     finally:
         job.check_inputs()
     if entry:
@@ -83,10 +83,10 @@ def _make(job: Job, out: Path, cache: Path | None) -> None:
 
 def run(job: Job, scheduler: str | None = None, cache: Path | None = None) -> None:
     target = Path(job.target)
-    with exclusively(target if job.is_shared else target / job.stage), cluster.using(scheduler):
+    with exclusively(target if job.is_shared else target / job.stage), on_scheduler(scheduler):
         if job.is_shared:
             # Another study may have fetched it in the meantime.
-            if job.stage != "download" or not target.exists():
+            if job.type is not DOWNLOAD or not target.exists():
                 _make(job, target, cache)
             return
         fetched, scratch = job.fetched(), scratch_name(target / job.stage)
@@ -94,7 +94,7 @@ def run(job: Job, scheduler: str | None = None, cache: Path | None = None) -> No
         try:
             if not _take_back(job, scratch, fetched):
                 _make(job, scratch, cache)
-            if "provenance.json" in OUTPUTS[job.stage].declared:
+            if "provenance.json" in job.type.declared:
                 (scratch / "provenance.json").write_text(_provenance(job))
             _publish(job, scratch, fetched)
         finally:

@@ -18,20 +18,14 @@ from typing import NoReturn
 
 from etesian.runtime.launch import ADDRESS, prepare_process
 
-# What each stage loads late, or xarray loads for it.
-_NETCDF = ("netCDF4", "dask.array", "distributed")
-_LATE = {
-    "download": (),
-    "fields": ("etesian.sources.gridded.files", "etesian.sources.convert", "zarr"),
-    "patterns": ("etesian.stages.fitting", *_NETCDF),
-    "figures": ("matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf", *_NETCDF),
-}
+OFF_SWITCH = "ETESIAN_NO_FORKSERVER"
 _started: list[subprocess.Popen] = []
 
 
 def start() -> None:
     """The server ends with this process. Only Linux forks safely once libraries are loaded."""
-    if sys.platform != "linux":
+    if sys.platform != "linux" or os.environ.get(OFF_SWITCH):
+        os.environ.pop(ADDRESS, None)
         return
     with suppress(OSError), socket.socket(socket.AF_UNIX) as listener:
         # The folder is private, so no other user can have jobs run.
@@ -44,8 +38,8 @@ def start() -> None:
 
 
 @cache
-def _load(stage: str) -> None:
-    for module in (f"etesian.stages.{stage}", *_LATE.get(stage, _NETCDF)):
+def _load(*modules: str) -> None:
+    for module in modules:
         with suppress(Exception):  # the job will meet it too, and report it
             import_module(module)
     if "numba" in sys.modules:
@@ -57,7 +51,7 @@ def _load(stage: str) -> None:
 
 
 def _run(client: socket.socket, streams: list[int], argv: list[str], directory: str, environment: dict) -> NoReturn:
-    from etesian.runtime import execution as job
+    from etesian.runtime import execution
 
     def leave_with_client() -> None:
         with suppress(OSError):
@@ -75,13 +69,13 @@ def _run(client: socket.socket, streams: list[int], argv: list[str], directory: 
         tempfile.tempdir = None
         Thread(target=leave_with_client, daemon=True).start()
         client.sendall(b".")
-        client.sendall(bytes([job.main(argv)]))
+        client.sendall(bytes([execution.main(argv)]))
     finally:
         os._exit(0)
 
 
 def _serve(listener: socket.socket) -> None:
-    from etesian.runtime import execution as job
+    from etesian.runtime import execution
 
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -91,7 +85,8 @@ def _serve(listener: socket.socket) -> None:
             streams = socket.recv_fds(client, 1, 2)[1]
             try:
                 argv, directory, environment = json.loads(lines.readline())
-                _load(job.parse(argv)[0].stage)
+                job, _ = execution.parse(argv)
+                _load(*job.modules(), *job.type.loads_late)
                 if not os.fork():
                     listener.close()
                     _run(client, streams, argv, directory, environment)

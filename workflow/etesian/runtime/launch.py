@@ -49,9 +49,9 @@ def main(argv: list[str]) -> int:
     if (status := _forked(argv)) is not None:
         return status
     prepare_process()
-    from etesian.runtime import execution as job
+    from etesian.runtime import execution
 
-    return job.main(argv)
+    return execution.main(argv)
 
 
 if __name__ == "__main__":

@@ -8,10 +8,11 @@ from etesian.config.base import seconds
 from etesian.config.fields import BaseField
 from etesian.data.cadence import rounded
 from etesian.data.field import UNEVEN_TIMES, Source
-from etesian.data.times import DAY, HOUR, MONTH
+from etesian.data.notes import note
+from etesian.data.times import DAY, HOUR, MONTH, pace_text
 from etesian.data.units import conversion_in_time, spelled, total_units
 from etesian.errors import StudyError
-from etesian.sources.periods import Reduced
+from etesian.sources.periods import Reduced, TotalOfMeans
 from etesian.sources.spans import settled
 from etesian.sources.temporal import Converted, Directions, LowPassed, Rolling, Subset, Wrapper
 
@@ -52,8 +53,33 @@ def _reduced(source: Source, field: BaseField, statistic: str, length: int, wind
     return Reduced(source, statistic, field.daily_coverage, length, min(length, window))
 
 
+def _refuse_parts_of_days(source: Source, field: BaseField) -> None:
+    times = source.times
+    if times.spans is not None and times.step >= DAY and source.meta.kind == "total" and not times.is_tiled:
+        hours = np.median(times.spans) / HOUR
+        if hours > 26 or (hours < 22 and field.hours is None):
+            raise StudyError(
+                f"it has a total over {hours:g} h {pace_text(times.pace)}, which is no day's sum; "
+                "give it all steps of each day, or remove daily"
+            )
+    if times.spans is None and times.step < DAY and field.hours is None and not source.meta.is_list:
+        slots = np.unique(times.seconds % DAY)
+        if np.ptp(times.seconds) > 2 * DAY and np.diff(slots, append=slots[0] + DAY).max() > max(
+            DAY / 2, 3 * times.step
+        ):
+            raise StudyError(
+                "it covers only a part of each day, so its sum would miss the rest; if the rest is zero, set "
+                "absent: 0, and if only that part matters, name it in hours"
+            )
+
+
 def _daily_sum(source: Source, field: BaseField, window: int) -> Source:
     """A rate adds up to its mean times the day's length, however often it is given."""
+    _refuse_parts_of_days(source, field)
+    if source.meta.total_over:
+        if source.meta.kind != "mean":
+            raise StudyError(f"each value is a {source.meta.kind}imum of totals, and these have no sum; remove daily")
+        return TotalOfMeans(_reduced(source, field, "mean", DAY, window))
     if source.meta.kind == "total" or (total := total_units(source.meta.units)) is None:
         source = _reduced(source, field, "sum", DAY, window)
         return Converted(source, field.units) if field.units else source
@@ -76,7 +102,9 @@ def _filtered(source: Source, field: BaseField) -> Source:
 def finish(source: Source, field: BaseField) -> Source:
     source, window = _selected(_described(source, field), field)
     units = source.meta.units
-    if (
+    if source.meta.circular and spelled(field.units or "") == "radian":
+        note("directions are kept in degrees")
+    elif (
         field.units
         and field.units != units
         and not (field.daily == "sum" and conversion_in_time(units, field.units).time_power)

@@ -1,5 +1,6 @@
 """One value for each day, or each shorter period. A period that lacks too much at a site is missing there."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,14 @@ from etesian.errors import StudyError
 from etesian.sources.temporal import Wrapper
 
 _KINDS = {"mean": "mean", "min": "min", "max": "max", "sum": "total"}
+
+
+def steps_of_each_site(source: Source) -> Iterator[np.ndarray]:
+    steps = np.arange(len(source.times))
+    observed = np.vstack(
+        [np.packbits(~np.isnan(source.read(steps[rows])), axis=1) for rows in source.batches(len(steps))]
+    )
+    return (np.flatnonzero(observed[:, site // 8] & (128 >> site % 8)) for site in range(source.width))
 
 
 def _total_over(inner: Source, statistic: str) -> int | None:
@@ -42,7 +51,7 @@ class Reduced(Wrapper):
             self.shares = times.spans / window
             self._check_spans(window)
         else:
-            self.shares = shares(times.seconds, length, times.step)
+            self.shares = shares(times.seconds, length, times.step, statistic == "sum")
             if inner.sites.names is not None:
                 self.by_site = self._shares_by_site(length)
         self.may_overlap = statistic != "sum" or times.spans is None
@@ -64,18 +73,15 @@ class Reduced(Wrapper):
 
     def _shares_by_site(self, length: int) -> np.ndarray:
         """Stations keep to their own clocks, which can change, so each is judged by its own record."""
-        inner, steps = self.inner, np.arange(len(self.inner.times))
-        batches = (~np.isnan(inner.read(steps[rows])) for rows in inner.batches(len(steps)))
-        observed = np.vstack([np.packbits(seen, axis=1) for seen in batches])
+        inner = self.inner
         found, paces = np.zeros((len(self.times), self.width), np.float32), set()
         known: dict[str, int] = {}
-        for site in range(self.width):
-            own = np.flatnonzero(observed[:, site // 8] & (128 >> site % 8))
-            if len(own) and known.setdefault(array_digest(own), site) != site:
-                found[:, site] = found[:, known[array_digest(own)]]
-            elif len(own):
-                weights = shares(inner.times.seconds[own], length, inner.times.step)
-                found[:, site] = np.bincount(self.period[own], weights, len(self.times))
+        for site, reported in enumerate(steps_of_each_site(inner)):
+            if len(reported) and known.setdefault(array_digest(reported), site) != site:
+                found[:, site] = found[:, known[array_digest(reported)]]
+            elif len(reported):
+                weights = shares(inner.times.seconds[reported], length, inner.times.step, self.statistic == "sum")
+                found[:, site] = np.bincount(self.period[reported], weights, len(self.times))
                 paces.add(int(rounded(np.array([np.median(weights) * length], np.int64))[0]))
         if len(paces) > 1:
             note(f"stations report every {min(paces) / HOUR:g} to {max(paces) / HOUR:g} h; each is judged by its own")
@@ -98,11 +104,11 @@ class Reduced(Wrapper):
         return out
 
     def _reduce(self, period: int, values: np.ndarray) -> np.ndarray:
-        own, seen = slice(self.first[period], self.first[period] + len(values)), ~np.isnan(values)
+        steps, seen = slice(self.first[period], self.first[period] + len(values)), ~np.isnan(values)
         if self.by_site is not None:
             share = self.by_site[period]
         else:
-            share = self.shares[own].sum() if seen.all() else self.shares[own] @ seen
+            share = self.shares[steps].sum() if seen.all() else self.shares[steps] @ seen
         if self.statistic in EXTREMES:
             reduced = (np.fmin if self.statistic == "min" else np.fmax).reduce(values)
         elif self.statistic == "sum":
@@ -111,13 +117,27 @@ class Reduced(Wrapper):
                 share < 1 - 1e-5, np.maximum(share, 1e-9), 1
             )
         elif self.meta.circular:
-            reduced = np.degrees(np.angle(self._mean(np.exp(1j * np.radians(values)), seen, own))) % 360
+            reduced = np.degrees(np.angle(self._mean(np.exp(1j * np.radians(values)), seen, steps))) % 360
         else:
-            reduced = self._mean(values, seen, own)
+            reduced = self._mean(values, seen, steps)
         is_whole = (share >= self.coverage - 1e-5) & (self.may_overlap | (share < 1.01))
         return np.where(is_whole & seen.any(axis=0), reduced, np.nan)
 
-    def _mean(self, values: np.ndarray, seen: np.ndarray, own: slice) -> np.ndarray:
+    def _mean(self, values: np.ndarray, seen: np.ndarray, steps: slice) -> np.ndarray:
         if self.weights is None:
             return values.sum(axis=0, dtype=np.result_type(values, float), where=seen) / np.maximum(seen.sum(axis=0), 1)
-        return self.weights[own] @ np.where(seen, values, 0) / np.maximum(self.weights[own] @ seen, 1)
+        return self.weights[steps] @ np.where(seen, values, 0) / np.maximum(self.weights[steps] @ seen, 1)
+
+
+class TotalOfMeans(Wrapper):
+    """From each step's mean of shorter totals to its own total."""
+
+    def __init__(self, inner: Source) -> None:
+        super().__init__(inner, kind="total", total_over=None)
+        self.counts = np.asarray(inner.times.spans) / int(inner.meta.total_over or 1)
+
+    def origin(self, steps: np.ndarray) -> Any:
+        return [super().origin(steps), self.inner.meta.total_over]
+
+    def read(self, steps: np.ndarray) -> np.ndarray:
+        return (self.inner.read(steps) * self.counts[steps, None]).astype(np.float32)

@@ -1,18 +1,21 @@
 """Settles once what each step spans and what kind its value is. Afterwards every stamp is its step's start."""
 
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from etesian.config.base import seconds
 from etesian.config.era5 import stated_hours
 from etesian.config.fields import BaseField
-from etesian.data.cadence import rounded
+from etesian.data.cadence import ESTABLISHED, cadence_of_totals, most_common, rounded
 from etesian.data.field import Source
 from etesian.data.notes import note
-from etesian.data.times import DAY, HOUR, MONTH, Times
+from etesian.data.times import DAY, HOUR, MONTH, Times, pace_text
 from etesian.data.units import is_amount
 from etesian.errors import StudyError
+from etesian.sources.periods import steps_of_each_site
 from etesian.sources.temporal import Subset, Wrapper
 
 _NOUNS = {"total": "total", "mean": "mean", "max": "maximum", "min": "minimum"}
@@ -68,10 +71,16 @@ def _each_steps_own(source: Source, may_restart: bool = False) -> Source:
     return source
 
 
+def _sample(source: Source) -> np.ndarray:
+    """The first steps, at up to a thousand sites."""
+    steps = np.arange(min(len(source.times), 24 * 92, 2**24 // source.width + 3))
+    return source.read(steps)[:, :: max(1, source.width // 1000)]
+
+
 def _refuse_running_totals(source: Source) -> None:
     """ERA5-Land, and forecasts that have lost their step ranges, look like totals of each step but for their values."""
-    steps = np.arange(min(len(source.times), 24 * 92, 2**24 // source.width + 3))
-    values = source.read(steps)[:, :: max(1, source.width // 1000)]
+    values = _sample(source)
+    steps = np.arange(len(values))
     rises, ends = np.diff(values, axis=0), source.times.ends[steps]
     grain = 1e-3 * np.fmax.reduce(np.abs(rises), axis=None, initial=0)
 
@@ -133,13 +142,56 @@ def _on_calendar_days(source: Source) -> Source:
     return _spanned(source, starts, ends)
 
 
+def _midnights(source: Source, kind: str) -> np.ndarray:
+    """The last one before each step's end, on the source's own clock."""
+    times, zone = source.times, source.zone
+    starts = (times.ends - 1) // DAY * DAY
+    if zone.utcoffset(None) != timedelta(0):
+        days = pd.to_datetime(times.ends - 1, unit="s", utc=True).tz_convert(zone).tz_localize(None).normalize()
+        starts = days.tz_localize(zone, ambiguous=True, nonexistent="shift_forward").as_unit("s").asi8
+    values = _sample(source)
+    rises, in_day = np.diff(values, axis=0), np.diff(starts[: len(values)]) == 0
+    # A net flux can fall, and pass zero. A counter that is reset falls to a fraction of what it held.
+    resets = in_day & ((rises < -0.5 * values[:-1]) & (values[:-1] > 1e-2 * np.fmax.reduce(values, axis=None))).any(
+        axis=1
+    )
+    if kind == "total" and resets.any() and not (values < -1e-3 * np.fmax.reduce(values, axis=None)).any():
+        (when,) = Times(times.ends[1:][resets.argmax()][None], times.calendar).text(with_clock=True)
+        raise StudyError(
+            f"the running total falls at {when} UTC, which is not the first step after midnight; set timezone if its "
+            "days are local, or else accumulated: since-start, which leaves out each step in which it begins anew"
+        )
+    return starts
+
+
+def _other_clock(source: Source) -> str | None:
+    """In words, if some station regularly leaves out steps that others have."""
+    if source.sites.names is None or source.width == 1:
+        return None
+    for site, steps in enumerate(steps_of_each_site(source)):
+        gaps = rounded(np.diff(source.times.seconds[steps]))
+        if len(gaps) >= ESTABLISHED and np.mean((gaps == most_common(gaps)) & (np.diff(steps) > 1)) >= 0.8:
+            name = source.sites.labels[site % len(source.sites)]
+            return f"'{name}' reports {pace_text(most_common(gaps))}, and other stations between"
+    return None
+
+
+def _without_lost_rows(
+    times: Times, starts: np.ndarray, ends: np.ndarray, stamp: str | None
+) -> tuple[np.ndarray, np.ndarray]:
+    due = cadence_of_totals(times.seconds, times.step)
+    spans = np.minimum(ends - starts, np.concatenate([due[:1], due[:-1]]) if stamp == "end" else due)
+    starts = starts + (ends - starts - spans) * {"end": 2, "middle": 1}.get(stamp or "", 0) // 2
+    return starts, starts + spans
+
+
 def _with_spans(source: Source, field: BaseField, units: str) -> Source:
     times, kind, accumulated = source.times, field.kind or source.meta.kind, field.accumulated
     summed = kind if kind in _NOUNS else "total"
     if accumulated is False or (kind == "instant" and not (accumulated or field.stamp)):
         return Wrapper(source, kind=None if accumulated is False and not field.kind else kind)
     if accumulated == "since-midnight":
-        return _each_steps_own(_spanned(source, (times.ends - 1) // DAY * DAY, times.ends, kind=summed))
+        return _each_steps_own(_spanned(source, _midnights(source, summed), times.ends, kind=summed))
     if accumulated == "since-start" and not (np.diff(times.seconds) == 0).any():
         is_known = source.forecast_starts is not None
         starts = source.forecast_starts if is_known else np.full(len(times), times.ends[0])
@@ -155,7 +207,8 @@ def _with_spans(source: Source, field: BaseField, units: str) -> Source:
             )
         return source
     if span:
-        if field.stamp is None and min(span, times.step) >= DAY:
+        is_read_in_morning = times.pace < MONTH and 0 < most_common(times.seconds % DAY) < DAY / 2
+        if field.stamp is None and min(span, times.step) >= DAY and not is_read_in_morning:
             # A daily or monthly total carries the date of its day or month.
             is_own_step = rounded(np.array([span]))[0] == times.pace
             starts, ends = times.cover if is_own_step else (times.cover[0], times.cover[0] + span)
@@ -163,10 +216,17 @@ def _with_spans(source: Source, field: BaseField, units: str) -> Source:
         return _spanned(source, *_from_stamps(times, field.stamp or "end", span), kind=summed)
     if source.ends_at_stamps and not field.stamp:
         return _spanned(source, *_from_stamps(times, "end", _ecmwf_span(source, field)), kind=kind)
-    if kind == "total" or (field.daily == "sum" and is_amount(units)):
+    are_totals = kind == "total" or (field.daily == "sum" and is_amount(units))
+    if are_totals:
         _refuse_running_totals(source)
+    if are_totals and (kind == "total" or field.stamp) and (clocks := _other_clock(source)):
+        if field.stamp in ("middle", "end"):
+            raise StudyError(f"{clocks}, so their totals begin at different times; give each clock a field of its own")
+        return Wrapper(source, kind=kind)
     if field.stamp or (kind == "total" and (source.width == 1 or len(np.unique(rounded(times.lengths))) == 1)):
         starts, ends = _from_stamps(times, field.stamp, None) if field.stamp else times.cover
+        if are_totals and times.pace < DAY:
+            starts, ends = _without_lost_rows(times, starts, ends, field.stamp)
         return _spanned(source, starts, ends, kind=None if kind == "instant" else kind)
     return Wrapper(source, kind=kind)
 

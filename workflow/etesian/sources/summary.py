@@ -26,13 +26,13 @@ class Tally:
     notes: list[str] = field(default_factory=list)
 
     def __add__(self, other: Tally) -> Tally:
-        known = [own for own in (self, other) if own.lowest is not None]
+        known = [tally for tally in (self, other) if tally.lowest is not None]
         return Tally(
             self.values + other.values,
             self.missing + other.missing,
             self.impossible + other.impossible,
-            min((own.lowest or 0.0 for own in known), default=None),
-            max((own.highest or 0.0 for own in known), default=None),
+            min((tally.lowest or 0.0 for tally in known), default=None),
+            max((tally.highest or 0.0 for tally in known), default=None),
             list(dict.fromkeys(self.notes + other.notes)),
         )
 
@@ -68,7 +68,8 @@ def sampled_tally(source: Source, values: int = 2**22) -> Tally:
         steps = np.unique(np.linspace(0, len(steps) - length, 4).astype(int)[:, None] + np.arange(length))
     stretches = np.split(steps, np.flatnonzero(np.diff(steps) > 1) + 1)
     return sum(
-        (read_and_tally(source, own[rows])[1] for own in stretches for rows in source.batches(len(own))), Tally()
+        (read_and_tally(source, stretch[rows])[1] for stretch in stretches for rows in source.batches(len(stretch))),
+        Tally(),
     )
 
 

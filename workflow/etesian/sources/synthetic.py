@@ -14,6 +14,7 @@ from etesian.config.fields import SyntheticField
 from etesian.data.field import Meta, Source
 from etesian.data.sites import select_sites
 from etesian.data.times import DAY, HOUR, Times
+from etesian.sources.given import Given
 
 WAVES, LONG_WAVES = 48, 12
 METRES_PER_DEGREE = 111e3
@@ -52,7 +53,7 @@ class SyntheticSource(Source):
         self.sites = select_sites(lat, lon, None, area, field.stride).sites
         first, last = (
             np.datetime64(field.start[:7], "s"),
-            (np.datetime64(field.end[:7]) + 1).astype("datetime64[s]"),
+            (np.datetime64(field.end[:7]) + np.timedelta64(1, "M")).astype("datetime64[s]"),
         )
         self.times = Times(np.arange(first.astype(np.int64), last.astype(np.int64), seconds(field.step)))
         self.meta = Meta(
@@ -151,3 +152,7 @@ class SyntheticSource(Source):
             if self.field.gaps:
                 out[rows][self._noise(times, 99) / np.sqrt(12) + 0.5 < self.field.gaps] = np.nan
         return out
+
+
+def open_synthetic(field: SyntheticField, _: Given) -> Source:
+    return SyntheticSource(field)

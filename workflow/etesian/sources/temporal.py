@@ -11,6 +11,7 @@ from etesian.data.notes import note
 from etesian.data.times import HOUR, Times
 from etesian.data.units import conversion_in_time
 from etesian.errors import StudyError
+from etesian.methods.numerics.filters import lowpass, window_means
 
 
 class Wrapper(Source):
@@ -98,10 +99,8 @@ class Rolling(Wrapper):
         whole[whole] = self.breaks[first[whole]] == self.breaks[first[whole] + self.size - 1]
         values, first = self.inner.read(needed), first[whole] - needed[0]
         for start in range(0, self.width, 256):
-            part = np.pad(values[:, start : start + 256], ((1, 0), (0, 0)))
-            sums, gaps = np.nancumsum(part, axis=0, dtype=float), np.isnan(part).cumsum(axis=0)
-            means = (sums[first + self.size] - sums[first]) / self.size
-            out[whole, start : start + 256] = np.where(gaps[first + self.size] == gaps[first], means, np.nan)
+            sites = slice(start, start + 256)
+            out[whole, sites] = window_means(values[:, sites], first, first + self.size, needed=self.size)
         return out
 
 
@@ -117,8 +116,6 @@ class LowPassed(Wrapper):
         return np.arange(max(steps[0] - margin, 0), min(steps[-1] + margin + 1, len(self.times)))
 
     def read(self, steps: np.ndarray) -> np.ndarray:
-        from etesian.methods.numerics.filters import lowpass
-
         needed = self.behind(steps)
         return lowpass(self.inner.read(needed), self.times.seconds[needed] // self.times.step, self.cutoff)[
             steps - needed[0]

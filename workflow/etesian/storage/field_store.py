@@ -14,6 +14,7 @@ import numcodecs
 import numpy as np
 from isal.isal_zlib import crc32
 
+from etesian.data.blocks import require_visible
 from etesian.data.codes import Codes
 from etesian.data.field import CHUNK_VALUES, Field, Meta, Source, as_slice
 from etesian.data.sites import Sites
@@ -58,6 +59,11 @@ class _Manifested(Field):
             self.meta, self.times = _from_format_1(manifest["meta"], self.times)
         else:
             self.meta = Meta(**manifest["meta"])
+
+    def __setstate__(self, state: dict) -> None:
+        """On a worker, a folder that is out of sight must not pass for a damaged store."""
+        require_visible(state["path"].parent)
+        vars(self).update(state)
 
     def discard(self, damaged: Path) -> NoReturn:
         remove(damaged)
@@ -121,11 +127,9 @@ class InPlaceField(_Manifested):
         return [self.place["state"], self.place["variable"], self.manifest.get("identity")]
 
 
-def open_field(path: Path, ensemble: bool = False) -> Field:
+def open_field(path: Path) -> Field:
     manifest = read_manifest(path)
     check_format(path, manifest["format"], FORMAT)
-    if (members := manifest["meta"]["members"]) and not ensemble:
-        raise StudyError(f"a field has {len(members)} ensemble members; pick one with its select key")
     return (InPlaceField if "in_place" in manifest else StoredField)(path, manifest)
 
 
@@ -158,6 +162,16 @@ def chunk_shape(source: Source, steps: int) -> tuple[int, int]:
         # A few thousand sites are read at a time, and would decode a short, wide chunk again and again.
         width = min(width, max(2048, width // 8))
     return _even(steps, length), _even(source.width, width)
+
+
+def slabs_by_year(source: Source) -> dict[int, list[np.ndarray]]:
+    """The steps of each row of chunks, in each yearly piece."""
+    years, slabs = source.times.year, {}
+    for year in np.unique(years).tolist():
+        steps = np.flatnonzero(years == year)
+        length, _ = chunk_shape(source, len(steps))
+        slabs[year] = np.split(steps, range(length, len(steps), length))
+    return slabs
 
 
 def write_slab(folder: Path, row: int, values: np.ndarray, chunks: tuple[int, int]) -> list[int]:

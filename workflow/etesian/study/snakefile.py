@@ -13,8 +13,8 @@ from typing import Any
 from etesian.config.loading import load_study
 from etesian.errors import StudyError, error_line, leaving_on_error
 from etesian.planning import runs
+from etesian.planning.job_types import OUTPUTS
 from etesian.planning.jobs import Job
-from etesian.planning.outputs import OUTPUTS
 from etesian.planning.places import RESULTS
 from etesian.planning.plan import Plan
 from etesian.planning.review import Review, mark_report
@@ -78,8 +78,7 @@ def start_run(config: Mapping, workflow: Any) -> Run:
 
 
 def declared_files(job: Job) -> list[str]:
-    names = [] if job.is_shared else OUTPUTS[job.stage].declared
-    return [*(f"{job.target}/{name}" for name in names), job.stamp]
+    return [*(f"{job.target}/{name}" for name in job.type.declared), job.stamp]
 
 
 def optional_files(plan: Plan) -> dict[str, dict[str, Job]]:
@@ -87,7 +86,7 @@ def optional_files(plan: Plan) -> dict[str, dict[str, Job]]:
     return {
         stage: {os.path.relpath(job.target, plan.folder): job for job in plan.jobs(stage)}
         for stage, outputs in OUTPUTS.items()
-        if outputs.sometimes and plan.jobs(stage)
+        if outputs.optional_files and plan.jobs(stage)
     }
 
 
@@ -96,8 +95,8 @@ def claim_cache(plan: Plan, rules: Sequence[str]) -> list[str]:
 
     A bare --cache gets a name too, since Snakemake would not pass it on to the jobs that it submits to a cluster.
     """
-    own = {job.rule for job in plan.jobs()}
-    return [_CLAIMED + rule if rule in own else rule for rule in rules] or [_CLAIMED]
+    ours = {job.rule for job in plan.jobs()}
+    return [_CLAIMED + rule if rule in ours else rule for rule in rules] or [_CLAIMED]
 
 
 def command(plan: Plan, job: Job, cached_rules: Sequence[str] | None) -> list[str]:
@@ -119,7 +118,7 @@ def check_unchanged(plan: Plan, rules_asked: Collection[str]) -> None:
         changed = [job for job in plan.jobs() if job.files and files_state(job.node()).digest != job.files]
         if changed:
             mark_report(Path(plan.folder), "An input changed during the run.")
-        for job in (job for job in changed if job.rule in rules_asked):
+        if job := next((job for job in changed if job.rule in rules_asked), None):
             raise StudyError(f"{job.label}: {named(user_paths(job.node()))} changed during the run; run again")
 
 

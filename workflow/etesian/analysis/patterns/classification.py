@@ -1,17 +1,16 @@
-"""A classification on disk: each step's label, and the model that gave it."""
+"""Each step's label, and the model that gave it."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
+from etesian.data.labelled import times_of
 from etesian.data.times import Times
-from etesian.errors import StudyError
-from etesian.storage.result_files import read_netcdf, times_of, write_csv, write_netcdf
+from etesian.methods.classify.models import numbered
 
-FILE = "patterns.nc"
 _MODEL = "model_"
 _OPTIONAL = {
     "distance": ("time",),
@@ -68,7 +67,7 @@ class Classification:
         time = np.tile(self.times.text(), max(1, len(self.members)))
         return {"time": time} | ({"member": np.repeat(self.members, len(self.times))} if self.members else {})
 
-    def write(self, folder: Path, **columns: np.ndarray) -> None:
+    def dataset(self) -> xr.Dataset:
         steps = ("member", "time") if self.members else ("time",)
         variables: dict[str, Any] = {"label": (steps, self.labels + 1), "season": ("time", self.years)}
         for key, dims in _OPTIONAL.items():
@@ -77,28 +76,23 @@ class Classification:
         for key, values in self.model.items():
             variables[_MODEL + key] = ([f"{key}_{axis}" for axis in range(values.ndim)], values)
         coords = {"time": self.times.coordinate()} | ({"member": self.members} if self.members else {})
-        write_netcdf(self.legend().assign(variables).assign_coords(coords).assign_attrs(self.attrs), folder / FILE)
+        return self.legend().assign(variables).assign_coords(coords).assign_attrs(self.attrs)
+
+    def table(self) -> pd.DataFrame:
         distance = np.nan if self.distance is None else self.distance.ravel()
         table = self.rows() | {"pattern": self.labels.ravel() + 1, "distance": distance}
         if self.names != numbered(self.count):
             table["name"] = np.array(self.names)[self.labels.ravel()]
-        write_csv(table | {key: values.ravel() for key, values in columns.items()}, folder / "labels.csv")
+        return pd.DataFrame(table)
 
     @classmethod
-    def read(cls, folder: Path, ensemble: bool = False) -> Classification:
-        dataset = read_netcdf(folder / FILE)
+    def of(cls, dataset: xr.Dataset) -> Classification:
         members = dataset["member"].values.tolist() if "member" in dataset.dims else []
-        if members and not ensemble:
-            raise StudyError(f"'{folder.name}' has {len(members)} ensemble members; pick one with the fields' select")
         optional: dict[str, Any] = {key: dataset[key].values for key in _OPTIONAL if key in dataset}
         if "fold_labels" in optional:
             optional["fold_labels"] = optional["fold_labels"] - 1
-        model = {str(key)[len(_MODEL) :]: own.values for key, own in dataset.items() if str(key).startswith(_MODEL)}
+        model = {str(key)[len(_MODEL) :]: array.values for key, array in dataset.items() if str(key).startswith(_MODEL)}
         labels, names = dataset["label"].values - 1, dataset["name"].values.tolist()
         return cls(
             times_of(dataset), labels, names, dataset["season"].values, dataset.attrs, members, model=model, **optional
         )
-
-
-def numbered(count: int) -> list[str]:
-    return [str(number + 1) for number in range(count)]

@@ -81,8 +81,8 @@ def together(labels: np.ndarray) -> np.ndarray:
         return np.array([member.T @ member, seen.T @ seen])
 
     counts = np.zeros((2, labels.shape[1], labels.shape[1]), np.float32)
-    for own in ordered_map(count, slices(len(labels), 250)):
-        counts += own
+    for batch in ordered_map(count, slices(len(labels), 250)):
+        counts += batch
     return counts
 
 
@@ -109,7 +109,10 @@ def neuron_distance(points: np.ndarray, pairs: np.ndarray, shape: tuple[int, int
     maps = np.array(list(ordered_map(station, range(points.shape[1]))), float)
     every = maps.reshape(-1, maps.shape[-1])
     distance = np.array(
-        [np.sqrt(squared_distances(own, every).reshape(nodes, -1, nodes).min(axis=2)).mean(axis=0) for own in maps]
+        [
+            np.sqrt(squared_distances(weights, every).reshape(nodes, -1, nodes).min(axis=2)).mean(axis=0)
+            for weights in maps
+        ]
     )
     np.fill_diagonal(distance, 0)
     return (distance + distance.T) / 2
@@ -119,8 +122,8 @@ def preference(distance: np.ndarray, groups: np.ndarray, count: int) -> tuple[np
     """Each station's mean distance to the others of its group, and to the nearest other group."""
     sizes = np.bincount(groups[groups >= 0], minlength=count) - (groups[:, None] == np.arange(count))
     means = np.where(sizes > 0, group_sums(distance, groups, count).T / np.maximum(sizes, 1), np.inf)
-    own = np.where(groups >= 0, groups, means.argmin(axis=1))[:, None] == np.arange(count)
-    return means[own], np.where(own, np.inf, means).min(axis=1)
+    is_member = np.where(groups >= 0, groups, means.argmin(axis=1))[:, None] == np.arange(count)
+    return means[is_member], np.where(is_member, np.inf, means).min(axis=1)
 
 
 @dataclass(frozen=True)
@@ -147,10 +150,12 @@ def find_blocks(distance: np.ndarray, k: int | None, seed: int) -> Blocks:
     size, axes = size[::-1].clip(0.05 * size[-1] + 1e-30), axes[:, ::-1]
     k = k or int((size[:-1] / size[1:])[: min(MOST_GROUPS, len(distance) // 2) - 1].argmax()) + 2
     labels = cluster((axes * np.sqrt(size))[:, : k - 1], [k], 100, seed)[0].by_frequency().labels
-    own, other = preference(distance, labels, k)
-    known = np.isfinite(own + other)
-    closeness = np.where(known, distance.sum(axis=1) / (len(distance) - 1) - own, 0)
-    silhouette = np.sum((other - own)[known] / np.maximum(np.maximum(own, other)[known], 1e-30)) / len(labels)
+    to_its_group, other = preference(distance, labels, k)
+    known = np.isfinite(to_its_group + other)
+    closeness = np.where(known, distance.sum(axis=1) / (len(distance) - 1) - to_its_group, 0)
+    silhouette = np.sum(
+        (other - to_its_group)[known] / np.maximum(np.maximum(to_its_group, other)[known], 1e-30)
+    ) / len(labels)
     return Blocks(np.where(closeness > LEAST_FIT * np.median(closeness), labels, -1), labels, float(silhouette))
 
 

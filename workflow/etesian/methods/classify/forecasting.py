@@ -6,6 +6,7 @@ import numpy as np
 
 from etesian.methods.classify.models import softmax
 from etesian.methods.classify.som import Lattice, Training, fit_som
+from etesian.methods.numerics.filters import window_means
 from etesian.methods.numerics.nearest import group_sums, masked_distances
 from etesian.methods.reduction.eof import array_loaders, blocks_of, leading_modes
 from etesian.methods.statistics.contingency import ratio
@@ -39,10 +40,13 @@ class JointMap:
         distances = masked_distances(x, predictors)
         labels, typical = distances.argmin(axis=1), distances.min(axis=1).mean() + 1e-12
         squares = (y - targets[labels]) ** 2
-        sums, counts = (group_sums(own, labels, len(targets)) for own in (np.nan_to_num(squares), np.isfinite(squares)))
+        sums, counts = (
+            group_sums(part, labels, len(targets)) for part in (np.nan_to_num(squares), np.isfinite(squares))
+        )
         variance = (sums + rms(y - targets[labels], 0) ** 2) / (counts + 1)
         temperature = min(
-            typical * 2.0 ** np.arange(-5, 4), key=lambda own: float(rms(softmax(-distances / own) @ targets - y))
+            typical * 2.0 ** np.arange(-5, 4),
+            key=lambda candidate: float(rms(softmax(-distances / candidate) @ targets - y)),
         )
         return cls(predictors, targets, variance, temperature)
 
@@ -63,7 +67,7 @@ def ridge(x: np.ndarray, y: np.ndarray, new: np.ndarray) -> np.ndarray:
     """On the predictors' leading EOFs, each target from its own observed steps; the last fifth picks the penalty."""
     x, new = np.nan_to_num(x), np.nan_to_num(new)
     modes = leading_modes(blocks_of(array_loaders(x), len(x))[0], min(RIDGE_MODES, *x.shape), max_passes=4).components.T
-    x, new = (np.column_stack([own @ modes, np.ones(len(own))]).astype(float) for own in (x, new))
+    x, new = (np.column_stack([rows @ modes, np.ones(len(rows))]).astype(float) for rows in (x, new))
     penalised = np.diag([*np.ones(modes.shape[1]), 1e-9])
 
     def normal(rows: slice) -> tuple[np.ndarray, np.ndarray]:
@@ -78,18 +82,14 @@ def ridge(x: np.ndarray, y: np.ndarray, new: np.ndarray) -> np.ndarray:
     split = len(x) * 4 // 5
     early, late = normal(slice(split)), normal(slice(split, None))
     penalties = (x[:, :-1] ** 2).sum() * 10.0 ** np.arange(-6, 1) + 1e-9
-    best = min(penalties, key=lambda own: float(rms(x[split:] @ slopes(early, own) - y[split:])))
+    best = min(penalties, key=lambda penalty: float(rms(x[split:] @ slopes(early, penalty) - y[split:])))
     return new @ slopes((early[0] + late[0], early[1] + late[1]), best)
 
 
 def persistence(values: np.ndarray, seconds: np.ndarray, lead: int, window: int) -> np.ndarray:
     """The mean of the unfiltered values in the `window` that ended `lead` seconds before each step."""
-    sums, counts = (
-        np.pad(np.cumsum(own, axis=0, dtype=float), ((1, 0), (0, 0)))
-        for own in (np.nan_to_num(values), np.isfinite(values))
-    )
     first, last = (np.searchsorted(seconds, seconds - back, side="right") for back in (lead + window, lead))
-    return ratio(sums[last] - sums[first], counts[last] - counts[first])
+    return window_means(values, first, last)
 
 
 def complex_correlation(one: np.ndarray, other: np.ndarray) -> tuple[float, float]:

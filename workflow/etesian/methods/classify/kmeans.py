@@ -148,8 +148,8 @@ def _polish(
     active = list(range(len(found)))
     for iteration in range(MAX_ITERATIONS):
         current = [found[i] for i in active]
-        edges = np.cumsum([0] + [len(own.centres) for own in current])
-        centres = np.vstack([own.centres for own in current]).astype(samples.dtype)
+        edges = np.cumsum([0] + [len(run.centres) for run in current])
+        centres = np.vstack([run.centres for run in current]).astype(samples.dtype)
         halves = 0.5 * np.einsum("ij,ij->i", centres, centres)
 
         def step(
@@ -161,25 +161,25 @@ def _polish(
                 parts = np.split(block @ centres.T - halves, edges[1:-1], axis=1)
                 labels = np.array([part.argmax(axis=1) for part in parts])
             else:
-                labels = np.array([own.labels[rows] for own in current])
+                labels = np.array([run.labels[rows] for run in current])
             members = np.zeros((edges[-1], len(block)), block.dtype)
             members[labels + edges[:-1, None], np.arange(len(block))] = 1
             return labels, members @ block
 
         sums, pieces = np.zeros(centres.shape), []
-        for labels, own_sums in ordered_map(step, slices(len(samples), max(256, 2**21 // samples.shape[1]))):
-            sums += own_sums
+        for labels, run_sums in ordered_map(step, slices(len(samples), max(256, 2**21 // samples.shape[1]))):
+            sums += run_sums
             pieces.append(labels)
-        for i, labels, own_sums in zip(active.copy(), np.hstack(pieces), np.split(sums, edges[1:-1]), strict=True):
-            sizes = np.bincount(labels, minlength=len(own_sums))[:, None]
-            means = np.where(sizes, own_sums / np.maximum(sizes, 1), found[i].centres)
+        for i, labels, run_sums in zip(active.copy(), np.hstack(pieces), np.split(sums, edges[1:-1]), strict=True):
+            sizes = np.bincount(labels, minlength=len(run_sums))[:, None]
+            means = np.where(sizes, run_sums / np.maximum(sizes, 1), found[i].centres)
             inertia = max(0.0, squares - float((sizes * means**2).sum()))
             if iteration and found[i].inertia - inertia <= tolerance * inertia:
                 active.remove(i)
             found[i] = Clustering(labels, means, inertia)
         if not active:
             break
-    return [Clustering(own.labels, own.centres + mean, own.inertia) for own in found]
+    return [Clustering(run.labels, run.centres + mean, run.inertia) for run in found]
 
 
 def check_size(samples: np.ndarray, k: int) -> None:
@@ -244,7 +244,7 @@ def elbow_and_choice(
     """The clustering for k, or for the knee, with the elbow curve from 1 to `k_max`."""
     ks = sorted({*range(1, min(k_max, len(samples)) + 1), k or 1})
     found = cluster(samples, ks, starts, seed)
-    inertia = np.array([own.inertia for own in found])
+    inertia = np.array([clustering.inertia for clustering in found])
     k = k or knee(ks, inertia.tolist())
     explained = 1 - inertia / inertia[0] if inertia[0] else np.zeros(len(ks))
     curve = {"k": np.array(ks), "inertia": inertia, "explained": explained, "chosen": np.array(ks) == k}

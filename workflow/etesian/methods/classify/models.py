@@ -1,7 +1,7 @@
 """Fitted classifications: plain arrays that assign new samples."""
 
 from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -25,6 +25,13 @@ class Model:
         """Samples × classes, for a model with soft membership."""
         return None
 
+    def index(self, samples: np.ndarray) -> np.ndarray | None:
+        """Samples × centres, for a model that measures how strongly each pattern is there."""
+        return None
+
+    def class_names(self) -> list[str]:
+        return numbered(self.classes)
+
     def reordered(self, order: np.ndarray) -> Self:
         return replace(self, centres=self.centres[order])
 
@@ -34,10 +41,9 @@ class Model:
     def arrays(self) -> dict[str, np.ndarray]:
         return {key.name: np.asarray(getattr(self, key.name)) for key in fields(self)}
 
-    @staticmethod
-    def restored(kind: str, arrays: dict[str, Any]) -> Model:
-        models: list[type[Model]] = [Model, *Model.__subclasses__()]
-        return next(model for model in models if model.__name__ == kind)(**arrays)
+
+def numbered(count: int) -> list[str]:
+    return [str(number + 1) for number in range(count)]
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:

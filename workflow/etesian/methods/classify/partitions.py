@@ -81,11 +81,11 @@ def fit_equal_frequency(samples: np.ndarray, sectors: int, rings: int, halve: bo
         shares = np.union1d(np.arange(1, sectors), [upright + 0.5] * halve) / sectors
         edges = [low, *np.quantile(inside, shares), high]
         for number, (first, last) in enumerate(pairwise(edges)):
-            own_rings = rings // 2 if halve and number in (upright, upright + 1) else rings
-            own = radius[(angle >= first) & (angle < last)]
-            if not len(own):
+            its_rings = rings // 2 if halve and number in (upright, upright + 1) else rings
+            in_sector = radius[(angle >= first) & (angle < last)]
+            if not len(in_sector):
                 raise UnfitInput("too many samples share one direction to cut equal sectors; lower sectors")
-            starts += [(first, cut) for cut in [0, *np.quantile(own, np.arange(1, own_rings) / own_rings)]]
+            starts += [(first, cut) for cut in [0, *np.quantile(in_sector, np.arange(1, its_rings) / its_rings)]]
     angles, radii = np.array(starts).T
     corners = radii[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
     return _finished(Sectors(corners, angles, radii), samples, reclassify)

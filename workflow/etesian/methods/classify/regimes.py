@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from etesian.methods.classify.kmeans import kmeans
-from etesian.methods.classify.models import Model
+from etesian.methods.classify.models import Model, numbered
 from etesian.methods.events.spells import runs
 
 
@@ -19,6 +19,9 @@ class Regimes(Model):
     @property
     def classes(self) -> int:
         return len(self.centres) + 1
+
+    def class_names(self) -> list[str]:
+        return [*numbered(len(self.centres)), "none"]
 
     def index(self, samples: np.ndarray) -> np.ndarray:
         """Each sample's projection on each regime's anomaly, in standard deviations of the training data."""

@@ -196,12 +196,12 @@ def train_batch(
     winners, running = np.full(len(samples), nodes), np.zeros((len(pieces), nodes + 1, extended.shape[1]))
 
     def update(piece: int) -> None:
-        block, own = extended[pieces[piece]], winners[pieces[piece]]
+        block, piece_winners = extended[pieces[piece]], winners[pieces[piece]]
         for part in slices(len(block), 2**16 // nodes):
-            _move_to_winners(block[part], block[part] @ ranking, own[part], running[piece])
+            _move_to_winners(block[part], block[part] @ ranking, piece_winners[part], running[piece])
 
-    for stage, own in enumerate(weights):
-        if settled and (own == weights[stage - 1]).all():
+    for stage, stage_weights in enumerate(weights):
+        if settled and (stage_weights == weights[stage - 1]).all():
             continue
         halves = -0.5 * centres.T**2
         ranking = np.vstack([centres.T, halves.sum(axis=0) if seen is None else halves]).astype(np.float32)
@@ -209,7 +209,7 @@ def train_batch(
         before, sums = sums, running[:, :-1].sum(axis=0)
         sums[:, :size] *= sums[:, size:] > 0  # rounding must leave nothing in an empty node
         settled = np.array_equal(before, sums)
-        smoothed = own[which] @ sums
+        smoothed = stage_weights[which] @ sums
         weighted, counts = smoothed[:, :size], smoothed[:, size:]
         centres = np.divide(weighted, counts, out=centres.astype(float), where=counts > 0)
     return centres

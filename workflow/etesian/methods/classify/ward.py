@@ -40,22 +40,22 @@ def _merges(centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     while active > 1:
         if not length:
             chain[0], length = 0, 1
-        top, own = chain[length - 1], cost[:active]
-        own[:] = 0
+        top, to_top = chain[length - 1], cost[:active]
+        to_top[:] = 0
         for feature in range(len(centres)):
             row, value = centres[feature], centres[feature, top]
             for other in range(active):
-                own[other] += (row[other] - value) * (row[other] - value)
+                to_top[other] += (row[other] - value) * (row[other] - value)
         size, least = sizes[top], np.inf
         for other in range(active):
-            own[other] *= size * sizes[other] / (size + sizes[other])
-        own[top] = np.inf
+            to_top[other] *= size * sizes[other] / (size + sizes[other])
+        to_top[top] = np.inf
         nearest = 0
         for other in range(active):
-            if own[other] < least:
-                nearest, least = other, own[other]
+            if to_top[other] < least:
+                nearest, least = other, to_top[other]
         # The margin keeps rounding from sending the chain round in a circle among ties.
-        if length < 2 or own[chain[length - 2]] > least * (1 + 1e-12):
+        if length < 2 or to_top[chain[length - 2]] > least * (1 + 1e-12):
             chain[length], length = nearest, length + 1
             continue
         kept, gone = min(top, chain[length - 2]), max(top, chain[length - 2])

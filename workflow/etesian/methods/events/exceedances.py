@@ -1,12 +1,26 @@
 """The values beyond a threshold, held sparsely."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from etesian.methods.numerics.compiling import compiled
 from etesian.methods.numerics.nearest import group_sums
 from etesian.methods.numerics.parallel import slices
+
+
+class Gathered(NamedTuple):
+    """Groups of steps × sites."""
+
+    observed: np.ndarray
+    events: np.ndarray
+    """How many."""
+    total: np.ndarray
+    """The sum of their values."""
+
+    def at(self, rows: np.ndarray) -> Gathered:
+        return Gathered(*(part[rows] for part in self))
 
 
 @dataclass(frozen=True)
@@ -47,8 +61,8 @@ class Exceedances:
             )
         return parts
 
-    def on_steps(self, target: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Gather steps into `length` groups (-1 leaves one out): observed at all, count and sum of values."""
+    def on_steps(self, target: np.ndarray, length: int) -> Gathered:
+        """Gather steps into `length` groups; -1 leaves one out."""
         observed = np.zeros((length, self.width), np.bool_)
         if self.missing.size:
             _mark_observed(np.ascontiguousarray(self.missing), target, observed)
@@ -56,7 +70,10 @@ class Exceedances:
             observed[target[target >= 0]] = True
         count, total = np.zeros((2, length, self.width), np.float32)
         _gather(self.offsets, self.steps, self.values, target, count, total)
-        return observed, count, total
+        return Gathered(observed, count, total)
+
+    def on_each_step(self, length: int) -> Gathered:
+        return self.on_steps(np.arange(length), length)
 
     def totals(self, group: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Observed steps and events of each site, in each group of steps."""

@@ -66,7 +66,7 @@ class Pareto:
         shift = np.where((best > 0) & (best < last) & np.isfinite(shift), shift, 0)
         top = (grid[sites, best] + (grid[:, 1] - grid[:, 0]) * shift)[:, None]
         best_shape, factors = shape_at(top), _scalings(np.where(spare >= 0, spare, np.nan))
-        edge = np.array([np.hstack(own * factors) for own in (shape, scale)])
+        edge = np.array([np.hstack(parameter * factors) for parameter in (shape, scale)])
         return cls(best_shape[:, 0], (best_shape * largest / np.expm1(top))[:, 0], edge)
 
     def levels(self, peaks: np.ndarray) -> np.ndarray:

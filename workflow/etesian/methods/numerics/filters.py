@@ -21,6 +21,14 @@ def _bridged(series: np.ndarray, longest: float) -> np.ndarray:
     return np.where(gaps & (np.repeat(lengths, lengths) > longest), np.nan, line)
 
 
+def window_means(values: np.ndarray, first: np.ndarray, last: np.ndarray, needed: int = 1) -> np.ndarray:
+    """Of the rows from each `first` up to its `last`. NaN where fewer than `needed` of them have a value."""
+    padded = np.pad(values, ((1, 0), (0, 0)))
+    sums, seen = np.nancumsum(padded, axis=0, dtype=float), np.isfinite(padded).cumsum(axis=0)
+    count = seen[last] - seen[first]
+    return (sums[last] - sums[first]) / np.where(count >= needed, count, np.nan)
+
+
 def lowpass(values: np.ndarray, places: np.ndarray, cutoff: float) -> np.ndarray:
     """Filter forward and backward along rows, which lie at the whole-numbered `places`; `cutoff` is in those steps.
 
@@ -39,10 +47,10 @@ def lowpass(values: np.ndarray, places: np.ndarray, cutoff: float) -> np.ndarray
         series = np.full((columns.stop - columns.start, places[-1] + 1), np.nan)
         series[:, places] = values[:, columns].T
         smooth, stretches = np.full(series.shape, np.nan), defaultdict(list)
-        for number, own in enumerate(series):
-            own[:] = _bridged(own, cutoff / 4)
-            starts, lengths = runs(np.isnan(own), np.ones(len(own), bool))
-            usable = (lengths >= cutoff) & ~np.isnan(own[starts])
+        for number, column in enumerate(series):
+            column[:] = _bridged(column, cutoff / 4)
+            starts, lengths = runs(np.isnan(column), np.ones(len(column), bool))
+            usable = (lengths >= cutoff) & ~np.isnan(column[starts])
             for stretch in zip(starts[usable].tolist(), lengths[usable].tolist(), strict=True):
                 stretches[stretch].append(number)
         # Series with the same stretch share a call, which costs more than the filtering.

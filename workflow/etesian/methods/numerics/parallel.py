@@ -9,7 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 
 import numpy  # noqa: F401  (loads the BLAS that the controller must find)
@@ -30,28 +30,63 @@ def _controller() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+class _BlasLimit:
+    """The limit is the whole process's. It holds from the first thread's entry to the last one's exit."""
+
+    def __init__(self) -> None:
+        self.lock, self.users = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.users:
+                self.limit = _controller().limit(limits=1, user_api="blas")
+            self.users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.users -= 1
+            if not self.users:
+                self.limit.restore_original_limits()
+
+
+_blas_limit = _BlasLimit()
+
+
 def one_blas_thread() -> AbstractContextManager:
-    return _controller().limit(limits=1, user_api="blas")
+    return _blas_limit
 
 
-def become_worker() -> None:
-    """For a thread of another pool, such as dask's: from now on it keeps to one core."""
-    _controller().limit(limits=1, user_api="blas")
-    _thread.is_worker = True
+def is_worker() -> bool:
+    return getattr(_thread, "is_worker", False)
+
+
+@contextmanager
+def as_worker() -> Iterator[None]:
+    """For a task in another pool, such as dask's, which must keep to one core."""
+    was_worker, _thread.is_worker = is_worker(), True
+    try:
+        with one_blas_thread():
+            yield
+    finally:
+        _thread.is_worker = was_worker
 
 
 def ordered_map[T, R](function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Like `map`, on all cores. Calls from within such a map run in turn."""
     items = list(items)
     workers = min(cores(), len(items))
-    if getattr(_thread, "is_worker", False):
+    if is_worker():
         yield from map(function, items)
         return
     with one_blas_thread():
         if workers < 2:
             yield from map(function, items)
         else:
-            yield from _ahead(_pool(cores()), function, items, workers)
+            yield from _ahead(thread_pool(), function, items, workers)
+
+
+def thread_pool() -> ThreadPoolExecutor:
+    return _pool(cores())
 
 
 @cache
@@ -64,7 +99,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def in_order[T](futures: Iterable[T], depth: int) -> Iterator[T]:
+def _in_order[T](futures: Iterable[T], depth: int) -> Iterator[T]:
     """Draws `depth` futures ahead of the one that it yields, so that so many are at work and no more."""
     waiting: deque[T] = deque()
     for future in futures:
@@ -76,7 +111,7 @@ def in_order[T](futures: Iterable[T], depth: int) -> Iterator[T]:
 
 
 def _ahead[T, R](pool: ThreadPoolExecutor, function: Callable[[T], R], items: Iterable[T], depth: int) -> Iterator[R]:
-    return map(Future.result, in_order((pool.submit(function, item) for item in items), depth))
+    return map(Future.result, _in_order((pool.submit(function, item) for item in items), depth))
 
 
 def read_ahead[T, R](function: Callable[[T], R], items: Iterable[T], readers: int) -> Iterator[R]:

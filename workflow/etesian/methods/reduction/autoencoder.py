@@ -52,7 +52,7 @@ def _flat(tensors: list[Tensor]) -> np.ndarray:
 
 
 def _fill(tensors: list[Tensor], flat: np.ndarray) -> None:
-    for tensor, part in zip(tensors, torch.tensor(flat).split([own.numel() for own in tensors]), strict=True):
+    for tensor, part in zip(tensors, torch.tensor(flat).split([each.numel() for each in tensors]), strict=True):
         tensor.data.copy_(part.view(tensor.shape))
 
 
@@ -60,16 +60,16 @@ def apply(layers: Callable[[Tensor], Tensor], images: Images, numbers: np.ndarra
     """The network, or its `encode`, in full precision."""
 
     @torch.no_grad()
-    def part(own: np.ndarray) -> np.ndarray:
-        return layers(_tensors(images(own))[0]).cpu().numpy()
+    def part(batch: np.ndarray) -> np.ndarray:
+        return layers(_tensors(images(batch))[0]).cpu().numpy()
 
     return np.concatenate(list(ordered_map(part, _shards(numbers))))
 
 
 def rms_error(network: Autoencoder, images: Images, numbers: np.ndarray, reduced: bool = False) -> float:
     @torch.no_grad()
-    def part(own: np.ndarray) -> tuple[float, int]:
-        squares, count = _squared_error(network, images(own), reduced)
+    def part(batch: np.ndarray) -> tuple[float, int]:
+        squares, count = _squared_error(network, images(batch), reduced)
         return float(squares), count
 
     squares, count = np.sum(list(ordered_map(part, _shards(numbers))), axis=0)
@@ -91,7 +91,7 @@ class Training:
     def _changing(self) -> list[Tensor]:
         return [
             *self.parameters,
-            *(own for parameter in self.parameters for own in self.optimizer.state[parameter].values()),
+            *(state for parameter in self.parameters for state in self.optimizer.state[parameter].values()),
         ]
 
     def state(self) -> dict[str, np.ndarray]:

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
+from operator import call
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from etesian.methods import UnfitInput
 from etesian.methods.numerics.parallel import one_blas_thread, ordered_map, slices
 
 Loader = Callable[[], np.ndarray]
+Mapper = Callable[[Callable, Sequence], Iterator]
 TOLERANCE = 1e-5
 """Iteration ends when each kept variance is estimated to be this close, relatively, to its limit."""
 _DIRECT_WORK = 3e9
@@ -38,8 +41,11 @@ class Blocks:
     shape: tuple[int, int]
     squares: float
     """The sum of squared departures from the column means."""
-    map: Callable[[Callable, Sequence], Iterator] = ordered_map
+    map: Mapper = ordered_map
     """Applies a function to each loader, in order."""
+
+    def whole(self, dtype: type | None = None) -> np.ndarray:
+        return np.concatenate(list(self.map(call, self.loaders)), axis=1, dtype=dtype)
 
 
 def column_moments(block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -53,27 +59,34 @@ def column_moments(block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return block[0] + total / len(block), np.maximum(squares - total**2 / len(block), 0)
 
 
-def blocks_of(loaders: Sequence[Loader], rows: int) -> tuple[Blocks, np.ndarray]:
+def blocks_of(loaders: Sequence[Loader], rows: int, mapper: Mapper = ordered_map) -> tuple[Blocks, np.ndarray]:
     """Blocks from raw columns, and the columns' means. Columns with gaps are left out, and have a NaN mean."""
-    moments = list(ordered_map(lambda load: column_moments(load()), loaders))
+    moments = list(mapper(lambda load: column_moments(load()), loaders))
     mean, squares = (np.concatenate(values) for values in zip(*moments, strict=True))
     whole = np.isfinite(squares)
     # Centring is implicit, unless the mean is so large that float32 products would lose the signal.
     explicit = rows * np.sum(mean[whole] ** 2) > 300**2 * squares[whole].sum()
 
-    def cleaned(load: Loader, own_mean: np.ndarray, own_squares: np.ndarray) -> Loader:
-        keep = np.isfinite(own_squares)
+    def cleaned(load: Loader, block_mean: np.ndarray, block_squares: np.ndarray) -> Loader:
+        keep = np.isfinite(block_squares)
         if keep.all() and not explicit:
             return load
-        return lambda: (block := load()[:, keep]) - own_mean[keep].astype(block.dtype)
+        return lambda: (block := load()[:, keep]) - block_mean[keep].astype(block.dtype)
 
-    kept = [cleaned(load, *own) for load, own in zip(loaders, moments, strict=True)]
-    return Blocks(kept, (rows, int(whole.sum())), float(squares[whole].sum())), np.where(whole, mean, np.nan)
+    kept = [cleaned(load, *pair) for load, pair in zip(loaders, moments, strict=True)]
+    return Blocks(kept, (rows, int(whole.sum())), float(squares[whole].sum()), mapper), np.where(whole, mean, np.nan)
+
+
+def column_ranges(values: np.ndarray) -> list[slice]:
+    return slices(values.shape[1], max(256, _CACHED_VALUES // len(values)))
+
+
+def _columns_of(values: np.ndarray, columns: slice) -> np.ndarray:
+    return values[:, columns]
 
 
 def array_loaders(values: np.ndarray) -> list[Loader]:
-    width = max(256, _CACHED_VALUES // len(values))
-    return [lambda columns=columns: values[:, columns] for columns in slices(values.shape[1], width)]  # type: ignore[misc]
+    return [partial(_columns_of, values, columns) for columns in column_ranges(values)]
 
 
 def modes_needed(variance: np.ndarray, total: float, modes: int | None, fraction: float | None) -> int:
@@ -114,7 +127,7 @@ def leading_modes(
 
 def _direct(blocks: Blocks, modes: int | None, fraction: float | None) -> tuple[np.ndarray, np.ndarray]:
     """From the Gram matrix of the short side, in float64."""
-    matrix = np.concatenate([load() for load in blocks.loaders], axis=1, dtype=np.float64)
+    matrix = blocks.whole(np.float64)
     matrix -= matrix.mean(axis=0)
     wide = len(matrix) < matrix.shape[1]
     values, vectors = np.linalg.eigh(matrix @ matrix.T if wide else matrix.T @ matrix)
@@ -185,9 +198,9 @@ def _pass(blocks: Blocks, probe: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     # Cut as a matrix in memory is, so that the sums round alike wherever the blocks are.
     found = blocks.map(lambda load: [both(part()) for part in array_loaders(load())], blocks.loaders)
     loadings, image = [], np.zeros(probe.shape)
-    for own_loadings, own_image in chain.from_iterable(found):
-        loadings.append(own_loadings)
-        image += own_image
+    for part_loadings, part_image in chain.from_iterable(found):
+        loadings.append(part_loadings)
+        image += part_image
     return np.concatenate(loadings, axis=1, dtype=np.float64), image - image.mean(axis=0)
 
 
@@ -209,7 +222,7 @@ def modes_by_eofs(blocks: Blocks, modes: int | None, fraction: float | None) -> 
     from eofs.standard import Eof
 
     with one_blas_thread():
-        solver = Eof(np.concatenate([load() for load in blocks.loaders], axis=1, dtype=np.float64))
+        solver = Eof(blocks.whole(np.float64))
     total = float(solver.totalAnomalyVariance())
     count = modes_needed(solver.eigenvalues(), total, modes, fraction)
     if modes and modes > solver.neofs:

@@ -68,7 +68,7 @@ class Autoencoder(nn.Module):
         self.layers = nn.ModuleList([*self.down, *self.dense, *self.up])
         for parameter in self.parameters():
             nn.init.xavier_uniform_(parameter, gain=2**0.5) if parameter.ndim > 1 else nn.init.zeros_(parameter)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def encode(self, images: Tensor) -> Tensor:
         if any(padding := [0, -self.shape[1] % SHRINK, 0, -self.shape[0] % SHRINK]):

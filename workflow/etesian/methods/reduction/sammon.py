@@ -107,9 +107,11 @@ def _relax(points: np.ndarray, counts: np.ndarray, start: np.ndarray) -> tuple[n
     total = sum(ordered_map(fill, pieces))
 
     def evaluate(places: np.ndarray) -> np.ndarray:
-        own = places.astype(np.float32)
-        plane = np.ascontiguousarray(own.T)
-        list(ordered_map(lambda rows: _pulls(own[rows], wanted[rows], plane, single, pulls[rows]), slices(size, 512)))
+        rounded = places.astype(np.float32)
+        plane = np.ascontiguousarray(rounded.T)
+        list(
+            ordered_map(lambda rows: _pulls(rounded[rows], wanted[rows], plane, single, pulls[rows]), slices(size, 512))
+        )
         return pulls * (counts / total)[:, None]
 
     # Scaled by each point's stiffness, so that L-BFGS starts with nearly the right steps.
@@ -179,6 +181,6 @@ def shepard_pairs(samples: np.ndarray, embedding: np.ndarray, count: int = 5000)
     """Random pairs' distances before and after mapping."""
     one, other = np.random.default_rng(0).integers(len(samples), size=(2, count))
     return {
-        key: np.linalg.norm(own[one] - own[other], axis=1)
-        for key, own in (("distance", samples), ("mapped", embedding))
+        key: np.linalg.norm(points[one] - points[other], axis=1)
+        for key, points in (("distance", samples), ("mapped", embedding))
     }

@@ -7,7 +7,7 @@ import numpy as np
 from etesian.methods.classify.models import confusion
 from etesian.methods.events.spells import runs
 from etesian.methods.statistics.contingency import Counts, ratio
-from etesian.methods.statistics.significance import half_width, t_quantile
+from etesian.methods.statistics.significance import Estimate, half_width, t_quantile
 
 
 def transitions(labels: np.ndarray, joined: np.ndarray, patterns: int) -> np.ndarray:
@@ -42,10 +42,10 @@ def whole_years(years: np.ndarray) -> np.ndarray:
     return keys[sizes >= 0.9 * sizes.max()]
 
 
-def trends(years: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def trends(years: np.ndarray, values: np.ndarray) -> Estimate:
     """Each column's least-squares slope and its interval, widened where residuals persist from year to year."""
     if len(years) < 4:
-        return tuple(np.full((3, values.shape[1]), np.nan))  # type: ignore[return-value]
+        return Estimate(*np.full((3, values.shape[1]), np.nan))
     x, y = years - years.mean(), values - values.mean(axis=0)
     slope = x @ y / (x @ x)
     residual = y - np.outer(x, slope)
@@ -53,7 +53,7 @@ def trends(years: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarra
     memory = np.nan_to_num(ratio((residual[1:] * residual[:-1]).sum(axis=0), squares)).clip(0)
     freedom = np.maximum(len(x) * (1 - memory) / (1 + memory) - 2, 1)
     margin = t_quantile(freedom) * np.sqrt(squares / freedom / (x @ x))
-    return slope, slope - margin, slope + margin
+    return Estimate.around(slope, margin)
 
 
 def _split(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -67,15 +67,15 @@ def _split(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def difference(
     compare: Callable[[np.ndarray, np.ndarray], np.ndarray], first: np.ndarray, second: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """A comparison of two independent records' sums over years, and its half width by leaving out each year."""
+) -> Estimate:
+    """A comparison of two independent records' sums over years, with its interval from leaving out each year."""
     one, other = first.sum(axis=0), second.sum(axis=0)
     without = [compare(one - year, other) for year in first], [compare(one, other - year) for year in second]
-    return compare(one, other), np.hypot(*(half_width(np.array(own)) for own in without))
+    return Estimate.around(compare(one, other), np.hypot(*(half_width(np.array(side)) for side in without)))
 
 
-def split_change(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The change of a mean, its parts from pattern frequency and from within patterns, and their half widths.
+def split_change(first: np.ndarray, second: np.ndarray) -> Estimate:
+    """The change of a mean, and its parts from pattern frequency and from within patterns.
 
     Each side is years × (weights, sums) × patterns × columns. The parts add up to the total exactly.
     """
@@ -85,5 +85,5 @@ def split_change(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.
 def yearly_counts(counts: Counts, labels: np.ndarray, patterns: int, years: np.ndarray, use: np.ndarray) -> np.ndarray:
     """One side of `split_change`, from the steps that `use` marks."""
     keys, year = np.unique(years[use], return_inverse=True)
-    own = Counts(*(part[use] for part in counts.parts())).by(year * patterns + labels[use], len(keys) * patterns)
-    return np.stack([part.reshape(len(keys), patterns, -1) for part in (own.observed, own.events)], axis=1)
+    cells = Counts(*(part[use] for part in counts.parts())).by(year * patterns + labels[use], len(keys) * patterns)
+    return np.stack([part.reshape(len(keys), patterns, -1) for part in (cells.observed, cells.events)], axis=1)

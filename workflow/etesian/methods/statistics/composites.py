@@ -14,12 +14,12 @@ def _accumulate(
     values: np.ndarray, cells: np.ndarray, seen: np.ndarray, total: np.ndarray, squares: np.ndarray
 ) -> None:
     for step in range(len(values)):
-        row, own_seen, own_total = values[step], seen[cells[step]], total[cells[step]]
+        row, cell_seen, cell_total = values[step], seen[cells[step]], total[cells[step]]
         for site in range(len(row)):
             present = row[site] == row[site]
             value = np.float64(row[site]) if present else 0.0
-            own_seen[site] += present
-            own_total[site] += value
+            cell_seen[site] += present
+            cell_total[site] += value
             squares[site] += value * value
 
 
@@ -48,12 +48,14 @@ class Grouping:
         squares = np.zeros(width)
         for rows, values in stream:
             for member in range(columns.start // self.sites, (columns.stop - 1) // self.sites + 1):
-                own = slice(max(member * self.sites - columns.start, 0), (member + 1) * self.sites - columns.start)
-                cells, block = self.labels[member, rows] * layers + self.strata[rows], values[:, own]
+                its_sites = slice(
+                    max(member * self.sites - columns.start, 0), (member + 1) * self.sites - columns.start
+                )
+                cells, block = self.labels[member, rows] * layers + self.strata[rows], values[:, its_sites]
                 if self.circular:
-                    other[:, own] += group_sums(np.nan_to_num(np.cos(np.radians(block))), cells, len(other))
+                    other[:, its_sites] += group_sums(np.nan_to_num(np.cos(np.radians(block))), cells, len(other))
                     block = np.sin(np.radians(block))
-                _accumulate(block, cells, seen[:, own], total[:, own], squares[own])
+                _accumulate(block, cells, seen[:, its_sites], total[:, its_sites], squares[its_sites])
         seen, total, other = (part.reshape(self.patterns, layers, width) for part in (seen, total, other))
         if not self.circular:
             other = seen * np.nan_to_num(ratio(total.sum(axis=0), seen.sum(axis=0)))
@@ -64,10 +66,10 @@ class Composite:
     def __init__(self, grouping: Grouping, blocks: list[slice], sums: Iterable[tuple[np.ndarray, np.ndarray]]) -> None:
         self.circular = grouping.circular
         self.sums, self.squares = np.zeros((3, grouping.patterns, grouping.sites)), np.zeros(grouping.sites)
-        for columns, (own, squares) in zip(blocks, sums, strict=True):
+        for columns, (block_sums, squares) in zip(blocks, sums, strict=True):
             sites = np.arange(columns.start, columns.stop) % grouping.sites
             for member in np.split(np.arange(len(sites)), np.flatnonzero(np.diff(sites) < 1) + 1):
-                self.sums[..., sites[member]] += own[..., member]
+                self.sums[..., sites[member]] += block_sums[..., member]
                 self.squares[sites[member]] += squares[member]
 
     def mean(self) -> np.ndarray:

@@ -1,5 +1,7 @@
 """How sure a link is. Whole years are moved or left out, which keeps persistence, season and the ties between sites."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import special
 
@@ -9,6 +11,18 @@ from etesian.methods.statistics.contingency import Counts, ratio
 ENOUGH_YEARS = 6
 """With fewer, there are too few orders of the years, and months take their place."""
 CONFIDENCE = 0.95
+
+
+class Estimate(NamedTuple):
+    """With the ends of its interval."""
+
+    value: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+    @classmethod
+    def around(cls, value: np.ndarray, margin: np.ndarray) -> Estimate:
+        return cls(value, value - margin, value + margin)
 
 
 def t_quantile(freedom: np.ndarray | float) -> np.ndarray:
@@ -52,18 +66,18 @@ def lift_interval(
     left_out, with_events = [], np.zeros(total.events.shape)
     for block in range(count):
         rows = blocks == block
-        own = Counts(*(part[rows] for part in regional.parts()))
-        gone, events = own.by(strata[rows], layers), group_sums(own.events, labels[rows], patterns)
+        in_block = Counts(*(part[rows] for part in regional.parts()))
+        gone, events = in_block.by(strata[rows], layers), group_sums(in_block.events, labels[rows], patterns)
         # Climatology is estimated again without the block.
         change = np.nan_to_num(ratio(by_stratum.events - gone.events, by_stratum.expected - gone.expected - 1e-12))
-        rest = (exposure - group_sums(own.expected, cell[rows], patterns * layers)).reshape(patterns, layers, -1)
+        rest = (exposure - group_sums(in_block.expected, cell[rows], patterns * layers)).reshape(patterns, layers, -1)
         left_out.append(ratio(total.events - events, (rest * change).sum(axis=1) - 1e-12))
         with_events += events > 0
     variance = jackknife(np.array(left_out))[0] * total.expected**2
     # A pattern with events in few blocks borrows the others' ratio of variance to count.
     pooled = ratio(np.nansum(variance, axis=0), (total.events * np.isfinite(variance)).sum(axis=0))
-    own_weight = np.maximum(with_events - 1, 0) / (with_events + 1)
-    dispersion = own_weight * np.nan_to_num(ratio(variance, total.events)) + (1 - own_weight) * pooled
+    trust = np.maximum(with_events - 1, 0) / (with_events + 1)
+    dispersion = trust * np.nan_to_num(ratio(variance, total.events)) + (1 - trust) * pooled
     dispersion = dispersion * (t_quantile(count - 1) / special.ndtri(0.5 + CONFIDENCE / 2)) ** 2
     worth = ratio(total.events, dispersion) + 0.5
     low, high = (special.gammaincinv(worth, 0.5 + side * CONFIDENCE / 2) * dispersion for side in (-1, 1))
@@ -78,7 +92,12 @@ def _count_beyond(table: np.ndarray, picks: np.ndarray, low: np.ndarray, high: n
     balance = np.zeros(table.shape[1], np.int32)
     for start in range(0, table.shape[1], 256):
         tile = np.ascontiguousarray(table[:, start : start + 256])
-        total, own_low, own_high, own = np.empty(tile.shape[1], np.float32), low[start:], high[start:], balance[start:]
+        total, tile_low, tile_high, tile_balance = (
+            np.empty(tile.shape[1], np.float32),
+            low[start:],
+            high[start:],
+            balance[start:],
+        )
         for draw in range(len(picks)):
             total[:] = 0
             for pick in picks[draw]:
@@ -86,7 +105,9 @@ def _count_beyond(table: np.ndarray, picks: np.ndarray, low: np.ndarray, high: n
                 for column in range(len(total)):
                     total[column] += row[column]
             for column in range(len(total)):
-                own[column] += np.int32(total[column] > own_high[column]) - np.int32(total[column] < own_low[column])
+                tile_balance[column] += np.int32(total[column] > tile_high[column]) - np.int32(
+                    total[column] < tile_low[column]
+                )
     return balance
 
 
@@ -151,7 +172,8 @@ class YearShuffle:
             columns = slice(start, start + width)
             tables = [self._pairings(calendar, labels, patterns, excess[:, columns]) for calendar in self.segments]
             usual = sum(
-                own.sum(axis=0, dtype=float) / len(years) for own, years in zip(tables, self.segments, strict=True)
+                segment_table.sum(axis=0, dtype=float) / len(years)
+                for segment_table, years in zip(tables, self.segments, strict=True)
             )
             table = np.vstack(tables)
             actual = usual + (table[self.picks[0]].sum(axis=0, dtype=float) - usual) / widening

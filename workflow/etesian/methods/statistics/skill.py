@@ -10,9 +10,11 @@ import numpy as np
 
 from etesian.methods.numerics.nearest import group_sums
 from etesian.methods.statistics.contingency import ratio
-from etesian.methods.statistics.significance import half_width
+from etesian.methods.statistics.significance import Estimate, half_width
 
 PRIOR_DAYS = 5
+FORECAST, CLIMATOLOGY = 0, 1
+"""Their places along the axis of length 2 in arrays of errors."""
 
 
 def _climatology(observed: np.ndarray, events: np.ndarray, strata: np.ndarray) -> np.ndarray:
@@ -37,7 +39,7 @@ class Cells:
         keys, cell = np.unique(labels * layers + strata, return_inverse=True)
         self.labels, self.strata = np.divmod(keys, layers)
         sums = [group_sums(part, folds * len(keys) + cell, count * len(keys), np.float32) for part in (observed, event)]
-        self.counts = np.stack([own.reshape(count, len(keys), -1) for own in sums], axis=1)
+        self.counts = np.stack([part.reshape(count, len(keys), -1) for part in sums], axis=1)
         self.total = self.counts.sum(axis=0, dtype=np.float64)
 
     def forecast(self, without: Sequence[int], prior: float) -> tuple[np.ndarray, np.ndarray]:
@@ -90,16 +92,15 @@ def soft_fold_errors(
 
 
 def _skill(errors: np.ndarray) -> np.ndarray:
-    return 1 - ratio(errors[..., 0, :], errors[..., 1, :])
+    return 1 - ratio(errors[..., FORECAST, :], errors[..., CLIMATOLOGY, :])
 
 
-def skill_of(errors: np.ndarray, rival: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def skill_of(errors: np.ndarray, rival: np.ndarray | None = None) -> Estimate:
     """Each region's skill and its interval, from folds × 2 × regions; with a rival, of the paired difference."""
     value, left_out = _skill(errors.sum(axis=0)), _skill(errors.sum(axis=0) - errors)
     if rival is not None:
         value, left_out = value - _skill(rival.sum(axis=0)), left_out - _skill(rival.sum(axis=0) - rival)
-    margin = half_width(left_out)
-    return value, value - margin, value + margin
+    return Estimate.around(value, half_width(left_out))
 
 
 def nested_choices(errors: np.ndarray) -> np.ndarray:

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from etesian.data.labelled import off_sites
 from etesian.report.maps.panels import Panels, is_mappable
 from etesian.report.style import PALETTE, Drawing, Scale, charts, labelled, whole_ticks
-from etesian.storage.result_files import off_sites, read_csv, read_netcdf
+from etesian.storage.result_files import read_csv, read_netcdf
 
 METHODS = ("best unit", "soft", "ridge")
 
@@ -22,8 +23,8 @@ def _maps(arrays: list[xr.DataArray], titles: list[str], columns: int | None = N
         panels = Panels(sites[0], titles, Scale.of(speed, "YlGnBu"), labelled("speed", arrays[0].units), columns)
         return [panels.shade(speed).arrows(*values)]
     return [
-        Panels(where, titles, Scale.of(own), labelled(str(array.name), array.units), columns).shade(own)
-        for array, own, where in zip(arrays, values, sites, strict=True)
+        Panels(where, titles, Scale.of(layers), labelled(str(array.name), array.units), columns).shade(layers)
+        for array, layers, where in zip(arrays, values, sites, strict=True)
         if is_mappable(where)
     ]
 
@@ -47,9 +48,9 @@ def _charts(folder: Path, units: str) -> Iterator[Drawing]:
     yield Drawing("time", "Running mean of the error, and the sequence of patterns. The test period is grey.", figure)
 
     figure, (curves, view) = charts(2, 3)
-    for (method, own), colour in zip(sizes.groupby("method", sort=False), PALETTE, strict=False):
-        curves.plot(own.nodes, own.test, "o-", markersize=3, color=colour, label=method)
-        curves.plot(own.nodes, own.training, ":", color=colour)
+    for (method, rows), colour in zip(sizes.groupby("method", sort=False), PALETTE, strict=False):
+        curves.plot(rows.nodes, rows.test, "o-", markersize=3, color=colour, label=method)
+        curves.plot(rows.nodes, rows.training, ":", color=colour)
     curves.set(xlabel="nodes", ylabel=error, ylim=(0, None))
     curves.legend()
     whole_ticks(curves, 6)
@@ -78,7 +79,9 @@ def forecasts(folder: Path) -> Iterator[Drawing]:
     if "settings" not in model.attrs:
         first = model.isel(time=slice(0, None, -(-model.sizes["time"] // 6)))
         titles = read_csv(folder / "steps.csv").time[:: -(-model.sizes["time"] // 6)].tolist()
-        for number, panels in enumerate(_maps([own for key, own in first.items() if f"{key}_spread" in first], titles)):
+        for number, panels in enumerate(
+            _maps([target for key, target in first.items() if f"{key}_spread" in first], titles)
+        ):
             yield Drawing(f"forecast-{number}", "The forecast at a few of its steps.", panels.figure)
         return
     settings = json.loads(model.attrs["settings"])

@@ -21,8 +21,8 @@ def leaderboard(folder: Path) -> Iterator[Drawing]:
         scores.locator_params("x", nbins=5)
         separation.plot([0, 100], [0, 100], color="#888888", linewidth=0.7)
         for link, colour in zip(rivals.link, colours, strict=True):
-            own = curves[curves.link == link]
-            separation.plot([0, *100 * own.step_share], [0, *100 * own.event_share], color=colour, linewidth=1)
+            curve = curves[curves.link == link]
+            separation.plot([0, *100 * curve.step_share], [0, *100 * curve.event_share], color=colour, linewidth=1)
         separation.set(xlabel="share of all steps (%)", ylabel="share of the events (%)")
         caption = (
             f"Skill for {events} on held-out years, with 95% intervals. Beside it, in the same colours, the events "

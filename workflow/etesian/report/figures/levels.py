@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from etesian.data.labelled import off_sites
 from etesian.report.maps.panels import Panels, is_mappable
 from etesian.report.style import (
     Drawing,
@@ -14,7 +15,7 @@ from etesian.report.style import (
     plain_logarithms,
     shown,
 )
-from etesian.storage.result_files import off_sites, read_netcdf
+from etesian.storage.result_files import read_netcdf
 
 
 def levels(folder: Path) -> Iterator[Drawing]:

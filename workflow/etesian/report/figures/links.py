@@ -8,7 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from etesian.data.times import in_season_order
+from etesian.data.labelled import off_sites
+from etesian.data.times import in_season_order, season_years
 from etesian.report.figures.spells import spell_patterns
 from etesian.report.findings import LEVEL
 from etesian.report.maps.panels import Panels, is_mappable, pattern_panels
@@ -21,7 +22,7 @@ from etesian.report.style import (
     label_patterns,
     whole_ticks,
 )
-from etesian.storage.result_files import off_sites, read_csv, read_netcdf
+from etesian.storage.result_files import read_csv, read_netcdf
 
 LIFTS = [0.1, 0.2, 0.33, 0.5, 0.8, 1.25, 2, 3, 5, 10]
 MOST_SERIES = 8
@@ -48,7 +49,8 @@ def _calendar(steps: pd.DataFrame, names: list[str]) -> Drawing:
     pattern = steps.pattern.to_numpy()[days["first"].cumsum() - days["first"] // 2 - 1]
     year, month, day = np.array([date.split("-") for date in days.index], int).T
     months = in_season_order(month)
-    year = year + (month > months[-1])
+    # A full record is drawn from January, which is where a southern year begins.
+    year = season_years(year, month, southern=True)
     row, column = year - year.min(), 31 * (month[:, None] == months).argmax(axis=1) + day - 1
     grid = np.full((row.max() + 1, 31 * len(months)), np.nan)
     grid[row, column] = pattern
@@ -66,9 +68,9 @@ def _calendar(steps: pd.DataFrame, names: list[str]) -> Drawing:
     )
     ax.locator_params("y", integer=True, min_n_ticks=1)
     caption = "Each day's pattern. Black bars give the share of sites and steps with an event."
-    return Drawing(
-        "calendar", caption + " Seasons carry the year in which they end." * int(months[0] > months[-1]), figure
-    )
+    if months[0] > months[-1]:
+        caption += " Seasons carry the year in which they end."
+    return Drawing("calendar", caption, figure)
 
 
 def links(folder: Path) -> Iterator[Drawing]:
@@ -78,8 +80,8 @@ def links(folder: Path) -> Iterator[Drawing]:
     regions = regions if len(regions) <= MOST_SERIES and len(table) <= 150 else ["all"]
     figure, ax = _lift_axes()
     for place, (region, colour) in enumerate(zip(regions, [*category_colours(len(regions) - 1), "black"], strict=True)):
-        own = table[table.region == region]
-        _intervals(ax, own.pattern.to_numpy() + 0.7 * ((place + 0.5) / len(regions) - 0.5), own, colour, f" {region}")
+        rows = table[table.region == region]
+        _intervals(ax, rows.pattern.to_numpy() + 0.7 * ((place + 0.5) / len(regions) - 0.5), rows, colour, f" {region}")
     label_patterns(ax.xaxis, names)
     # A rare pattern's interval would squeeze all points onto the axis.
     top = np.fmin(ax.get_ylim()[1], 2 * np.fmax(table.lift_adjusted[table.region.isin(regions)].max(), 1))
@@ -108,9 +110,9 @@ def links(folder: Path) -> Iterator[Drawing]:
         lags, (figure, ax) = read_csv(folder / "lags.csv").query("region == 'all'"), _lift_axes()
         strongest = sorted(lags.groupby("pattern").lift_low.max().nlargest(4).index)
         for place, (pattern, colour) in enumerate(zip(strongest, category_colours(4), strict=False)):
-            own = lags[lags.pattern == pattern]
-            ax.plot(own.lag + 0.05 * (place - 1.5), own.lift_adjusted, color=colour, linewidth=0.8)
-            _intervals(ax, own.lag.to_numpy() + 0.05 * (place - 1.5), own, colour, f" {names[pattern - 1]}")
+            rows = lags[lags.pattern == pattern]
+            ax.plot(rows.lag + 0.05 * (place - 1.5), rows.lift_adjusted, color=colour, linewidth=0.8)
+            _intervals(ax, rows.lag.to_numpy() + 0.05 * (place - 1.5), rows, colour, f" {names[pattern - 1]}")
         ax.set(xlabel="steps by which the events follow the pattern", ylim=(0, None))
         ax.legend(title="pattern", loc="upper left", bbox_to_anchor=(1, 1), handletextpad=0)
         whole_ticks(ax)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import xarray as xr
 
+from etesian.data.labelled import off_sites
 from etesian.report.maps.panels import Panels
 from etesian.report.style import (
     Drawing,
@@ -14,7 +15,7 @@ from etesian.report.style import (
     shown,
     whole_ticks,
 )
-from etesian.storage.result_files import off_sites, read_csv
+from etesian.storage.result_files import read_csv
 
 
 def network(folder: Path, model: xr.Dataset) -> Iterator[Drawing]:

@@ -54,15 +54,15 @@ def spell_patterns(folder: Path, names: list[str]) -> Iterator[Drawing]:
     units = values.set_index("series").get("units", pd.Series()).dropna().to_dict()
     label_of = {name: labelled(f" {name}", shown(np.zeros(1), units.get(name, ""))[1]) for name in values.series}
     totals = shares.groupby("at_least_hours").steps.sum().drop_duplicates()
-    for hours, own in shares[shares.at_least_hours.isin(totals.index)].groupby("at_least_hours"):
+    for hours, rows in shares[shares.at_least_hours.isin(totals.index)].groupby("at_least_hours"):
         label = f"at least {hours:g} h" if hours else "all spells"
-        held.plot(range(1, len(own) + 1), 100 * own.set_index("pattern").share[ranked].cumsum(), ".-", label=label)
+        held.plot(range(1, len(rows) + 1), 100 * rows.set_index("pattern").share[ranked].cumsum(), ".-", label=label)
     label_patterns(held.xaxis, [names[number - 1] for number in ranked], most=25)
     held.set(xlabel="pattern, by falling share", ylabel="cumulative share of event steps (%)", ylim=(0, 102))
     held.legend()
-    for place, ((name, own), colour) in enumerate(zip(values.groupby("series"), PALETTE, strict=False)):
-        x = own.pattern + 0.6 * ((place + 0.5) / values.series.nunique() - 0.5)
-        low, lower, upper, high = shown(own[["p5", "p25", "p75", "p95"]].to_numpy().T, units.get(name, ""))[0]
+    for place, ((name, rows), colour) in enumerate(zip(values.groupby("series"), PALETTE, strict=False)):
+        x = rows.pattern + 0.6 * ((place + 0.5) / values.series.nunique() - 0.5)
+        low, lower, upper, high = shown(rows[["p5", "p25", "p75", "p95"]].to_numpy().T, units.get(name, ""))[0]
         width = min(2.2, 130 / len(values))
         spread.vlines(x, low, high, color=colour, linewidth=width / 4)
         spread.vlines(x, lower, upper, color=colour, linewidth=width, label=label_of[name])

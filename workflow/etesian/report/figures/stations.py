@@ -19,11 +19,13 @@ def consensus(folder: Path, count: int) -> Iterator[Drawing]:
     is_share = dataset.attrs["matrix"] == "together"
     low, high = np.percentile(matrix[~np.eye(len(matrix), dtype=bool)], [1, 99])
     figure, axes = charts(2, 3.3)
-    for ax, title, own in zip(axes, ("as given", "in order"), (np.arange(len(order)), order), strict=True):
-        image = ax.imshow(matrix[np.ix_(own, own)], "Greys" if is_share else "Greys_r", vmin=low, vmax=high)
-        marks = [(["white", *colours])[group] for group in dataset["group"].values[own]]
-        ax.scatter(np.arange(len(own)), np.full(len(own), -0.03 * len(own)), 9, marks, marker="s", linewidths=0)
-        ax.set(title=title, xlabel="station", xlim=(-0.5, len(own) - 0.5))
+    for ax, title, ordering in zip(axes, ("as given", "in order"), (np.arange(len(order)), order), strict=True):
+        image = ax.imshow(matrix[np.ix_(ordering, ordering)], "Greys" if is_share else "Greys_r", vmin=low, vmax=high)
+        marks = [(["white", *colours])[group] for group in dataset["group"].values[ordering]]
+        ax.scatter(
+            np.arange(len(ordering)), np.full(len(ordering), -0.03 * len(ordering)), 9, marks, marker="s", linewidths=0
+        )
+        ax.set(title=title, xlabel="station", xlim=(-0.5, len(ordering) - 0.5))
     figure.colorbar(
         image, ax=axes, shrink=0.8, label="share of repeats together" if is_share else "distance between neurons"
     )
@@ -40,11 +42,15 @@ def consensus(folder: Path, count: int) -> Iterator[Drawing]:
     if (folder / "roses.csv").exists():
         roses, columns = read_csv(folder / "roses.csv"), min(count, 5)
         figure = Figure(figsize=(WIDTH, 1.8 * math.ceil(count / columns)), layout="constrained")
-        for place, (name, own) in enumerate(roses.groupby("region", sort=False)):
+        for place, (name, ordering) in enumerate(roses.groupby("region", sort=False)):
             polar = {"projection": "polar", "theta_offset": np.pi / 2, "theta_direction": -1}
             ax = figure.add_subplot(math.ceil(count / columns), columns, place + 1, **polar)
             ax.bar(
-                np.radians(own.direction), 100 * own.share, 0.9 * 2 * np.pi / len(own), color=colours[place], zorder=2
+                np.radians(ordering.direction),
+                100 * ordering.share,
+                0.9 * 2 * np.pi / len(ordering),
+                color=colours[place],
+                zorder=2,
             )
             ax.set(title=f"region {name}", xticks=np.radians([0, 90, 180, 270]), xticklabels=list("NESW"))
             ax.set(yticks=np.arange(10, 100 * roses.share.max(), 10), yticklabels=[], ylim=(0, 100 * roses.share.max()))

@@ -38,7 +38,7 @@ def _is_mesh(sites: Sites) -> bool:
 
 def _margin(sites: Sites, x: np.ndarray, y: np.ndarray) -> float:
     """Room around points. A mesh fills its frame."""
-    return 0 if _is_mesh(sites) else 0.06 * max(*(float(np.nanmax(own) - np.nanmin(own)) for own in (x, y)), 0.5)
+    return 0 if _is_mesh(sites) else 0.06 * max(*(float(np.nanmax(axis) - np.nanmin(axis)) for axis in (x, y)), 0.5)
 
 
 def _extent(sites: Sites) -> Extent:
@@ -68,7 +68,7 @@ class Panels:
         self.project = Projection.around(self.extent)
         self.x, self.y = self.project(sites.lon, sites.lat)
         margin = _margin(sites, self.x, self.y)
-        xlim, ylim = ((np.nanmin(own) - margin, np.nanmax(own) + margin) for own in (self.x, self.y))
+        xlim, ylim = ((np.nanmin(axis) - margin, np.nanmax(axis) + margin) for axis in (self.x, self.y))
         aspect = np.ptp(ylim) / np.ptp(xlim)
         self.coast = [np.column_stack(self.project(*line.T)) for line in coastlines(self.extent)]
         columns = columns or _columns(len(titles), aspect)
@@ -173,12 +173,12 @@ class Panels:
         """Eastward and northward components, at one scale in all panels."""
         shown, scale = self._thinned(9), 8 * np.nanpercentile(np.hypot(u, v), 98) + 1e-30
         turned = ((u + 1j * v) * np.exp(1j * self.project.turn(self.sites.lon)))[:, shown]
-        for ax, own in zip(self.axes, turned, strict=True):
-            ax.quiver(self.x[shown], self.y[shown], own.real, own.imag, scale=scale, width=0.007, zorder=5)
+        for ax, arrows in zip(self.axes, turned, strict=True):
+            ax.quiver(self.x[shown], self.y[shown], arrows.real, arrows.imag, scale=scale, width=0.007, zorder=5)
         return self
 
     def mark(self, flags: np.ndarray) -> Panels:
         shown = self._thinned(30)
-        for ax, own in zip(self.axes, flags & shown, strict=True):
-            ax.scatter(self.x[own], self.y[own], 3, "black", edgecolors="white", linewidths=0.25, zorder=5)
+        for ax, is_marked in zip(self.axes, flags & shown, strict=True):
+            ax.scatter(self.x[is_marked], self.y[is_marked], 3, "black", edgecolors="white", linewidths=0.25, zorder=5)
         return self

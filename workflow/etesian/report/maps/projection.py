@@ -1,10 +1,15 @@
 """The map projection that suits a set of sites."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import pyproj
 
 from etesian.report.maps.coastlines import Extent
+
+NARROWEST = 72.5
+"""Beyond this latitude, a cylindrical map is squeezed no further."""
 
 
 @dataclass(frozen=True)
@@ -35,10 +40,17 @@ class Projection:
         """The angle from the page's x axis to east, anticlockwise."""
         return self.cone * np.radians(lon - self.lon)
 
+    @cached_property
+    def _proj(self) -> pyproj.Proj:
+        if self.is_polar:
+            shape = {"proj": "stere", "lat_0": 90 * self.cone, "lat_ts": self.lat}
+        elif self.cone:
+            shape = {"proj": "lcc", "lat_0": self.lat, "lat_1": self.lat}
+        else:
+            shape = {"proj": "eqc", "lat_0": self.lat, "lat_ts": min(abs(self.lat), NARROWEST)}
+        # `over` lets longitudes run on past the far side of the globe.
+        return pyproj.Proj(**shape, R=np.degrees(1), over=True)
+
     def __call__(self, lon: np.ndarray, lat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        if not self.cone:
-            return (lon - self.lon) * max(0.3, np.cos(np.radians(self.lat))), lat - self.lat
-        here, there = (np.tan(np.radians(45 + np.clip(own, -89.99, 89.99) / 2)) for own in (self.lat, lat))
-        apex = np.degrees(np.cos(np.radians(self.lat)) / self.cone)
-        radius = apex * (here / there) ** self.cone
-        return radius * np.sin(self.turn(lon)), apex - radius * np.cos(self.turn(lon))
+        x, y = self._proj(*np.broadcast_arrays(lon - self.lon, np.clip(lat, -89.99, 89.99)))
+        return np.asarray(x), np.asarray(y)

@@ -14,6 +14,7 @@ from etesian.data.sites import Sites, unit_vectors
 from etesian.data.times import Times, pace_text
 from etesian.data.units import conversion, conversion_in_time, is_amount
 from etesian.errors import StudyError
+from etesian.sources.given import Given
 from etesian.sources.temporal import Converted, Wrapper
 
 
@@ -35,6 +36,7 @@ class Held(Wrapper):
         if inner.meta.kind == "total" and (inner.times.spans is not None or inner.times.pace > times.pace):
             whole = inner.times.lengths if inner.times.spans is None else inner.times.spans
             self.portions = np.minimum((times.lengths if times.spans is None else times.spans) / whole[index], 1)
+            self.times = replace(times, spans=times.lengths) if times.spans is None else times
 
     def behind(self, steps: np.ndarray) -> np.ndarray:
         return np.unique(self.index[steps])
@@ -84,8 +86,8 @@ class Combined(Source):
         self.sources, self.function, self.sites, self.times = sources, function, first.sites, first.times
         metas = [source.meta for source in sources.values()]
         shared: dict[str, Any] = {
-            "kind": first.meta.kind if len({own.kind for own in metas}) == 1 else None,
-            "synthetic": any(own.synthetic for own in metas),
+            "kind": first.meta.kind if len({each.kind for each in metas}) == 1 else None,
+            "synthetic": any(each.synthetic for each in metas),
             "components": None,
             "quantity": None,
             "is_difference": False,
@@ -98,7 +100,7 @@ class Combined(Source):
     def read(self, steps: np.ndarray) -> np.ndarray:
         values = [source.read(steps) for source in self.sources.values()]
         for rows in self.batches(len(steps), 8):
-            values[0][rows] = self.function(self.times[steps[rows]], *(own[rows] for own in values))
+            values[0][rows] = self.function(self.times[steps[rows]], *(term[rows] for term in values))
         return values[0]
 
 
@@ -115,9 +117,12 @@ def _are_of_one_measure(sources: Mapping[str, Source], units: str) -> bool:
     return not any(powers) or any(source.meta.kind == "total" for source in sources.values())
 
 
-def weighted_sum(sources: Mapping[str, Source], field: SumField) -> Source:
+def weighted_sum(field: SumField, given: Given) -> Source:
     """Terms of one measure are brought to the same units first. With mixed ones, the factors must do that."""
-    terms, factors = {name: sources[name] for name in field.in_order}, [field.terms[name] for name in field.in_order]
+    terms, factors = (
+        {name: given.fields[name] for name in field.in_order},
+        [field.terms[name] for name in field.in_order],
+    )
     directions = [term.meta.circular for term in terms.values()]
     if any(directions) and not (all(directions) and all(factor.is_integer() for factor in factors)):
         raise StudyError("directions can only be added to or taken from each other; use the wind's components")
@@ -155,7 +160,8 @@ def _until_the_next(record: Source, times: Times) -> Source:
     return Wrapper(Held(record, times[latest >= 0], latest[latest >= 0]), is_list=False)
 
 
-def quotient(top: Source, bottom: Source, field: RatioField) -> Source:
+def quotient(field: RatioField, given: Given) -> Source:
+    top, bottom = given.fields[field.field], given.fields[field.over]
     if top.meta.circular or bottom.meta.circular:
         raise StudyError("directions have no ratio; use the wind's components")
     is_state = bottom.meta.kind in (None, "instant") and bottom.times.spans is None and not is_amount(bottom.meta.units)
@@ -167,8 +173,9 @@ def quotient(top: Source, bottom: Source, field: RatioField) -> Source:
     return Combined(terms, lambda _, a, b: a / np.where(b, b, np.nan), "1", kind=kind, total_over=None)
 
 
-def wind(u: Source, v: Source, field: WindField) -> Source:
+def wind(field: WindField, given: Given) -> Source:
     """Speed, or the direction that the wind blows from, clockwise from north."""
+    u, v = given.fields[field.u], given.fields[field.v]
     sources, factor, rotation = {field.u: u, field.v: v}, conversion(v.meta.units, u.meta.units)[0], np.zeros(1)
     if len(sources) < 2:
         raise StudyError(f"u and v both name '{field.u}'; give the two components")
@@ -188,7 +195,8 @@ def wind(u: Source, v: Source, field: WindField) -> Source:
     return Combined(sources, direction, "degree", circular=True)
 
 
-def component(inputs: dict[str, Source], field: ComponentField) -> Source:
+def component(field: ComponentField, given: Given) -> Source:
+    inputs = field.arguments({"fields": given.fields})
     along = np.sin if field.source == "eastward" else np.cos
     sign = 1 if inputs["direction"].meta.quantity == "heading" else -1
 

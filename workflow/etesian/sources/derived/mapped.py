@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from etesian.config.fields import BaseField
+from etesian.config.fields import BaseField, CopyField, MeanField, RegridField
 from etesian.data.field import Source, array_digest
 from etesian.data.sites import Sites, select_sites
 from etesian.sources.derived.interpolation import interpolation
+from etesian.sources.given import Given
 from etesian.sources.temporal import Wrapper
 
 log = logging.getLogger(__name__)
@@ -68,3 +69,17 @@ def within_area(source: Source, field: BaseField) -> Source:
     rows = np.flatnonzero(~np.isnan(columns))
     matrix = sparse.csr_array((np.ones(len(rows)), (rows, columns[rows].astype(int))), (len(columns), len(old)))
     return Mapped(source, selection.sites, matrix)
+
+
+def to_average(field: MeanField | RegridField, given: Given) -> Source:
+    """Whether these are directions must be known before any mean is taken."""
+    source = given.fields[field.field]
+    return source if field.circular is None else Wrapper(source, circular=field.circular)
+
+
+def open_regridded(field: RegridField, given: Given) -> Source:
+    return regridded(to_average(field, given), given.fields[field.onto].sites, field.method)
+
+
+def open_copy(field: CopyField, given: Given) -> Source:
+    return given.fields[field.field]

@@ -10,8 +10,9 @@ from etesian.data.field import MemoryField, Source
 from etesian.data.sites import Sites
 from etesian.errors import StudyError, suggest
 from etesian.sources.derived.interpolation import nearest
-from etesian.sources.derived.mapped import Mapped
+from etesian.sources.derived.mapped import Mapped, to_average, within_area
 from etesian.sources.derived.shapes import by_property, joined, read_shapes, share_inside
+from etesian.sources.given import Given
 from etesian.sources.gridded.containers import is_gridded, opened
 from etesian.sources.gridded.layout import find_sites, find_variable
 from etesian.sources.tables.cells import parse_degrees, parse_numbers
@@ -93,8 +94,9 @@ def _mask_weights(path: str, variable: str | None, sites: Sites) -> np.ndarray:
     return matrix.T @ weights[used]
 
 
-def weighted_mean(source: Source, field: MeanField, files: dict[str, list[str]]) -> Source:
-    sites = source.sites
+def weighted_mean(field: MeanField, given: Given) -> Source:
+    source = within_area(to_average(field, given), field)
+    sites, files = source.sites, given.files
     if files and np.isnan(sites.lat).any():
         raise StudyError("a shape or weights need coordinates; give the table its sites")
     weights = _mask_weights(files["weights"][0], field.weights_variable, sites) if field.weights else sites.area

@@ -10,6 +10,7 @@ from etesian.data.notes import note
 from etesian.data.times import DAY, HOUR, Times
 from etesian.errors import StudyError, suggest
 from etesian.sources.derived.combined import Combined, Held, on_common_steps
+from etesian.sources.given import Given
 from etesian.sources.temporal import Converted
 
 USUAL_HEIGHT = 100
@@ -41,9 +42,10 @@ def _height(speed: Source, field: WindPowerField) -> float:
     return known or field.height or USUAL_HEIGHT
 
 
-def wind_power(speed: Source, field: WindPowerField) -> Source:
+def wind_power(field: WindPowerField, given: Given) -> Source:
     from windpowerlib import power_output, wind_speed
 
+    speed = given.fields[field.speed]
     turbine, height = power_curve(field), _height(speed, field)
     curve = turbine.power_curve
     no_speed = f"'{field.speed}' is a component of the wind, not its speed; make that with source: speed"
@@ -68,16 +70,16 @@ def _on_steps_of(times: Times, temperature: Source) -> Source:
     return Held(temperature, times[index >= 0], index[index >= 0])
 
 
-def solar_power(inputs: dict[str, Source], field: SolarPowerField) -> Source:
+def solar_power(field: SolarPowerField, given: Given) -> Source:
     from pvlib import irradiance, pvsystem, solarposition, temperature
 
-    radiation = _in_units(inputs["radiation"], field.radiation, "W m-2")
+    radiation = _in_units(given.fields[field.radiation], field.radiation, "W m-2")
     sources, sites = {field.radiation: radiation}, radiation.sites
     if field.temperature:
-        sources[field.temperature] = _in_units(inputs["temperature"], field.temperature, "degC")
+        sources[field.temperature] = _in_units(given.fields[field.temperature], field.temperature, "degC")
     if radiation.times.step > 3 * HOUR or np.isnan(sites.lat).any():
         raise StudyError(f"the sun's position needs '{field.radiation}' at least every 3 h, and with coordinates")
-    lat, lon = (np.resize(own, radiation.width) for own in (sites.lat, sites.lon))
+    lat, lon = (np.resize(degrees, radiation.width) for degrees in (sites.lat, sites.lon))
 
     def capacity_factor(times: Times, global_horizontal: np.ndarray, air: np.ndarray | float = 15) -> np.ndarray:
         day = 1 + 365 * times.phase[:, None]

@@ -7,6 +7,7 @@ import numpy as np
 import shapely
 from shapely.geometry import shape
 
+from etesian.config.regions import ShapeRegions
 from etesian.data.sites import Sites, east_of
 from etesian.errors import StudyError, suggest
 
@@ -47,6 +48,10 @@ def joined(shapes: list[tuple[dict, shapely.Geometry]]) -> shapely.Geometry:
     geometry = shapely.union_all([geometry for _, geometry in shapes])
     shapely.prepare(geometry)
     return geometry
+
+
+def read_regions(path: str, settings: ShapeRegions) -> dict[str, shapely.Geometry]:
+    return {name: joined(shapes) for name, shapes in by_property(path, read_shapes(path), settings.label).items()}
 
 
 def contains(geometry: shapely.Geometry, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:

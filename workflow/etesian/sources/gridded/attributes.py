@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
@@ -35,7 +36,12 @@ def ecmwf_kind(layout: Layout) -> str | None:
     attrs = layout.attrs
     if kind := _STEP_TYPES.get(attrs.get("GRIB_stepType", "")) or past_kind(layout.variable):
         return kind if "_" in layout.variable or "GRIB_stepType" in attrs else None
-    if "GRIB_paramId" in attrs or "**" in str(attrs.get("units")) or "scale_factor" in layout.encoding:
+    if (
+        layout.is_from_ecmwf
+        or "GRIB_paramId" in attrs
+        or "**" in str(attrs.get("units"))
+        or "scale_factor" in layout.encoding
+    ):
         return next((kind for kind, names in _ECMWF_NAMES.items() if re.fullmatch(names, layout.variable)), None)
     return None
 
@@ -67,6 +73,12 @@ def _unpacked(layout: Layout, raw: np.ndarray) -> np.ndarray:
     return raw * float(layout.encoding.get("scale_factor", 1)) + float(layout.encoding.get("add_offset", 0))
 
 
+def unpacked_nines(layout: Layout) -> list[float]:
+    if not grain_of(layout) or {"_FillValue", "missing_value"} & set(layout.encoding):
+        return []
+    return [float(f"{code:.7g}") for code in _unpacked(layout, np.array([-9999, -999, 9999]))]
+
+
 def valid_range(layout: Layout) -> tuple[float, float] | None:
     """In the unpacked values. CF gives it packed, unless its type says otherwise."""
     attrs = layout.attrs
@@ -85,6 +97,10 @@ def valid_range(layout: Layout) -> tuple[float, float] | None:
 def blank_invalid(values: np.ndarray, layout: Layout, sample: Callable[[], np.ndarray]) -> None:
     """In place: what the file itself calls invalid, and NetCDF's fill value where the file names none."""
     encoding = layout.encoding
+    if isinstance(text := encoding.get("missing_value", layout.attrs.get("missing_value")), str):
+        with suppress(ValueError):
+            code = np.float32(_unpacked(layout, np.array(float(text.rstrip("fF")))))
+            values[np.abs(values - code) <= grain_of(layout) / 2] = np.nan
     fill = _DEFAULT_FILLS.get(str(encoding.get("dtype")))
     if fill and "_FillValue" not in encoding and "compressors" not in encoding:
         is_fill = np.abs(values - np.float32(_unpacked(layout, np.array(fill)))) <= grain_of(layout) / 2

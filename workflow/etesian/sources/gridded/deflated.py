@@ -48,7 +48,7 @@ def read_deflated(name: str, variable: xr.Variable, index: dict[str, Any]) -> xr
         filters = [settings.get_filter(i)[0] for i in range(settings.get_nfilters())]
         if filters not in _PIPELINES or stored.shape != variable.shape:
             return None
-        values = np.empty([len(own) for own in ranges], stored.dtype)
+        values = np.empty([len(wanted) for wanted in ranges], stored.dtype)
         starts = (range(r.start // size * size, r.stop, size) for r, size in zip(ranges, stored.chunks, strict=True))
         for corner in product(*starts):
             if (chunk := _inflate(stored, corner)) is None:

@@ -20,7 +20,16 @@ from etesian.data.units import conversion, is_amount
 from etesian.errors import StudyError
 from etesian.planning.places import UNPACKED
 from etesian.planning.states import state_of, states_of
-from etesian.sources.gridded.attributes import blank_invalid, describe, ecmwf_kind, grain_of, stated_kind, valid_range
+from etesian.sources.given import Given
+from etesian.sources.gridded.attributes import (
+    blank_invalid,
+    describe,
+    ecmwf_kind,
+    grain_of,
+    stated_kind,
+    unpacked_nines,
+    valid_range,
+)
 from etesian.sources.gridded.containers import opened, unpacked
 from etesian.sources.gridded.layout import Layout, NotInFile, find_layout, read_box, years_in
 
@@ -58,13 +67,13 @@ def read_steps(dataset: xr.Dataset, layout: Layout, selection: Selection, steps:
 
 
 def _conversion(layout: Layout, first: Part) -> tuple[float, float]:
-    own, target = (str(one.attrs.get("units", "")) for one in (layout, first.layout))
-    if bool(own) != bool(target):
+    units, target = (str(one.attrs.get("units", "")) for one in (layout, first.layout))
+    if bool(units) != bool(target):
         raise StudyError(
-            f"of it and {first.path}, one has the units '{own or target}' and the other none; "
+            f"of it and {first.path}, one has the units '{units or target}' and the other none; "
             "add them to the file, or set source_units if all files have the same"
         )
-    return conversion(own, target)
+    return conversion(units, target)
 
 
 def _comparable(layouts: list[Layout]) -> list[Times]:
@@ -72,27 +81,27 @@ def _comparable(layouts: list[Layout]) -> list[Times]:
     spanned = [layout for layout in layouts if layout.times.spans is not None]
     if len(spanned) in (0, len(layouts)):
         return [layout.times for layout in layouts]
-    if all(own.times.step >= DAY and (own.stamps < own.times.ends).all() for own in spanned):
-        return [Times(own.stamps, own.times.calendar) for own in layouts]
+    if all(layout.times.step >= DAY and (layout.stamps < layout.times.ends).all() for layout in spanned):
+        return [Times(layout.stamps, layout.times.calendar) for layout in layouts]
     raise StudyError("some of the files have time bounds and others none; set stamp to start, middle or end")
 
 
 class FilesSource(Source):
     """Its steps are in the order of their ends, as the files state them. See `etesian.sources.spans`."""
 
-    def __init__(self, paths: list[str], field: GriddedField, unpack_in: Path = UNPACKED) -> None:
+    def __init__(self, paths: list[str], field: GriddedField, scratch: Path | None = None) -> None:
         self.field, self.sparse = field, isinstance(field, FilesField) and field.sparse
         self.parts: list[Part] = []
         self._samples: dict[Part, np.ndarray] = {}
-        self._find_parts(paths, unpack_in)
+        self._find_parts(paths, scratch)
         times = _comparable([part.layout for part in self.parts])
         # A total over no time at all opens many forecasts.
-        used = [np.arange(len(own)) if own.spans is None else np.flatnonzero(own.spans) for own in times]
-        times = [own[rows] for own, rows in zip(times, used, strict=True)]
-        ends, first, step = np.unique(np.hstack([own.ends for own in times]), return_index=True, return_inverse=True)
-        starts = np.hstack([own.seconds for own in times])
+        used = [np.arange(len(axis)) if axis.spans is None else np.flatnonzero(axis.spans) for axis in times]
+        times = [axis[rows] for axis, rows in zip(times, used, strict=True)]
+        ends, first, step = np.unique(np.hstack([axis.ends for axis in times]), return_index=True, return_inverse=True)
+        starts = np.hstack([axis.seconds for axis in times])
         self.times = Times(starts[first], times[0].calendar, None if times[0].spans is None else ends - starts[first])
-        self._used, self._steps = used, np.split(step, np.cumsum([len(own) for own in times])[:-1])
+        self._used, self._steps = used, np.split(step, np.cumsum([len(axis) for axis in times])[:-1])
         is_clash = starts != starts[first][step]
         if all(part.layout.forecast_starts is not None for part in self.parts):
             begun = np.hstack(
@@ -111,10 +120,13 @@ class FilesSource(Source):
         self.meta = describe(self.parts[0].layout)
         self._settle_kind()
 
-    def _find_parts(self, paths: list[str], unpack_in: Path) -> None:
+    def _find_parts(self, paths: list[str], scratch: Path | None) -> None:
         field, skipped, years = self.field, {}, {}
-        for path, state in states_of(paths).items():
-            for member in unpacked(path, unpack_in):
+        states = (
+            dict.fromkeys(paths, "") if scratch else {path: state.digest for path, state in states_of(paths).items()}
+        )
+        for path, state in states.items():
+            for member in unpacked(path, scratch or UNPACKED):
                 with opened(member) as datasets:
                     try:
                         # A download of a subset holds what was selected, and nothing else.
@@ -122,7 +134,7 @@ class FilesSource(Source):
                             layout = find_layout(datasets, None, None, {}, field.uses_bounds)
                         else:
                             layout = find_layout(datasets, field.variable, field.level, field.select, field.uses_bounds)
-                        self._add(member, state.digest, layout)
+                        self._add(member, state, layout)
                     except NotInFile as error:
                         skipped[path] = f"{path}: {error}"
                         years[path] = years_in(datasets)
@@ -160,22 +172,22 @@ class FilesSource(Source):
         if not self.parts:
             self.sites = sites
         else:
-            first, own = self.parts[0], self.sites
+            first, known = self.parts[0], self.sites
             if (
-                len(sites) != len(own)
+                len(sites) != len(known)
                 or layout.members != first.layout.members
-                or not np.allclose([sites.lat, sites.lon], [own.lat, own.lon], rtol=0, atol=1e-3, equal_nan=True)
-                or not np.array_equal(sites.labels, own.labels)
+                or not np.allclose([sites.lat, sites.lon], [known.lat, known.lon], rtol=0, atol=1e-3, equal_nan=True)
+                or not np.array_equal(sites.labels, known.labels)
             ):
                 raise StudyError(
-                    f"its sites ({sites.describe()}) differ from those of {first.path} ({own.describe()}); "
+                    f"its sites ({sites.describe()}) differ from those of {first.path} ({known.describe()}); "
                     "choose an area that both cover, or make them two fields"
                 )
             if layout.times.calendar != first.layout.times.calendar:
                 raise StudyError(f"its calendar differs from that of {first.path}; make them two fields")
             if not self.field.source_units:
                 convert = _conversion(layout, first)
-            kinds = {stated_kind(own.attrs) for own in (layout, first.layout)} - {None}
+            kinds = {stated_kind(either.attrs) for either in (layout, first.layout)} - {None}
             if len(kinds) > 1 and not self.field.kind:
                 raise StudyError(
                     f"it and {first.path} hold different kinds, {kinds}; make them two fields, or set kind"
@@ -185,9 +197,9 @@ class FilesSource(Source):
     def _holding(self, steps: np.ndarray) -> list[tuple[Part, np.ndarray, np.ndarray]]:
         """Each file with some of the steps: which of its own they are, and their rows in the result."""
         holding = []
-        for part, used, own in zip(self.parts, self._used, self._steps, strict=True):
-            rows = np.searchsorted(steps, own).clip(max=len(steps) - 1)
-            if len(local := np.flatnonzero(steps[rows] == own)):
+        for part, used, its_steps in zip(self.parts, self._used, self._steps, strict=True):
+            rows = np.searchsorted(steps, its_steps).clip(max=len(steps) - 1)
+            if len(local := np.flatnonzero(steps[rows] == its_steps)):
                 holding.append((part, used[local], rows[local]))
         return holding
 
@@ -214,7 +226,14 @@ class FilesSource(Source):
 
     def _codes(self, part: Part) -> Codes:
         units = self.field.source_units or str(part.layout.attrs.get("units", "")) or self.field.units or ""
-        return Codes(units, self.field.missing, list(map(float, self.field.replace)), grain=grain_of(part.layout))
+        return Codes(
+            units,
+            self.field.missing,
+            list(map(float, self.field.replace)),
+            1,
+            grain_of(part.layout),
+            unpacked_nines(part.layout),
+        )
 
     def _clean(self, part: Part, values: np.ndarray) -> None:
         """In place."""
@@ -286,3 +305,7 @@ class FilesSource(Source):
             "time_dim": layout.time_dim,
             "codes": asdict(self._codes(part)),
         }
+
+
+def open_files(field: GriddedField, given: Given) -> Source:
+    return FilesSource(given.files.get("path", []) + given.downloads, field, given.scratch)

@@ -96,7 +96,9 @@ def _fetch(
 def _dataset(stream: Any, places: dict[Place, list]) -> xr.Dataset:
     first = stream[next(iter(places.values()))[0]]
     example = cfgrib.open_fieldset([first], errors="raise")
-    ((name, template),) = ((name, own) for name, own in example.variables.items() if "GRIB_paramId" in own.attributes)
+    ((name, template),) = (
+        (name, variable) for name, variable in example.variables.items() if "GRIB_paramId" in variable.attributes
+    )
     space, shape = template.dimensions, template.data.shape
     axes = [sorted({getattr(place, key) for place in places}) for key in ("step", "member", "level")]
     forecast, end, start = np.array(axes[0]).T

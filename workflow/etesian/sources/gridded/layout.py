@@ -57,6 +57,7 @@ class Layout:
     height: float | None
     bucket: float
     """WRF empties its running totals by so much, and counts how often in a second variable."""
+    is_from_ecmwf: bool
 
 
 def data_variables(dataset: xr.Dataset) -> list[str]:
@@ -243,13 +244,13 @@ def _chosen(name: str, coordinate: xr.Variable, wanted: float | str) -> np.ndarr
 
 def _selected(dataset: xr.Dataset, variable: str, select: Select) -> dict[str, np.ndarray]:
     """The indices that `select` leaves of each dimension that it narrows."""
-    known = {name: own for name, own in _beside(dataset, variable).items() if own.ndim < 2}
+    known = {name: beside for name, beside in _beside(dataset, variable).items() if beside.ndim < 2}
     known |= {str(dim): dataset[dim].variable for dim in dataset[variable].dims}
     synonyms = {
         word: name
         for word, matches in (("lead", is_lead), ("start", is_start))
-        for name, own in known.items()
-        if matches(name, own)
+        for name, coordinate in known.items()
+        if matches(name, coordinate)
     }
     masks: dict[str, np.ndarray] = {}
     for key, wanted in select.items():
@@ -314,6 +315,7 @@ def _layout(
         dataset=number,
         height=float(levels.values[level_index]) if levels and levels.are_heights else None,
         bucket=max(0.0, float(bucket)),
+        is_from_ecmwf="grib_to_netcdf" in str(dataset.attrs.get("history")),
     )
 
 
@@ -332,7 +334,8 @@ def find_layout(
     if len(found) > 1:
         keys = ("typeOfLevel", "stepType", "dataType")
         kinds = [
-            {key: datasets[own.dataset][key].item() for key in keys if key in datasets[own.dataset]} for own in found
+            {key: datasets[layout.dataset][key].item() for key in keys if key in datasets[layout.dataset]}
+            for layout in found
         ]
         raise StudyError(f"it holds '{wanted}' {len(found)} times, as {kinds}; pick one with level or select")
     return found[0]

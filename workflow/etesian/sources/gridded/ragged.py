@@ -21,7 +21,11 @@ def _stations_of_samples(dataset: xr.Dataset) -> tuple[str, tuple[str, ...], np.
             return str(variable.dims[0]), (sample,), np.pad(stations, (0, unused), constant_values=-1)
         if instance := variable.attrs.get("instance_dimension"):
             return instance, (str(variable.dims[0]),), np.nan_to_num(variable.values, nan=-1).astype(int)
-    names = [own for own in dataset.variables.values() if own.attrs.get("cf_role") == "timeseries_id" and own.ndim == 1]
+    names = [
+        variable
+        for variable in dataset.variables.values()
+        if variable.attrs.get("cf_role") == "timeseries_id" and variable.ndim == 1
+    ]
     for variable in dataset.variables.values():
         if names and variable.ndim == 2 and names[0].dims[0] in variable.dims and _is_time(variable):
             stations = np.indices(variable.shape)[variable.dims.index(names[0].dims[0])]
@@ -53,8 +57,10 @@ def by_station(dataset: xr.Dataset) -> xr.Dataset:
     if (found := _stations_of_samples(dataset)) is None:
         return dataset
     station_dim, sample_dims, stations = found
-    sampled = {str(name): own for name, own in dataset.variables.items() if set(own.dims) == set(sample_dims)}
-    time = next((own for own in sampled.values() if _is_time(own)), None)
+    sampled = {
+        str(name): variable for name, variable in dataset.variables.items() if set(variable.dims) == set(sample_dims)
+    }
+    time = next((variable for variable in sampled.values() if _is_time(variable)), None)
     if time is None or str(dataset.attrs.get("featureType", "timeseries")).lower() != "timeseries":
         raise StudyError("of ragged arrays, only the featureType timeSeries can be read; export station series")
     stamps = time.transpose(*sample_dims).values.ravel()
@@ -62,7 +68,7 @@ def by_station(dataset: xr.Dataset) -> xr.Dataset:
     axis, first, row = np.unique(stamps[samples], return_index=True, return_inverse=True)
     shape = (len(axis), dataset.sizes[station_dim])
     cells = row * shape[1] + stations[samples]
-    variables = {name: own for name, own in dataset.variables.items() if set(own.dims) <= {station_dim}}
+    variables = {name: variable for name, variable in dataset.variables.items() if set(variable.dims) <= {station_dim}}
     variables["time"] = xr.Variable("time", axis, time.attrs)
     if (bounds := time.attrs.get("bounds")) in dataset.variables:
         edges = dataset.variables[bounds].transpose(*sample_dims, ...).values.reshape(-1, 2)[samples]
@@ -70,9 +76,9 @@ def by_station(dataset: xr.Dataset) -> xr.Dataset:
             raise StudyError("its stations have different time bounds at one time; make them separate fields")
         variables[bounds] = xr.Variable(("time", "side"), edges[first])
     order = np.argsort(cells, kind="stable")
-    for name, own in sampled.items():
-        if own is not time and own.dtype.kind in "fiu" and "instance_dimension" not in own.attrs:
-            fetch = partial(_fetch, own.transpose(*sample_dims), samples[order], cells[order], shape)
-            variables[name] = lazy_variable(("time", station_dim), shape, fetch, own.attrs)
-            variables[name].encoding = {key: own.encoding[key] for key in _PACKING if key in own.encoding}
+    for name, variable in sampled.items():
+        if variable is not time and variable.dtype.kind in "fiu" and "instance_dimension" not in variable.attrs:
+            fetch = partial(_fetch, variable.transpose(*sample_dims), samples[order], cells[order], shape)
+            variables[name] = lazy_variable(("time", station_dim), shape, fetch, variable.attrs)
+            variables[name].encoding = {key: variable.encoding[key] for key in _PACKING if key in variable.encoding}
     return xr.Dataset(variables, attrs=dataset.attrs)

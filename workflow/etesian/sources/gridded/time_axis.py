@@ -70,6 +70,11 @@ def _as_whole_days(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     is_sampled = (short_by > 0) & ((lengths >= 0.75 * DAY) | ((lengths >= DAY / 2) & begins_in_time))
     is_month_of_days = (lengths >= 27 * DAY) & (np.append(starts[1:] - ends[:-1], DAY) == DAY)
     gaps = np.diff(starts)
+    if len(gaps) and np.median(gaps) < DAY and np.median(lengths) >= 10 * MINUTE:
+        # Likewise an hour from 00:00 to 00:59.
+        return ends + np.where(
+            np.isin(lengths % (5 * MINUTE), (4 * MINUTE, 5 * MINUTE - 1)), -lengths % (5 * MINUTE), 0
+        )
     if len(gaps) and np.median(gaps) >= DAY and np.mean(is_sampled) > 0.5:
         return ends + short_by
     return ends + DAY if len(gaps) and np.mean(is_month_of_days[:-1]) > 0.5 else ends
@@ -114,9 +119,11 @@ def find_time_axis(
         return not beside[name].ndim, is_start(name, beside[name]), position
 
     named = [
-        name for name, own in beside.items() if name.lower() in TIME_NAMES or " since " in str(own.attrs.get("units"))
+        name
+        for name, candidate in beside.items()
+        if name.lower() in TIME_NAMES or " since " in str(candidate.attrs.get("units"))
     ]
-    lead = next((name for name, own in beside.items() if is_lead(name, own)), None)
+    lead = next((name for name, candidate in beside.items() if is_lead(name, candidate)), None)
     for name in sorted(named, key=rank):
         dim, variable = _along(name, beside[name]), beside[name]
         if (stamps := decoded(name, variable)) is not None:

@@ -48,7 +48,8 @@ class BadCell(StudyError):
 def _decimal_mark(text: pd.Series, delimiter: str) -> str:
     marked = text[text.str.contains(r"\d[.,]|[.,]\d")]
     unsure = marked.str.fullmatch(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-    for cell in marked[~unsure].head(1):
+    if not unsure.all():
+        cell = marked[~unsure].iloc[0]
         last = max(".,", key=cell.rfind)
         return last if cell.count(last) == 1 else ".,".replace(last, "")
     # 1.234 is taken as it stands, unless semicolons suggest a language in which it means 1234.
@@ -78,7 +79,8 @@ def parse_numbers(
     if mark == ",":
         text = text.str.replace(".", "!").str.replace(",", ".")
     numbers = pd.to_numeric(text, errors="coerce").to_numpy(float, na_value=np.nan, copy=True)
-    for cell in cells[np.isnan(numbers) & ~blank].head(1):
+    if len(words := cells[np.isnan(numbers) & ~blank]):
+        cell = words.iloc[0]
         raise BadCell(
             cell,
             f"is not a number with decimal mark '{mark}'; if it means no value, list it under missing, "
@@ -124,8 +126,10 @@ def _numeric_dates(parts: pd.DataFrame, cells: pd.Series, order: str | None) -> 
     fewest = min(dates.isna().sum() for dates in readings.values())
     best, *others = (dates for dates in readings.values() if dates.isna().sum() == fewest)
     for other in others if not fewest else ():
-        for cell in cells[best.index][best != other].head(1):
-            raise BadCell(cell, "can be read with day and month in either order; set date_order to dmy, mdy or ymd")
+        if len(ambiguous := cells[best.index][best != other]):
+            raise BadCell(
+                ambiguous.iloc[0], "can be read with day and month in either order; set date_order to dmy, mdy or ymd"
+            )
     clock = (
         parts["clock"].fillna("0").str.extract(r"(?i)^(\d\d?)(?:[:.h]?(\d\d))?(?:[:.]?(\d\d)(?:\.\d+)?)?\s*([ap]m)?$")
     )

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from datetime import timedelta, timezone, tzinfo
+from datetime import UTC, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
@@ -21,6 +21,8 @@ TIME_NAMES = ("time", "date", "datetime", "date time", "timestamp", "valid time"
 SUMMARY_ROW = r"(grand |sub)?(totals?|sum|mean|average|min(imum)?|max(imum)?):?"
 _ZONES = {"CET": "Europe/Brussels", "EET": "Europe/Athens", "WET": "Europe/Lisbon"}
 _OFFSETS = {"UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3}
+_US_OFFSETS = {"AST": -4, "EST": -5, "CST": -6, "MST": -7, "PST": -8, "AKST": -9, "HST": -10}
+_US_OFFSETS |= {name[:-2] + "DT": hours + 1 for name, hours in _US_OFFSETS.items()} | {"UTC": 0, "GMT": 0}
 _ZONE = r"(?:\s*\((?P<{}>[A-Z/]+)\))?"
 _INTERVAL = (
     rf"^(?P<start>\d[\d./-]{{5,}}\d(?:[T ]+[\d:]+\S*?)?){_ZONE.format('start_zone')}(?:\s+(?:-|–|to)\s+|/(?=\d{{4}}-))"
@@ -37,6 +39,7 @@ class Rows:
     span: pd.Series | None
     """In seconds, where the times are intervals."""
     station: pd.Series
+    zone: tzinfo
 
 
 def time_columns(sheet: Sheet, names: list[str]) -> list[int]:
@@ -72,6 +75,8 @@ def _time_text(sheet: Sheet, columns: list[int]) -> pd.Series:
     is_month = len(columns) == 2 and text.str.fullmatch(r"\d{4}").any()
     for column, joint in zip(columns[1:], " " if len(columns) == 2 and not is_month else "-- :", strict=False):
         more = sheet.text(column).astype(str)
+        # The day on which clocks go back has an hour 25. See `_on_changing_days`.
+        more = more.replace("25", "24") if column == columns[-1] and _counts_hours_from_one(sheet, columns) else more
         text = text.astype(str) + joint + (more.str.zfill(2) if joint == ":" or is_month else more)
     return text.astype("category")
 
@@ -139,6 +144,30 @@ def _refuse_strays(sheet: Sheet, undated: pd.Series, value_columns: list[int]) -
         note("rows of totals, which have no date, are left out")
 
 
+def _offsets_by_row(sheet: Sheet) -> pd.Series:
+    """USGS names each row's zone."""
+    if (column := sheet.find("tz_cd")) is None:
+        return pd.Series(pd.NaT, sheet.cells.index, "timedelta64[s]")
+    names = sheet.text(column).astype(str)
+    if (is_unknown := ~names.isin(_US_OFFSETS)).any():
+        raise StudyError(
+            f"{sheet.path}, line {is_unknown.idxmax()}: the zone '{names[is_unknown].iloc[0]}' is unknown; set timezone"
+        )
+    return pd.to_timedelta(names.map(_US_OFFSETS), unit="h")
+
+
+def _on_changing_days(time: pd.Series, local: pd.Series, hour: pd.Series, zone: tzinfo) -> pd.Series:
+    """Markets number the hours of such a day from 1 to 23 or 25, whatever the clock shows."""
+    day = local.dt.normalize()
+    start, end = (
+        midnight.dt.tz_localize(zone, ambiguous=True, nonexistent="shift_forward").dt.tz_convert(None)
+        for midnight in (day, day + pd.Timedelta("1D"))
+    )
+    last = hour.groupby(day).transform("max")
+    is_numbered = (last != 24) & (last == (end - start) / pd.Timedelta("1h"))
+    return time.mask(is_numbered, start + pd.to_timedelta(hour - 1, unit="h"))
+
+
 def _keep_wanted(sheet: Sheet, where: dict[str, list[str]]) -> None:
     for name, wanted in where.items():
         cells = sheet.text(sheet.column(name))
@@ -170,13 +199,20 @@ def dated_rows(sheet: Sheet, settings: TableTimes, value_columns: list[int], sta
         raise StudyError(
             f"{sheet.path}, line {(rows['span'] <= 0).idxmax()}: the interval does not run forward; mend it"
         )
-    if _counts_hours_from_one(sheet, when) and getattr(settings, "uses_bounds", True):
+    counts_hours = _counts_hours_from_one(sheet, when) and getattr(settings, "uses_bounds", True)
+    if counts_hours:
         note("hours run from 1 to 24, so each is the hour that ends then")
         rows = rows.assign(local=rows["local"] - pd.Timedelta("1h"), span=3600.0)
-    time = rows["local"]
-    if (time != time.dt.normalize()).any():  # dates name days, whatever the zone
-        zone = settings.timezone or zone or stated_zone(sheet, when[-1])
-        if zone and not settings.timezone and zone not in ("UTC", "GMT", "+00:00"):
-            note(f"times are in {zone}, as the table says")
-        time = _to_utc(time, rows["offset"], station, _zone(zone or "UTC", f"{sheet.path}: the time zone"))
-    return Rows(time, rows["span"] if rows["span"].notna().all() else None, station)
+    time, span = rows["local"], rows["span"] if rows["span"].notna().all() else None
+    if (time == time.dt.normalize()).all():  # dates name days, whatever the zone
+        return Rows(time, span, station, UTC)
+    name = settings.timezone or zone or stated_zone(sheet, when[-1])
+    if name and not settings.timezone and name not in ("UTC", "GMT", "+00:00"):
+        note(f"times are in {name}, as the table says")
+    clock = _zone(name or "UTC", f"{sheet.path}: the time zone")
+    offset = rows["offset"] if settings.timezone else rows["offset"].fillna(_offsets_by_row(sheet))
+    time = _to_utc(time, offset, station, clock)
+    if counts_hours:
+        hour = pd.to_numeric(sheet.text(when[-1]).astype(str), errors="coerce")
+        time = _on_changing_days(time, rows["local"], hour, clock)
+    return Rows(time, span, station, clock)

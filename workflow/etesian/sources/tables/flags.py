@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 
 from etesian.data.notes import note
+from etesian.sources.tables.header import Stated
 from etesian.sources.tables.sheet import Sheet, bare_name
 
 _FLAGGED_CELL = r"([+-]?\d{4,6}),([0-9A-Z])"
 _ISD_BAD = list("2367")
+_ISD_UNITS = {"TMP": "degC", "DEW": "degC", "SLP": "hPa"}
 
 
 def _is_isd(sheet: Sheet, column: int) -> bool:
@@ -21,6 +23,11 @@ def _is_isd(sheet: Sheet, column: int) -> bool:
         return False
     padded = r"(\+\d{4}|-?0\d{3,5}|9{4,6}),[0-9A-Z]"
     return any(distinct(other).str.fullmatch(padded).any() for other in range(len(sheet.header)))
+
+
+def isd_units(sheet: Sheet, column: int) -> Stated | None:
+    units = _ISD_UNITS.get(sheet.header[column])
+    return Stated(units, 0.1) if units and _is_isd(sheet, column) else None
 
 
 def split_flags(sheet: Sheet, column: int, flags: dict[str, list[str]]) -> None:

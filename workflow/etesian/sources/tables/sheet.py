@@ -55,7 +55,7 @@ class Sheet:
     def __init__(
         self, path: str, opened: Callable[[], IO[str]], anchors: Sequence[str], columns: Sequence[str] | None = None
     ) -> None:
-        self.path = path
+        self.path, self.is_workbook = path, False
         try:
             with opened() as file:
                 lines = list(islice(file, MAX_TITLE_LINES))
@@ -78,8 +78,10 @@ class Sheet:
         self.first_rows = [
             [str(cell).strip() for cell in row] for row in cells.head(2).astype(object).fillna("").to_numpy()
         ]
-        for line in self.cells.index[self.text(len(self.header)) != ""][:1]:
-            raise StudyError(f"{path}, line {line}: more cells than the header has; quote any that hold a separator")
+        if (is_long := self.text(len(self.header)) != "").any():
+            raise StudyError(
+                f"{path}, line {is_long.idxmax()}: more cells than the header has; quote any that hold a separator"
+            )
 
     def _take_columns(self, lines: list[str], columns: Sequence[str]) -> int:
         """The number of lines above the first that has a cell for each column."""
@@ -211,10 +213,11 @@ def sheets_in(
                         head = "".join(islice(text, MAX_TITLE_LINES)).replace("\0", "")
                     Sheet(title, partial(io.StringIO, head), anchors, columns)
                 found.append(Sheet(title, opened, anchors, columns))
+                found[-1].is_workbook = is_workbook
             except NoRows as error:
                 lacking = error
         if len(found) - before > 1:
-            titles = [own.path.rpartition(", sheet ")[2] for own in found[before:]]
+            titles = [table.path.rpartition(", sheet ")[2] for table in found[before:]]
             raise StudyError(f"{name} has several sheets with such a table; set sheet to one of {titles}")
     if not found:
         raise lacking

@@ -20,19 +20,24 @@ def _listed_in(sheet: Sheet, names: dict) -> pd.DataFrame:
     )
     sheet.keep((sheet.text(station) != "") & sheet.text(lat).str.contains(r"\d"))
     table = pd.DataFrame(sheet.parse([lat, lon], parse_degrees), sheet.text(station).astype(str), ["lat", "lon"])
+    return checked_positions(table, sheet.path)
+
+
+def checked_positions(table: pd.DataFrame, origin: str) -> pd.DataFrame:
+    """Of `lat` and `lon` by station."""
     table = table[~table.reset_index().duplicated().to_numpy()]
     if len(twice := table.index[table.index.duplicated()]):
-        raise StudyError(f"{sheet.path} gives station '{twice[0]}' two positions; keep one")
+        raise StudyError(f"{origin} gives station '{twice[0]}' two positions; keep one")
     if len(off := table.index[(table.lat.abs() > 90) | (table.lon.abs() > 360)]):
-        raise StudyError(f"{sheet.path} puts station '{off[0]}' off the globe; give lat and lon in degrees")
+        raise StudyError(f"{origin} puts station '{off[0]}' off the globe; give lat and lon in degrees")
     return table
 
 
-def _positions(names: pd.Index, sheets: list[Sheet], sites_path: str | None, field: TableField) -> pd.DataFrame:
+def positions_in(names: pd.Index, sheets: list[Sheet], sites_path: str | None, field: TableField) -> pd.DataFrame:
     if sites_path:
         anchors = [field.site_columns["lat"]] if "lat" in field.site_columns else LAT_NAMES
         return _listed_in(sheets_in(sites_path, anchors, field.encoding)[0], field.site_columns)
-    if all(sheet.find(*LAT_NAMES) is not None for sheet in sheets) and list(names) != ["series"]:
+    if sheets and all(sheet.find(*LAT_NAMES) is not None for sheet in sheets) and list(names) != ["series"]:
         positions = pd.concat([_listed_in(sheet, {"station": field.station}) for sheet in sheets])
         return positions[~positions.index.duplicated()]
     return pd.DataFrame({"lat": np.nan, "lon": np.nan}, names)
@@ -42,9 +47,9 @@ def _spelling(name: str) -> str:
     return " ".join(name.casefold().split())
 
 
-def located(names: pd.Index, sheets: list[Sheet], sites_path: str | None, field: TableField) -> pd.DataFrame:
+def located(names: pd.Index, positions: pd.DataFrame, origin: str) -> pd.DataFrame:
     """The `station`, `lat` and `lon` behind each name. Letter case parts only names that lie apart."""
-    positions = _positions(names, sheets, sites_path, field).sort_index()
+    positions = positions.sort_index()
     alike: dict[str, list[str]] = {}
     for name in positions.index:
         alike.setdefault(_spelling(name), []).append(name)
@@ -53,9 +58,7 @@ def located(names: pd.Index, sheets: list[Sheet], sites_path: str | None, field:
         candidates = alike.get(_spelling(name), [])
         lie_apart = len(candidates) > 1 and len(positions.loc[candidates].drop_duplicates()) > 1
         if not candidates or (lie_apart and name not in candidates):
-            raise StudyError(
-                f"{sites_path or sheets[0].path} gives no position for station '{name}'; add its lat and lon"
-            )
+            raise StudyError(f"{origin} gives no position for station '{name}'; add its lat and lon")
         stations.append(name if lie_apart else candidates[0])
     if renamed := sorted((name, station) for name, station in zip(names, stations, strict=True) if name != station):
         note("names that differ in letter case or spacing are one station, as '{}' and '{}' are".format(*renamed[0]))

@@ -1,5 +1,6 @@
 """Station or single series in tables, long or wide."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,11 @@ from etesian.data.sites import select_sites
 from etesian.data.times import DAY, MONTH, Times, month_starts
 from etesian.data.units import conversion
 from etesian.errors import StudyError
+from etesian.sources.given import Given
 from etesian.sources.names import height_in, is_direction, quantity_of
 from etesian.sources.tables.dates import open_sheets
 from etesian.sources.tables.sheet import NoRows, Sheet
-from etesian.sources.tables.stations import located
+from etesian.sources.tables.stations import located, positions_in
 from etesian.sources.tables.values import Part, parts_of, units_and_factor
 
 EVEN_SHARE, FEWEST_ROWS = 0.6, 10
@@ -49,29 +51,43 @@ def _in_common_units(parts: list[Part], field: TableField) -> tuple[pd.DataFrame
         groups.setdefault(units_and_factor(part, field), []).append(part.rows)
     if len({bool(units) for units, _ in groups}) > 1:
         stating, silent = (
-            next(own[0].path.iloc[0] for key, own in groups.items() if bool(key[0]) == has) for has in (True, False)
+            next(tables[0].path.iloc[0] for key, tables in groups.items() if bool(key[0]) == has)
+            for has in (True, False)
         )
         raise StudyError(f"{stating} states its units and {silent} none; add them, or set source_units for both")
+    if unknown := sorted({part.unknown_units for part in parts} - {""}):
+        if len(unknown) > 1:
+            raise StudyError(
+                f"the headers say ({unknown[0]}) and ({unknown[1]}), which are not known as units; "
+                "set source_units if all files have the same"
+            )
+        note(f"({unknown[0]}) in the header is not known as units, so nothing is converted from it")
     declared = None if field.missing is None else [code for code in field.missing if not isinstance(code, str)]
     kept = [new for old, new in field.replace.items() if old == f"{new:.10g}"]
     (target, _), tables = next(iter(groups)), []
-    for (units, factor), own in groups.items():
-        rows = pd.concat(own, ignore_index=True)
+    for (units, factor), group in groups.items():
+        rows = pd.concat(group, ignore_index=True)
         values = rows.value.to_numpy(copy=True)
         # Words alone do not say that there are no codes.
         numbers = None if field.missing and not declared else declared
         Codes(field.source_units or units or field.units or "", numbers, kept, factor).blank_in_table(
-            values, rows.path[0]
+            values, pd.factorize(rows.station)[0], rows.path[0]
         )
         gain, offset = conversion(units, target)
         tables.append(rows.assign(value=values * (factor * gain) + offset))
     return pd.concat(tables, ignore_index=True), target
 
 
-def _one_value_each(rows: pd.DataFrame, duplicates: str) -> pd.DataFrame:
+def _one_value_each(rows: pd.DataFrame, duplicates: str, is_circular: bool) -> pd.DataFrame:
     is_repeated = rows.duplicated(["step", "column"], keep=False)
     if not is_repeated.any():
         return rows
+    if duplicates != "refuse" and is_circular:
+        if duplicates != "mean":
+            raise StudyError(f"directions have no {duplicates}; set duplicates: mean, or circular: false")
+        vectors = np.exp(1j * np.radians(rows.value)).groupby([rows.step, rows.column]).sum()
+        degrees = np.where(vectors.abs() < 1e-9, np.nan, np.degrees(np.angle(vectors)).round(9) % 360)
+        return pd.Series(degrees, vectors.index, name="value").reset_index()
     if duplicates != "refuse":
         return rows.groupby(["step", "column"], as_index=False).value.agg(duplicates)
     distinct = (
@@ -98,8 +114,8 @@ def _is_uneven(seconds: np.ndarray) -> bool:
 
 def _is_list(seconds: np.ndarray, column: np.ndarray) -> bool:
     """By the first hundred stations."""
-    stations = (np.unique(own) for _, own in pd.Series(seconds[column < 100]).groupby(column[column < 100]))
-    verdicts = [_is_uneven(own) for own in stations if len(own) >= FEWEST_ROWS]
+    stations = (np.unique(stamps) for _, stamps in pd.Series(seconds[column < 100]).groupby(column[column < 100]))
+    verdicts = [_is_uneven(stamps) for stamps in stations if len(stamps) >= FEWEST_ROWS]
     return 2 * sum(verdicts) > len(verdicts)
 
 
@@ -112,7 +128,9 @@ def _every_step(listed: np.ndarray, field: TableField) -> np.ndarray:
     if field.start:
         first -= max(0, first - (np.datetime64(field.start[:7], "s").astype(np.int64))) // step * step
     if field.end:
-        last = max(last, (np.datetime64(field.end[:7]) + 1).astype("datetime64[s]").astype(np.int64) - 1)
+        last = max(
+            last, (np.datetime64(field.end[:7]) + np.timedelta64(1, "M")).astype("datetime64[s]").astype(np.int64) - 1
+        )
     if is_monthly:
         ends = Times(np.array([first, last]))
         months = 12 * ends.year + ends.month - 1
@@ -123,17 +141,17 @@ def _every_step(listed: np.ndarray, field: TableField) -> np.ndarray:
 
 
 class TableSource(Source):
-    def __init__(self, paths: list[str], sites_path: str | None, field: TableField) -> None:
-        parts, sheets = _read(paths, field)
+    def __init__(self, parts: list[Part], locate: Callable[[pd.Index], pd.DataFrame], field: TableField) -> None:
+        """`locate` gives the `station`, `lat` and `lon` behind each name."""
         rows, units = _in_common_units(parts, field)
         spelling, names = pd.factorize(rows.station)
-        positions = located(names, sheets, sites_path, field)
+        positions = locate(names)
         station, _ = pd.factorize(positions.station)
         positions = positions.drop_duplicates("station")
         selection = select_sites(
             positions.lat, positions.lon, positions.station.to_numpy(str), field.area, field.stride
         )
-        self.sites = selection.sites
+        self.sites, self.zone = selection.sites, parts[0].zone
         column = np.full(len(positions), -1)
         column[selection.indices[0]] = np.arange(len(self.sites))
         rows = rows.assign(column=column[station[spelling]]).query("column >= 0")
@@ -150,7 +168,8 @@ class TableSource(Source):
             height=height_in(name, ""),
             is_list=field.absent is None and _is_list(stamps, rows.column.to_numpy()),
         )
-        known = _one_value_each(rows.dropna(subset="value"), field.duplicates)
+        is_circular = self.meta.circular if field.circular is None else field.circular
+        known = _one_value_each(rows.dropna(subset="value"), field.duplicates, is_circular)
         self._unlisted = 0.0 if field.absent == 0 else np.nan
         if field.absent == 0:
             # A row with an empty cell stays unknown.
@@ -178,3 +197,13 @@ class TableSource(Source):
         wanted = steps[rows] == self._step[held]
         out[rows[wanted], self._column[held[wanted]]] = self._value[held[wanted]]
         return out
+
+
+def open_table(field: TableField, given: Given) -> Source:
+    parts, sheets = _read(given.files["path"], field)
+    sites_path = given.files["sites"][0] if field.sites else None
+
+    def locate(names: pd.Index) -> pd.DataFrame:
+        return located(names, positions_in(names, sheets, sites_path, field), sites_path or sheets[0].path)
+
+    return TableSource(parts, locate, field)

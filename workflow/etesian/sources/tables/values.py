@@ -1,7 +1,9 @@
 """One sheet's values, as rows of time, station and value, in the units that it states."""
 
 import math
+from copy import copy
 from dataclasses import dataclass
+from datetime import UTC, tzinfo
 
 import numpy as np
 import pandas as pd
@@ -12,8 +14,8 @@ from etesian.data.units import conversion
 from etesian.errors import StudyError
 from etesian.sources.tables.cells import BLANKS, parse_numbers
 from etesian.sources.tables.dates import dated_rows, time_columns
-from etesian.sources.tables.flags import is_flagged, split_flags
-from etesian.sources.tables.header import Stated, stated_units, trace_code
+from etesian.sources.tables.flags import is_flagged, isd_units, split_flags
+from etesian.sources.tables.header import Stated, brackets, missing_code, refuse_other_units, stated_units, trace_code
 from etesian.sources.tables.sheet import Sheet, bare_name
 from etesian.sources.tables.stations import STATION_NAMES
 
@@ -26,6 +28,9 @@ class Part:
     """The columns time, span, station, value (as the file has it), path and line."""
     stated: Stated | None
     name: str
+    unknown_units: str = ""
+    """What the header has in brackets, if that is not known as units."""
+    zone: tzinfo = UTC
 
 
 def _holds_only_words(sheet: Sheet, column: int) -> bool:
@@ -61,13 +66,49 @@ def _numbers(sheet: Sheet, columns: list[int], field: TableField) -> np.ndarray:
     values = sheet.parse(
         columns, lambda cells: parse_numbers(cells, field.decimal, sheet.delimiter, words, field.replace)
     )
-    for column, own in zip(columns, values.T, strict=True):
-        if (trace := trace_code(sheet, column)) is not None and (own == trace).any():
-            own[own == trace] = 0
+    for column, series in zip(columns, values.T, strict=True):
+        if (trace := trace_code(sheet, column)) is not None and (series == trace).any():
+            series[series == trace] = 0
             note(f"{trace:g} stands for a trace, as the table says, and is read as 0")
         if not field.wide or field.flags:
-            own[is_flagged(sheet, column, own, field.flags)] = np.nan
+            series[is_flagged(sheet, column, series, field.flags)] = np.nan
+    if field.missing != [] and (code := missing_code(sheet)) is not None and (values == code).any():
+        values[values == code] = np.nan
+        note(f"{code:g} stands for no value, as the table says")
     return values
+
+
+def _refuse_short_rows(sheet: Sheet) -> None:
+    """Between spaces an empty cell leaves no trace, and the cells after it move up."""
+    numeric = [column for column in range(len(sheet.header)) if not _holds_only_words(sheet, column)]
+    is_short = sheet.text(numeric[-1]) == ""
+    if sheet.delimiter == " " and len(sheet.header) > 2 and is_short.any() and not is_short.all():
+        raise StudyError(
+            f"{sheet.path}, line {is_short.idxmax()}: a cell is lacking, and spaces do not show which; "
+            "write NA in its place, or save the table with commas"
+        )
+
+
+def _stated(sheet: Sheet, columns: list[int], field: TableField, before: Sheet) -> list[Stated | None]:
+    """`before` is the sheet with its rows that hold no data."""
+    if field.source_units:
+        return [None] * len(columns)
+    stated = [stated_units(sheet, column, field.wide, field.units) or isd_units(sheet, column) for column in columns]
+    if None in stated:
+        return [None] * len(columns)  # a bracket after some stations' names holds no units
+    before.keep(~before.cells.index.isin(sheet.cells.index))
+    for column, units in zip(columns, stated, strict=True):
+        refuse_other_units(sheet, before.text(column).astype(str), units)
+    return stated
+
+
+def _refuse_hidden_percent(sheet: Sheet, stated: list[Stated | None], values: np.ndarray) -> None:
+    """A spreadsheet stores a cell that it shows as 45% as 0.45."""
+    if sheet.is_workbook and Stated("%") in stated and 0 < np.fmax.reduce(np.abs(values), axis=None) <= 1:
+        raise StudyError(
+            f"{sheet.path} states %, but no value passes 1, as when cells are only formatted as percent; "
+            "set source_units to '1' if 0.45 means 45%, and else to '%'"
+        )
 
 
 def parts_of(sheet: Sheet, field: TableField) -> list[Part]:
@@ -77,10 +118,11 @@ def parts_of(sheet: Sheet, field: TableField) -> list[Part]:
     if not field.wide and len(columns) != 1:
         choices = ", ".join(sheet.header[column] for column in columns)
         raise StudyError(f"{sheet.path}: set variable to one of {choices}, or wide: true if these are stations")
-    stated = [None if field.source_units else stated_units(sheet, column) for column in columns]
-    if None in stated:
-        stated = [None] * len(columns)  # a bracket after some stations' names holds no units
-    dated, values = dated_rows(sheet, field, columns, station_column(sheet, field)), _numbers(sheet, columns, field)
+    before = copy(sheet)
+    dated = dated_rows(sheet, field, columns, station_column(sheet, field))
+    _refuse_short_rows(sheet)
+    stated, values = _stated(sheet, columns, field, before), _numbers(sheet, columns, field)
+    _refuse_hidden_percent(sheet, stated, values)
     if (skipped := dated.time.isna() & ~np.isnan(values).all(axis=1)).any():
         raise StudyError(f"{sheet.path}, line {skipped.idxmax()}: the clocks skipped this time; check timezone")
     lines = {
@@ -90,12 +132,14 @@ def parts_of(sheet: Sheet, field: TableField) -> list[Part]:
     }
     parts = []
     for units in dict.fromkeys(stated):
-        own = [place for place, other in enumerate(stated) if other == units]
-        headers = [sheet.header[columns[place]] for place in own]
+        places = [place for place, other in enumerate(stated) if other == units]
+        headers = [sheet.header[columns[place]] for place in places]
         names = np.tile(headers, len(values)) if field.wide else dated.station.to_numpy()
-        rows = {key: np.repeat(column, len(own)) for key, column in lines.items()}
-        table = pd.DataFrame({**rows, "station": names, "value": values[:, own].ravel(), "path": sheet.path})
-        parts.append(Part(table.dropna(subset="time"), units, field.variable or bare_name(headers[0])))
+        rows = {key: np.repeat(column, len(places)) for key, column in lines.items()}
+        table = pd.DataFrame({**rows, "station": names, "value": values[:, places].ravel(), "path": sheet.path})
+        unknown = "" if units or field.wide or field.source_units else ", ".join(brackets(headers[0]))
+        name = field.variable or bare_name(headers[0])
+        parts.append(Part(table.dropna(subset="time"), units, name, unknown, dated.zone))
     return parts
 
 

@@ -1,0 +1,81 @@
+"""Studies on the real data."""
+
+import yaml
+
+from support.helpers import ROOT
+
+HELD_OUT_CASES = ["Spanish gusts", "Spanish cold days", "Horns Rev calms"]
+
+
+def held_out(data, case):
+    fields = {
+        name: {"source": "files", "path": f"{data}/era-interim/{name}_ei.nc", "variable": variable}
+        for name, variable in (("msl", "msl"), ("z500", "z"), ("t850", "t"))
+    }
+    features = {"method": "eof", "fields": list(fields), "months": [10, 11, 12, 1, 2, 3], "modes": 20}
+    if case == "Horns Rev calms":
+        fields |= {c: {"source": "files", "path": f"{data}/era5-hornsrev/*.nc", "variable": f"{c}100"} for c in "uv"}
+        fields["x"], limit = {"source": "speed", "u": "u", "v": "v", "daily": "mean"}, {"below": "p10"}
+    else:
+        variable, limit = ("gust", {"above": "p98"}) if case == "Spanish gusts" else ("tmin", {"below": "p5"})
+        fields["x"] = {
+            "source": "table",
+            "path": f"{data}/aemet/daily_2000_2010.csv",
+            "sites": f"{data}/aemet/stations.csv",
+            "variable": variable,
+            "area": {"north": 44, "south": 35, "west": -10, "east": 5},
+        }
+    shared = {"features": "pcs", "k": 9, "stability": 0, "composites": []}
+    patterns = {"kmeans": {"method": "kmeans", **shared}, "targeted": {"method": "targeted", "events": "e", **shared}}
+    return {
+        "name": "held-out",
+        "fields": fields,
+        "features": {"pcs": features},
+        "patterns": patterns,
+        "events": {"e": {"field": "x", **limit}},
+        "links": {name: {"patterns": name, "events": "e"} for name in patterns},
+    }
+
+
+def iberian_cold(data):
+    """The cold-extremes study on NCEP and CNRM-CM5."""
+    config = yaml.safe_load((ROOT / "config/studies/central-europe-cold.yaml").read_text())
+
+    def field(file, variable, **more):
+        return {"source": "files", "path": f"{data}/iberia/{file}_{variable}.nc", "variable": variable, **more}
+
+    # The part of NCEP's grids that the model covers too.
+    area = {"north": 44, "south": 35, "west": -9.5, "east": 4}
+    config["fields"] = {
+        "mslp": field("ncep", "psl", units="hPa", area=area),
+        "tmin": field("ncep", "tas", area=area),
+        "model_mslp": field("cnrm-cm5_historical", "psl"),
+        "model_tmin": field("cnrm-cm5_historical", "tas"),
+    }
+    config["patterns"]["easm"]["step"] = 3
+    for comparison in config["comparisons"].values():
+        comparison["models"] = {"cnrm-cm5": next(iter(comparison["models"].values()))}
+    return config | {"name": "iberia-cold", "title": "Circulation and cold winter days over Iberia"}
+
+
+def station_winds(data):
+    table = {
+        "source": "table",
+        "path": f"{data}/aemet/daily_2000_2010.csv",
+        "sites": f"{data}/aemet/stations.csv",
+        "area": {"north": 44, "south": 35, "west": -10, "east": 5},
+    }
+    area = {"north": 50, "south": 30, "west": -20, "east": 10}
+    fields = {
+        "slp": {"source": "files", "path": f"{data}/ncep/slp_2001_2010.nc", "variable": "slp", "area": area},
+        "gust": table | {"variable": "gust", "units": "m/s"},
+        "direction": table | {"variable": "direction", "circular": True, "missing": 0},
+        "u": {"source": "eastward", "direction": "direction", "speed": "gust"},
+        "v": {"source": "northward", "direction": "direction", "speed": "gust"},
+    }
+    forecast = {"method": "som", "predictors": "slp", "targets": ["u", "v"], "test": {"start": 2008}}
+    return {"name": "station-winds", "fields": fields, "forecasts": {"winds": forecast | {"sizes": [[2, 2], [6, 6]]}}}
+
+
+def study_text(data, name):
+    return (data.parent / "studies" / f"{name}.yaml").read_text().replace("../shared/data", str(data))

@@ -1,0 +1,174 @@
+"""Climate models against a reference: how often each class comes, and what weather it brings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from etesian.analysis.events.finding import counted_steps, scan
+from etesian.analysis.events.result import Events
+from etesian.analysis.patterns.assignment import assigned
+from etesian.analysis.patterns.classification import Classification
+from etesian.analysis.patterns.result import Patterns
+from etesian.analysis.result import Result
+from etesian.config.comparisons import ComparisonsNode
+from etesian.config.events import EventsNode
+from etesian.data.field import Field, MemoryField, Source
+from etesian.data.meeting import meeting
+from etesian.data.times import DAY, Times
+from etesian.data.units import conversion
+from etesian.errors import StudyError
+from etesian.methods.statistics.behaviour import difference, split_change, yearly_counts
+from etesian.methods.statistics.contingency import Counts, ratio
+from etesian.sources.derived.mapped import regridded
+from etesian.sources.derived.means import mean_series, sites_with_data
+
+PARTS = ("bias", "circulation", "within")
+BIAS_COLUMNS = ["model", "quantity", "part", "value", "low", "high"]
+
+
+class Sides[T](NamedTuple):
+    reference: T
+    model: T
+
+
+@dataclass(frozen=True)
+class Run:
+    """A classified record, and which of its steps are compared."""
+
+    patterns: Classification
+    is_used: np.ndarray
+
+    def span(self) -> str:
+        return self.patterns.times[self.is_used].span()
+
+    def by_year(self, series: MemoryField | None) -> np.ndarray:
+        """Years × (steps, sum) × patterns × 1. Without a series, of the steps alone."""
+        patterns = self.patterns
+        classified, steps = meeting(patterns.times, series.times if series else patterns.times)
+        if not (is_used := self.is_used[classified]).any():
+            raise StudyError(f"the target has no step in {self.span()}; choose records that overlap")
+        values = series.values[steps] if series else np.zeros((len(classified), 1))
+        counts = Counts(1.0 * ~np.isnan(values), np.nan_to_num(values), np.zeros(values.shape))
+        labels, years = patterns.honest_labels[classified], patterns.years[classified]
+        return yearly_counts(counts, labels, patterns.count, years, is_used)
+
+
+def _mean_like(field: Source, reference: Source) -> MemoryField:
+    """The field's mean over the reference's sites, in the reference's units."""
+    if (field.times.step < DAY) != (reference.times.step < DAY):
+        raise StudyError("one target is daily and the other is not; give both the same daily setting")
+    factor, offset = conversion(field.meta.units, reference.meta.units)
+    if np.isnan(reference.sites.lat).any() or len(field.sites) == 1:
+        mean = mean_series(field, field.sites.area)
+    else:
+        weights = reference.sites.area * sites_with_data(reference, reference.sites.area)
+        mean = mean_series(regridded(field, reference.sites), weights)
+    return MemoryField(mean.values * np.float64(factor) + offset, mean.times, mean.sites, reference.meta)
+
+
+def _indicator(series: MemoryField, rule: EventsNode, threshold: float | None) -> MemoryField:
+    """1 for an event and 0 for none, beyond `threshold` or else the series' own."""
+    (block,), times = scan(series, rule, threshold), series.times[counted_steps(series, rule)]
+    found = block.events.on_each_step(len(times))
+    return MemoryField(np.where(found.observed, found.events, np.nan), times, series.sites, series.meta)
+
+
+def _indicators(settings: ComparisonsNode, events: Events, means: Sides[MemoryField]) -> Sides:
+    threshold = events.threshold.item() if events.settings.percentile else None
+    return Sides(
+        _indicator(means.reference, events.settings, threshold),
+        _indicator(means.model, events.settings, None if settings.threshold == "own" else threshold),
+    )
+
+
+def _used_steps(settings: ComparisonsNode, records: list[Times]) -> list[np.ndarray]:
+    """The chosen period; or else the shared dates, if they are at least half of the shorter record."""
+    chosen = [np.isin(np.arange(len(times)), times.steps_within(settings)) for times in records]
+    if settings.start or settings.end:
+        return chosen
+    first, last = max(times.date[0] for times in records), min(times.date[-1] for times in records)
+    shared = [use & (times.date >= first) & (times.date <= last) for use, times in zip(chosen, records, strict=True)]
+    return shared if any(2 * part.sum() >= use.sum() for part, use in zip(shared, chosen, strict=True)) else chosen
+
+
+def _class_columns(quantity: str, years: Sides[np.ndarray]) -> dict[str, np.ndarray]:
+    def statistic(total: np.ndarray) -> np.ndarray:
+        steps, sums = total.squeeze(axis=-1)
+        return ratio(steps, steps.sum()) if quantity == "frequency" else ratio(sums, steps)
+
+    bias = difference(lambda reference, model: statistic(model) - statistic(reference), *years)
+    return {
+        f"{quantity}_reference": statistic(years.reference.sum(axis=0)),
+        f"{quantity}_model": statistic(years.model.sum(axis=0)),
+        f"{quantity}_bias": bias.value,
+        f"{quantity}_low": bias.low,
+        f"{quantity}_high": bias.high,
+    }
+
+
+@dataclass(frozen=True)
+class Compared:
+    """One model's rows of each table."""
+
+    classes: pd.DataFrame
+    bias: list[dict]
+    ranking: dict
+
+
+def _compared(name: str, runs: Sides[Run], quantities: Mapping[str, Sides]) -> Compared:
+    classes = pd.DataFrame({"model": name, "pattern": np.arange(runs.reference.patterns.count) + 1})
+    bias, totals = [], {}
+    for quantity, series in {"frequency": Sides(None, None), **quantities}.items():
+        years = Sides(runs.reference.by_year(series.reference), runs.model.by_year(series.model))
+        classes = classes.assign(**_class_columns(quantity, years))
+        if quantity in quantities:
+            parts = np.hstack(split_change(*years))
+            bias += [
+                dict(zip(BIAS_COLUMNS, (name, quantity, part, *row), strict=True))
+                for part, row in zip(PARTS, parts, strict=True)
+            ]
+            totals[f"{quantity}_bias"] = bias[-len(PARTS)]["value"]
+    periods = {"reference_period": runs.reference.span(), "model_period": runs.model.span()}
+    error = classes.frequency_bias.abs().sum() / 2
+    return Compared(classes, bias, {"model": name, "frequency_error": error, **totals, **periods})
+
+
+def compare(
+    settings: ComparisonsNode,
+    patterns: Patterns,
+    fields: Mapping[str, Field],
+    target: Field | None = None,
+    events: Events | None = None,
+) -> Result:
+    """`fields` are those that the models name."""
+    if events:
+        if len(events.record.sites) > 1 or not events.settings.is_plain:
+            raise StudyError(f"'{settings.events}' must be plain events of a single series; give them area_mean: true")
+        target = events.source
+    reference, observed, models = patterns.classification, _mean_like(target, target) if target else None, []
+    for name, model in settings.models.items():
+        circulation = {trained: fields[new] for trained, new in model.fields.items()}
+        found = assigned(settings.assignment(name), patterns, circulation).classification
+        runs = Sides(*map(Run, (reference, found), _used_steps(settings, [reference.times, found.times]), strict=True))
+        quantities = {}
+        if target and observed and model.target:
+            quantities["mean"] = Sides(observed, _mean_like(fields[model.target], target))
+            if events:
+                quantities["event_rate"] = _indicators(settings, events, quantities["mean"])
+        models.append(_compared(name, runs, quantities))
+
+    ranking = pd.DataFrame([model.ranking for model in models])
+    ranking = ranking.sort_values("frequency_error", kind="stable", ignore_index=True)
+    ranking.insert(0, "rank", ranking.index + 1)
+    tables = {
+        "classes": pd.concat([model.classes for model in models], ignore_index=True),
+        "bias": pd.DataFrame([row for model in models for row in model.bias], columns=BIAS_COLUMNS),
+        "ranking": ranking,
+    }
+    legend = reference.legend().assign_attrs(units=target.meta.units if target else "")
+    if reference.places is not None:
+        legend["places"] = (("pattern", "axis"), reference.places)
+    return Result(settings, tables, {"legend": legend})

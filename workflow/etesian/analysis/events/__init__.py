@@ -1,0 +1,1 @@
+"""The times and sites at which a field is extreme."""

@@ -1,0 +1,1 @@
+"""A few numbers that describe each time step."""

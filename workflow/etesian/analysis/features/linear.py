@@ -1,0 +1,179 @@
+"""Features that are sums over the prepared sites: EOFs, block means, or the sites themselves."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from etesian.analysis.features.preparing import IN_MEMORY_VALUES, Prepared, cycle_columns, prepare, shared_steps
+from etesian.analysis.features.result import Encoder, Features, Part, Reading, Samples, joined, ordinary
+from etesian.config.features import BaseFeatures, BlockFeatures, EofFeatures, RawFeatures
+from etesian.data.field import Field
+from etesian.data.labelled import grid_suffixes, off_sites, on_sites, times_of
+from etesian.data.sites import Sites, block_centres
+from etesian.data.times import DAY
+from etesian.data.units import conversion
+from etesian.errors import StudyError
+from etesian.methods import UnfitInput
+from etesian.methods.numerics.parallel import ordered_map
+from etesian.methods.reduction.eof import Modes, leading_modes, modes_by_eofs
+from etesian.methods.reduction.preparation import Preparation
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """Of one prepared field."""
+
+    scores: np.ndarray
+    components: np.ndarray | None = None
+    """Features × kept sites."""
+    places: Sites | None = None
+    divisor: float = 1
+
+
+def _part(name: str, prepared: Prepared, reduction: Reduction, suffix: str) -> Part:
+    field, preparation = prepared.reader.field, prepared.preparation
+    model, explained = {}, np.ones(1)
+    if reduction.components is not None:
+        squares = reduction.scores**2
+        explained = squares.sum(axis=0) / prepared.blocks.squares
+        loadings = prepared.on_all_sites(reduction.components.astype(np.float32))
+        residual = (prepared.squares - squares.sum(axis=1)).max()
+        model[f"eof_{name}"] = on_sites(loadings, field.sites, [f"mode_{name}"], suffix, largest_residual=residual)
+    removed, factor = map(prepared.on_all_sites, (preparation.coefficients, preparation.factor))
+    model[f"removed_{name}"] = on_sites(removed, field.sites, ["regressor"], suffix, units=field.meta.units)
+    model[f"factor_{name}"] = on_sites(factor, field.sites, [], suffix)
+    return Part(reduction.scores, explained, model, reduction.places, reduction.divisor)
+
+
+def linear_features(
+    settings: BaseFeatures, fields: Mapping[str, Field], reduce: Callable[[str, Prepared], Reduction]
+) -> Features:
+    """One field is prepared and held at a time."""
+    times, readers = shared_steps(settings, fields)
+    columns = cycle_columns(settings, times, times)
+    suffixes, parts = grid_suffixes({name: field.sites for name, field in fields.items()}), {}
+    for name in fields:
+        prepared = prepare(name, readers.pop(name), settings, columns)
+        try:
+            parts[name] = _part(name, prepared, reduce(name, prepared), suffixes[name])
+        except UnfitInput as error:
+            raise StudyError(f"field '{name}': {error}") from None
+        del prepared
+    return joined(settings, times, parts, fields[settings.fields[0]].sites)
+
+
+def of_modes(name: str, modes: Modes, divisor: float = 1) -> Reduction:
+    log.info(f"{len(modes.variance)} modes explain {modes.explained.sum():.1%} of '{name}'")
+    return Reduction(modes.scores, modes.components, divisor=divisor)
+
+
+def by_eofs(settings: EofFeatures, fields: Mapping[str, Field]) -> Features:
+    solve = modes_by_eofs if settings.engine == "eofs" else leading_modes
+    return linear_features(
+        settings, fields, lambda name, prepared: of_modes(name, solve(prepared.blocks, *settings.size(name)))
+    )
+
+
+def raw(settings: RawFeatures, fields: Mapping[str, Field]) -> Features:
+    def all_sites(_: str, prepared: Prepared) -> Reduction:
+        (steps, sites), reader, kept = prepared.blocks.shape, prepared.reader, prepared.kept
+        if steps * sites > IN_MEMORY_VALUES:
+            raise UnfitInput(f"{steps:,} steps of {sites:,} sites pass 1 GB; use method eof, or a stride")
+        scores = prepared.blocks.whole()
+        if settings.gaps == "keep":
+            scores[np.isnan(reader.field.read(reader.steps[reader.rows])[:, kept])] = np.nan
+        return Reduction(scores, places=Sites(reader.field.sites.lat[kept], reader.field.sites.lon[kept]))
+
+    return linear_features(settings, fields, all_sites)
+
+
+def _block_means(prepared: Prepared, size: int) -> Reduction:
+    """Times the root of their number of points, which keeps distances as they are."""
+    sites = prepared.reader.field.sites
+    if sites.grid_lat is None:
+        raise UnfitInput("blocks need a grid; use method raw or eof")
+    centres, block = block_centres(sites, size)
+    used, block = np.unique(block[prepared.kept], return_inverse=True)
+    if len(used) * len(block) > IN_MEMORY_VALUES:
+        raise UnfitInput(f"{len(used):,} blocks are too many; raise size")
+    root = np.sqrt(np.bincount(block, minlength=len(used))).astype(np.float32)
+    components = (block == np.arange(len(used))[:, None]) / root[:, None]
+    scores, start = np.zeros((prepared.blocks.shape[0], len(used))), 0
+    for values in ordered_map(lambda load: load(), prepared.blocks.loaders):
+        scores += values @ components[:, start : start + values.shape[1]].T
+        start += values.shape[1]
+    return Reduction(scores, components, Sites(centres.lat[used], centres.lon[used]))
+
+
+def by_blocks(settings: BlockFeatures, fields: Mapping[str, Field]) -> Features:
+    return linear_features(settings, fields, lambda _, prepared: _block_means(prepared, settings.size))
+
+
+class Preparer(Encoder):
+    """Puts new data on the training sites, and prepares them as the training data were."""
+
+    def prepared(self, name: str, new: Reading) -> Iterator[np.ndarray]:
+        """Batches of steps × members × sites."""
+        from etesian.sources.derived.mapped import regridded
+
+        field, settings, trained, removed = (
+            new.field,
+            self.settings,
+            times_of(self.model),
+            self.model[f"removed_{name}"],
+        )
+        (coefficients, grid), (factor, _) = off_sites(removed), off_sites(self.model[f"factor_{name}"])
+        kept = ~np.isnan(factor)
+        if (field.times.step < DAY) != (trained.step < DAY) and settings.anomaly:
+            raise StudyError(f"the new '{name}' and the training data are not both daily; give one of them daily: mean")
+        is_same = grid.digest == field.sites.digest
+        source = field if is_same else regridded(field, Sites(grid.lat[kept], grid.lon[kept]))
+        gain, offset = conversion(field.meta.units, removed.attrs["units"])
+        preparation, area = Preparation(coefficients[:, kept], factor[kept]), grid.area[kept]
+        for rows in source.batches(len(new.steps)):
+            values = source.read(new.steps[rows]).reshape(rows.stop - rows.start, -1, len(source.sites))
+            values = (values[..., kept] if is_same else values) * np.float64(gain) + offset
+            if settings.detrend == "area-mean":
+                values -= (np.nansum(values * area, axis=-1) / np.maximum(~np.isnan(values) @ area, 1e-30))[..., None]
+            columns = cycle_columns(settings, field.times[new.steps[rows]], trained)
+            for member in range(values.shape[1]):
+                preparation.apply(values[:, member], columns)
+            gaps = np.isnan(values)
+            empty = gaps.all(axis=-1)
+            if settings.gaps == "drop" and gaps[~empty].any():
+                raise StudyError(
+                    f"the new '{name}' ({field.sites.describe()}) lacks values at training sites "
+                    f"({grid.describe()}); widen its area, or narrow that of the training field"
+                )
+            values[gaps & ~empty[..., None]] = np.nan if settings.gaps == "keep" else 0
+            yield values
+
+    def bias(self, name: str, reference: Reading | None) -> np.ndarray | float:
+        """The mean prepared map, which is zero for the training data."""
+        total, count = 0, 0
+        for values in self.prepared(name, reference) if reference else ():
+            total, count = total + np.nansum(values, axis=(0, 1)), count + (~np.isnan(values)).sum(axis=(0, 1))
+        return total / np.maximum(count, 1)
+
+    def encode(self, name: str, new: Reading, reference: Reading | None) -> Samples:
+        bias = self.bias(name, reference)
+        return ordinary(np.concatenate([values - bias for values in self.prepared(name, new)]))
+
+
+class Projector(Preparer):
+    def encode(self, name: str, new: Reading, reference: Reading | None) -> Samples:
+        bias, loadings = self.bias(name, reference), self.model[f"eof_{name}"]
+        components, _ = off_sites(loadings)
+        components = components[:, ~np.isnan(components[0])].astype(float)
+        projections, squares = [], []
+        for values in self.prepared(name, new):
+            values -= bias
+            projections.append(values @ components.T)
+            squares.append((values**2).sum(axis=-1))
+        scores = np.concatenate(projections)
+        residual = np.concatenate(squares) * (1 - 1e-4) - (scores**2).sum(axis=-1)
+        return ordinary(scores)._replace(is_unusual=residual > loadings.attrs["largest_residual"])

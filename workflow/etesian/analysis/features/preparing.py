@@ -1,0 +1,141 @@
+"""Bring fields onto shared steps, and remove and scale what the features' settings ask."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from etesian.config.features import BaseFeatures
+from etesian.data.blocks import map_blocks, shares_memory
+from etesian.data.field import Field
+from etesian.data.meeting import common_steps_of
+from etesian.data.sites import gaussian_weight
+from etesian.data.times import DAY, Times
+from etesian.errors import StudyError
+from etesian.methods.reduction.eof import Blocks, array_loaders
+from etesian.methods.reduction.preparation import Preparation, fill_gaps, regressors, solver
+
+log = logging.getLogger(__name__)
+IN_MEMORY_VALUES = 2**28
+"""A prepared field up to 1 GB is held. A larger one, or one that other processes work on, is read for each pass."""
+BLOCK_VALUES = 2**25
+
+
+def cycle_columns(settings: BaseFeatures, times: Times, trained: Times) -> np.ndarray:
+    """The regressors at these times, for a fit to the `trained` ones."""
+    # Beyond the training period the trend is held, since a line says nothing of another century.
+    ends = trained.seconds[[0, -1]]
+    position = ((times.seconds - np.mean(ends)) / max(1, np.ptp(ends)) * 2).clip(-1, 1)
+    trend = position if settings.detrend == "linear" else None
+    clock = times.seconds % DAY / DAY if settings.anomaly and trained.step < DAY else None
+    return regressors(len(times), times.phase if settings.anomaly else None, clock, trend)
+
+
+class Reader:
+    """A field's values at chosen steps, in blocks of sites that are kept if they fit in memory."""
+
+    def __init__(self, field: Field, steps: np.ndarray) -> None:
+        self.field, self.steps, self.rows = field, steps, np.arange(len(steps))
+        self.blocks = field.column_blocks(BLOCK_VALUES // len(steps))
+        self.holds = len(steps) * field.width <= IN_MEMORY_VALUES and shares_memory()
+        self._held: dict[int, np.ndarray] = {}
+
+    def raw(self, columns: slice) -> np.ndarray:
+        block = self._held.get(columns.start)
+        if block is None:
+            block = self.field.read(self.steps, columns)
+        if self.holds:
+            self._held[columns.start] = block
+        return block if len(self.rows) == len(block) else block[self.rows]
+
+    def forget(self, columns: slice) -> None:
+        self._held.pop(columns.start, None)
+
+    def has_values(self) -> np.ndarray:
+        return np.any(list(map_blocks(lambda c: ~np.isnan(np.fmax.reduce(self.raw(c), axis=1)), self.blocks)), axis=0)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    reader: Reader
+    blocks: Blocks
+    kept: np.ndarray
+    preparation: Preparation
+    squares: np.ndarray
+    """Each step's sum of squares."""
+
+    def on_all_sites(self, values: np.ndarray) -> np.ndarray:
+        full = np.full((*values.shape[:-1], len(self.kept)), np.nan, values.dtype)
+        full[..., self.kept] = values
+        return full
+
+
+def _usable_sites(name: str, reader: Reader, settings: BaseFeatures) -> np.ndarray:
+    gaps = np.concatenate(list(map_blocks(lambda c: np.isnan(reader.raw(c)).sum(axis=0), reader.blocks)))
+    alive = gaps < len(reader.rows)
+    kept = alive if settings.gaps != "drop" else gaps == 0
+    if 2 * kept.sum() < alive.sum():
+        raise StudyError(
+            f"{(alive & ~kept).sum()} of {alive.sum()} sites of '{name}' have gaps; set gaps: mean, or a shorter span"
+        )
+    if dropped := np.flatnonzero(alive & ~kept).tolist():
+        lat, lon = reader.field.sites.lat[dropped[0]], reader.field.sites.lon[dropped[0]]
+        log.warning(f"{len(dropped)} sites of '{name}' have gaps and are left out, the first at {lat:g}, {lon:g}")
+    return kept
+
+
+def prepare(name: str, reader: Reader, settings: BaseFeatures, columns: np.ndarray) -> Prepared:
+    kept, area, solve = _usable_sites(name, reader, settings), reader.field.sites.area, solver(columns)
+    weight = np.sqrt(area) if settings.weights == "coslat" else np.ones(len(area))
+    if settings.focus:
+        weight = weight * gaussian_weight(reader.field.sites.lat, reader.field.sites.lon, settings.focus)
+    offset: np.ndarray | None = None
+
+    def clean(block: slice) -> np.ndarray:
+        values = reader.raw(block) if kept[block].all() else reader.raw(block)[:, kept[block]]
+        values = fill_gaps(values, columns) if settings.gaps != "drop" else values
+        return values if offset is None else (values - offset[:, None]).astype(np.float32)
+
+    def fit(block: slice) -> tuple[Preparation, np.ndarray, list]:
+        values = clean(block)
+        fitted = Preparation.fit(values, columns, solve, settings.scale, weight[block][kept[block]])
+        reader.forget(block)
+        loaders = array_loaders(values) if reader.holds else [lambda: fitted.apply(clean(block), columns)]
+        return fitted, np.einsum("ij,ij->i", values, values, dtype=float), loaders
+
+    blocks = [block for block in reader.blocks if kept[block].any()]
+    if settings.detrend == "area-mean":
+        offset = np.sum(list(map_blocks(lambda b: clean(b) @ area[b][kept[b]], blocks)), axis=0) / area[kept].sum()
+    fits, squares, loaders = zip(*map_blocks(fit, blocks), strict=True)
+    preparation = Preparation(
+        np.hstack([part.coefficients for part in fits]), np.hstack([part.factor for part in fits])
+    )
+    shape = (len(columns), int(kept.sum()))
+    each_step = np.sum(squares, axis=0)
+    matrix = Blocks([load for part in loaders for load in part], shape, each_step.sum(), map_blocks)
+    return Prepared(reader, matrix, kept, preparation, each_step)
+
+
+def shared_steps(settings: BaseFeatures, fields: Mapping[str, Field]) -> tuple[Times, dict[str, Reader]]:
+    times, index = common_steps_of(fields)
+    chosen = times.within(settings)
+    if chosen.sum() < 2:
+        raise StudyError(f"months, start and end leave {chosen.sum()} of the steps from {times.span()}; widen them")
+    readers = {name: Reader(field, index[name][chosen]) for name, field in fields.items()}
+    present = np.ones(chosen.sum(), bool)
+    for name, reader in readers.items():
+        if fields[name].meta.circular:
+            raise StudyError(f"'{name}' holds directions, which have no EOFs; use the wind's components")
+        present &= reader.has_values()
+        if present.sum() < 2:
+            raise StudyError(f"'{name}' has no values at the times that the fields share; check its source")
+        # One field in memory at a time.
+        if len(fields) > 1 and sum(len(r.steps) * r.field.width for r in readers.values()) > IN_MEMORY_VALUES:
+            for block in reader.blocks:
+                reader.forget(block)
+    if not present.all():
+        log.warning(f"{(~present).sum()} steps at which a field has no value at all are left out")
+    for reader in readers.values():
+        reader.rows = np.flatnonzero(present)
+    return times[chosen][present], readers

@@ -1,0 +1,159 @@
+"""Fitted features: the training steps' scores, and what gives those of other data."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from etesian.analysis.result import Result, Tables
+from etesian.config.definitions import code_named
+from etesian.config.features import FieldFeatures
+from etesian.config.loading import load_node
+from etesian.data.field import Source
+from etesian.data.labelled import times_of
+from etesian.data.sites import Sites
+from etesian.data.times import Times
+from etesian.errors import StudyError
+from etesian.methods.reduction.preparation import spread
+
+
+class Reading(NamedTuple):
+    field: Source
+    steps: np.ndarray
+
+    @property
+    def times(self) -> Times:
+        return self.field.times[self.steps]
+
+
+Readings = Mapping[str, Reading]
+"""By the name of the training field that each stands in for."""
+
+
+class Samples(NamedTuple):
+    values: np.ndarray
+    """Steps × members × features."""
+    is_unusual: np.ndarray
+    """Steps × members: whether more lies outside the features than in any training step."""
+    is_present: np.ndarray
+
+
+class Encoder:
+    """What a method has fitted, read from its dataset."""
+
+    def __init__(self, model: xr.Dataset, settings: Any) -> None:
+        self.model, self.settings = model, settings
+
+    def encode(self, name: str, new: Reading, reference: Reading | None) -> Samples:
+        """One field's part, before scaling. The mean departure of `reference` is removed first."""
+        raise NotImplementedError
+
+    def finished(self, scaled: np.ndarray) -> np.ndarray:
+        return scaled
+
+
+def ordinary(values: np.ndarray) -> Samples:
+    return Samples(values, np.zeros(values.shape[:2], bool), np.isfinite(values).any(axis=-1))
+
+
+class Features(Result):
+    @property
+    def dataset(self) -> xr.Dataset:
+        return self.datasets["features"]
+
+    @property
+    def scores(self) -> np.ndarray:
+        if "scores" not in self.dataset:
+            raise StudyError("these features were saved within a model, without their scores; extract them again")
+        return self.dataset["scores"].values
+
+    @cached_property
+    def times(self) -> Times:
+        return times_of(self.dataset)
+
+    @cached_property
+    def described(self) -> Any:
+        """The settings that name the fields. Features with a focus have those of the features that they weigh."""
+        return load_node("features", "stored", json.loads(self.dataset.attrs["settings"]))
+
+    @cached_property
+    def encoder(self) -> Any:
+        return code_named(self.described.definition.model)(self.dataset, self.described)
+
+    def transform(self, new: Readings, reference: Readings | None = None) -> Samples:
+        """The features of other data, with the training's climatology and scaling."""
+        parts = [self.encoder.encode(name, new[name], (reference or {}).get(name)) for name in self.described.fields]
+        scores = np.concatenate([part.values for part in parts], axis=-1)
+        scaled = (scores - self.dataset["score_shift"].values) / self.dataset["score_divisor"].values
+        return Samples(
+            self.encoder.finished(scaled),
+            np.any([part.is_unusual for part in parts], axis=0),
+            np.all([part.is_present for part in parts], axis=0),
+        )
+
+    def for_applying(self) -> Mapping[str, xr.Dataset]:
+        return {"features": self.dataset.drop_vars(["scores", "inputs"], errors="ignore")}
+
+
+@dataclass(frozen=True)
+class Part:
+    """One field's share of the features."""
+
+    scores: np.ndarray
+    explained: np.ndarray
+    model: dict[str, xr.DataArray]
+    """What the encoder needs."""
+    places: Sites | None = None
+    """Where each feature lies, if it lies anywhere."""
+    divisor: float = 1
+    """For its scores, unless they are balanced with other fields' or rescaled."""
+
+
+def _divisors(settings: FieldFeatures, part: Part) -> np.ndarray:
+    divisor = part.divisor
+    if settings.balance and len(settings.fields) > 1:
+        divisor = float(np.sqrt(np.nanvar(part.scores, axis=0, dtype=float).sum())) or 1
+    return np.full(part.scores.shape[1], divisor, float)
+
+
+def _variance(parts: Mapping[str, Part]) -> pd.DataFrame:
+    rows = [(name, mode, share) for name, part in parts.items() for mode, share in enumerate(part.explained, 1)]
+    table = pd.DataFrame(rows, columns=["field", "mode", "explained"])
+    return table.assign(cumulative=table.groupby("field").explained.cumsum())
+
+
+def joined(
+    settings: FieldFeatures, times: Times, parts: Mapping[str, Part], first: Sites, tables: Tables | None = None
+) -> Features:
+    """The fields' parts side by side, centred and scaled. The `first` field's sites tell the hemisphere."""
+    scores = np.hstack([part.scores for part in parts.values()])
+    if settings.rescale == "none":
+        divisor = np.concatenate([_divisors(settings, part) for part in parts.values()])
+    else:
+        divisor = spread(scores, settings.rescale)
+    shift = scores.min(axis=0) if settings.rescale == "minmax" else np.nanmean(scores, axis=0, dtype=float)
+    scores -= shift
+    scores /= divisor
+    variables: dict[str, Any] = {
+        "scores": (("time", "feature"), scores),
+        "score_shift": ("feature", shift),
+        "score_divisor": ("feature", divisor),
+    }
+    for part in parts.values():
+        variables |= part.model
+    if places := [part.places for part in parts.values() if part.places]:
+        variables["feature_lat"] = ("feature", np.hstack([sites.lat for sites in places]))
+        variables["feature_lon"] = ("feature", np.hstack([sites.lon for sites in places]))
+    labels = [f"{name}_{number + 1}" for name, part in parts.items() for number in range(part.scores.shape[1])]
+    attrs = {
+        "settings": settings.model_dump_json(),
+        "fields": " ".join(settings.fields),
+        "latitude": np.nan_to_num(first.lat).mean(),
+    }
+    dataset = xr.Dataset(variables, {"time": times.coordinate(), "feature": labels}, attrs)
+    return Features(settings, {"variance": _variance(parts), **(tables or {})}, {"features": dataset})

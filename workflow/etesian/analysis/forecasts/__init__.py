@@ -1,0 +1,1 @@
+"""Fields forecast from others through a joint map."""

@@ -1,0 +1,1 @@
+"""Patterns set against events."""

@@ -1,0 +1,63 @@
+"""A classification, with the tables of how its classes behave in time."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from etesian.analysis.patterns.classification import Classification
+from etesian.analysis.result import Result, Tables
+from etesian.config.patterns import BasePatterns, TablePatterns
+from etesian.data.labelled import long_table, one_row
+from etesian.methods.statistics import behaviour
+from etesian.methods.statistics.contingency import ratio
+
+
+class Patterns(Result):
+    @cached_property
+    def classification(self) -> Classification:
+        return Classification.of(self.datasets["patterns"])
+
+    @property
+    def fields(self) -> list[str]:
+        """The names of those that it classifies."""
+        return self.datasets["patterns"].attrs.get("fields", "").split()
+
+    def applied_with(self) -> list[tuple[str, str]]:
+        return [(kind, name) for key, kind, name in self.settings.references() if key == "features"]
+
+
+def _behaviour(found: Classification) -> Tables:
+    """An ensemble's members are laid end to end, with a gap between them."""
+    members, count, labels = max(1, len(found.members)), found.count, found.labels.ravel()
+    joined, months, years = (np.tile(steps, members) for steps in (found.times.joined, found.times.month, found.years))
+    numbers, moves = np.arange(1, count + 1), behaviour.transitions(labels, joined, count)
+    chances = ratio(moves, moves.sum(axis=1, keepdims=True))
+    tables = {
+        "persistence": pd.DataFrame({"pattern": numbers, **behaviour.persistence(labels, joined, count)}),
+        "transitions": long_table({"from": numbers, "to": numbers}, steps=moves, probability=chances),
+    }
+    for key, groups in (("month", months), ("year", years)):
+        keys, steps = behaviour.counts_by(labels, groups, count)
+        shares = steps / steps.sum(axis=1, keepdims=True)
+        tables[f"{key}ly"] = long_table({key: keys, "pattern": numbers}, steps=steps, frequency=shares)
+    whole = np.isin(keys, behaviour.whole_years(years))
+    slope, low, high = behaviour.trends(keys[whole] / 10, shares[whole])
+    return tables | {"trends": pd.DataFrame({"pattern": numbers, "per_decade": slope, "low": low, "high": high})}
+
+
+def patterns_of(
+    settings: BasePatterns, found: Classification, quality: Mapping[str, float], tables: Tables
+) -> Patterns:
+    """`quality` and `tables` are what the method adds to those of every classification."""
+    sizes = {"classes": found.count, "empty": found.count - len(np.unique(found.labels)), "steps": found.labels.size}
+    usual = {"labels": found.table(), "quality": one_row({**sizes, **quality}), **_behaviour(found)}
+    return Patterns(settings, usual | tables, {"patterns": found.dataset()})
+
+
+def as_given(settings: TablePatterns, given: Any) -> Patterns:
+    """From a `Catalogue`."""
+    found = Classification(given.times, given.labels, given.names, given.times.season_years())
+    return patterns_of(settings, found, {}, {})

@@ -1,0 +1,31 @@
+"""What every analysis returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from etesian.config.base import Inputs
+
+Tables = dict[str, pd.DataFrame]
+
+
+@dataclass(eq=False)
+class Result:
+    """Tables and datasets, as the files of the same names hold them. Times are text, or seconds."""
+
+    settings: Any
+    tables: Mapping[str, pd.DataFrame]
+    datasets: Mapping[str, xr.Dataset]
+    inputs: Inputs = field(default_factory=dict, kw_only=True)
+    """What its settings name."""
+
+    def applied_with(self) -> list[tuple[str, str]]:
+        """The kinds and names of the inputs that it needs to be applied to other data."""
+        return []
+
+    def for_applying(self) -> Mapping[str, xr.Dataset]:
+        """Its datasets, without what is large and only describes the training steps."""
+        return self.datasets

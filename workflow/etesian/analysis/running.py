@@ -1,0 +1,47 @@
+"""The one way into the analysis, for the workflow and for Python."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from etesian.analysis.result import Result
+from etesian.config.base import Inputs, Node
+from etesian.config.definitions import code_named
+from etesian.errors import StudyError
+from etesian.methods.events.exceedances import Exceedances
+from etesian.methods.numerics.parallel import one_blas_thread
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """Room for what need not fit in memory."""
+
+    name: str
+    keep: Callable[[Iterable[Exceedances]], Sequence[Exceedances]]
+    """Takes the blocks of an event record as they come."""
+    scratch: Path
+    """A folder, made on use. A training that finds its checkpoint there goes on from it."""
+
+
+def refuse_members(name: str, members: list[str]) -> None:
+    if members:
+        raise StudyError(f"'{name}' has {len(members)} ensemble members; pick one with the field's select key")
+
+
+def analyse(settings: Node, inputs: Inputs, workspace: Workspace | None, given: Any = None) -> Result:
+    """`given` is the content of the user's own file, for a method that reads one."""
+    method, arguments = settings.definition, settings.arguments(inputs)
+    if not method.takes_ensembles:
+        for name, field in inputs.get("fields", {}).items():
+            refuse_members(name, field.meta.members)
+        for name, patterns in inputs.get("patterns", {}).items():
+            refuse_members(name, patterns.classification.members)
+    if method.needs_workspace:
+        arguments["workspace"] = workspace
+    if method.reader:
+        arguments["given"] = given
+    with one_blas_thread():
+        result = code_named(method.code)(settings, **arguments)
+    result.inputs = inputs
+    return result

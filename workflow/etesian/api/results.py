@@ -1,0 +1,180 @@
+"""What the Python functions return: tables, maps, figures and a summary."""
+
+import html
+import tempfile
+from collections.abc import Mapping
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, ClassVar
+
+import pandas as pd
+import xarray as xr
+
+from etesian.api.presenting import calendar_of, decoded, figures, with_dates
+from etesian.errors import suggest
+from etesian.storage.result_files import as_read, write_files
+from etesian.support.lazy import LazyMapping
+
+SHOWN_ROWS = 12
+
+
+class Result:
+    """One node's results. Each table and dataset is an attribute, named as its file is in the workflow.
+
+    Attributes
+    ----------
+    name : str
+    tables : mapping of DataFrames
+    datasets : mapping of Datasets
+        Where a table has the same name, the attribute for the dataset ends in ``_nc``.
+    """
+
+    kind: ClassVar[str]
+    main_table: ClassVar[str]
+    main_maps: ClassVar[str] = ""
+
+    def __init__(self, name: str, content: Any, is_synthetic: bool) -> None:
+        self.name, self.content, self.is_synthetic = name, content, is_synthetic
+
+    def complete(self) -> Any:
+        """The analysis' own result, with whatever is only computed on use."""
+        return self.content
+
+    @cached_property
+    def _calendar(self) -> str:
+        return calendar_of(self.content.datasets.values())
+
+    def _table(self, name: str) -> pd.DataFrame:
+        tables = self.content.tables if name in self.content.tables else self.complete().tables
+        return with_dates(as_read(tables[name]), self._calendar)
+
+    def _dataset(self, name: str) -> xr.Dataset:
+        datasets = self.content.datasets if name in self.content.datasets else self.complete().datasets
+        return decoded(datasets[name])
+
+    @property
+    def tables(self) -> Mapping[str, pd.DataFrame]:
+        return LazyMapping({name: partial(self._table, name) for name in self.complete().tables})
+
+    @property
+    def datasets(self) -> Mapping[str, xr.Dataset]:
+        return LazyMapping({name: partial(self._dataset, name) for name in self.complete().datasets})
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The main table."""
+        return self._table(self.main_table)
+
+    @property
+    def maps(self) -> xr.Dataset:
+        """The main dataset."""
+        if not self.main_maps:
+            raise AttributeError("maps")
+        return self._dataset(self.main_maps)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """With the defaults filled in, as a config would hold them."""
+        return self.content.settings.model_dump(mode="json") if self.content.settings else {}
+
+    def _entries(self) -> dict[str, Any]:
+        tables = {name: partial(self._table, name) for name in self.content.tables}
+        datasets = {name: partial(self._dataset, name) for name in self.content.datasets}
+        return tables | {f"{name}_nc" if name in tables else name: read for name, read in datasets.items()}
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "content":
+            raise AttributeError(name)
+        if name not in (entries := self._entries()):
+            raise AttributeError(f"'{self.name}' has no '{name}'; {suggest(name, entries)}")
+        return entries[name]()
+
+    def __dir__(self) -> list[str]:
+        return sorted({*super().__dir__(), *self._entries()})
+
+    def plots(self) -> dict[str, Any]:
+        """The report's figures of this result.
+
+        Returns
+        -------
+        dict of matplotlib Figures, by name
+        """
+        content = self.complete()
+        with tempfile.TemporaryDirectory() as folder:
+            write_files(Path(folder), content.tables, content.datasets)
+            return figures(self.kind, Path(folder), self.is_synthetic)
+
+    def headline(self) -> str:
+        """What it is, in a few words."""
+        return f"{len(self.content.tables[self.main_table])} rows"
+
+    def _shown(self) -> pd.DataFrame:
+        return self.table
+
+    def _lines(self) -> tuple[str, str]:
+        label = " (synthetic data)" if self.is_synthetic else ""
+        return f"{type(self).__name__} '{self.name}'{label}: {self.headline()}", f"Has {', '.join(self._entries())}."
+
+    def __repr__(self) -> str:
+        return "\n".join(self._lines())
+
+    def _repr_html_(self) -> str:
+        title, entries = map(html.escape, self._lines())
+        table = self._shown().to_html(index=False, max_rows=SHOWN_ROWS, float_format="{:.3g}".format, na_rep="")
+        return f"<div><p><strong>{title}</strong></p>{table}<p>{entries}</p></div>"
+
+
+class Events(Result):
+    """From `find_events`. ``table`` has the events by month, and ``maps`` each site's threshold, mean and rate."""
+
+    kind, main_table, main_maps = "events", "monthly", "threshold"
+
+    @property
+    def rate(self) -> float:
+        """The share of the observed steps that are events, over all sites by area."""
+        return float(self.content.datasets["threshold"].attrs["event_rate"])
+
+    def headline(self) -> str:
+        record = self.content.record
+        where = f"{record.sites.describe()}; {record.times.span()}"
+        return f"{self.content.settings.in_words()}, at {self.rate:.2%} of the observed steps; {where}"
+
+
+class Regions(Result):
+    """From `find_regions`. ``table`` has each site's region, and ``maps`` the same as a map."""
+
+    kind, main_table, main_maps = "regions", "regions", "regions"
+
+    def headline(self) -> str:
+        return f"{len(self.content.names)} regions of {len(self.table)} sites"
+
+    def _shown(self) -> pd.DataFrame:
+        return self.table.groupby("region", sort=False).size().reset_index(name="sites")
+
+
+class Levels(Result):
+    """From `return_levels`. ``table`` and ``maps`` have each site's levels with their intervals."""
+
+    kind, main_table, main_maps = "levels", "levels", "levels"
+
+    def headline(self) -> str:
+        periods = ", ".join(f"{years:g}" for years in self.content.settings.years)
+        return f"of {self.content.settings.events}, for {periods} years"
+
+
+class Comparison(Result):
+    """From `compare`. ``table`` ranks the models; ``classes`` and ``bias`` have the detail."""
+
+    kind, main_table = "comparisons", "ranking"
+
+    def headline(self) -> str:
+        return f"{', '.join(self.content.settings.models)} against {self.content.settings.patterns}"
+
+
+class Leaderboard(Result):
+    """From `leaderboard`. ``table`` ranks the links, and ``differences`` says which leads are significant."""
+
+    kind, main_table = "leaderboard", "leaderboard"
+
+    def headline(self) -> str:
+        return f"{len(self.table)} links by their skill on held-out years"

@@ -1,0 +1,49 @@
+"""Every type of job: one for each kind of node, and those that serve them."""
+
+from etesian.config.definitions import JobType, Need
+from etesian.config.kinds import KINDS
+
+DOWNLOAD = JobType(
+    stage="download",
+    # The queue at the service decides how long it takes.
+    need=Need(2000, minutes=24 * 60, minutes_each_gb=0, threads=1),
+    loads_late=(),
+)
+FIELD = JobType(
+    stage="fields",
+    need=Need(600, each_thread=900, minutes_each_gb=2),
+    loads_late=("etesian.sources.gridded.files", "etesian.sources.convert", "zarr"),
+)
+REPORT = JobType(
+    stage="report",
+    need=Need(1000, each_site=2, minutes_each_gb=0, threads=1),
+    files="report.html summary.txt",
+    # It shows this directory's provenance, and is quick.
+    is_reusable=False,
+)
+JOB_TYPES: dict[str, JobType] = {
+    "download": DOWNLOAD,
+    "fields": FIELD,
+    **KINDS,
+    "composites": JobType(
+        stage="composites", need=Need(600, each_thread=400, each_site=6), files="composites.nc explained.csv"
+    ),
+    "inventory": JobType(
+        stage="inventory", need=Need(500, minutes_each_gb=0, threads=1), files="fields.csv provenance.json"
+    ),
+    "leaderboard": JobType(
+        stage="leaderboard",
+        need=Need(600, each_site=2, minutes_each_gb=0, threads=1),
+        files="leaderboard.csv differences.csv separation.csv",
+    ),
+    "figures": JobType(
+        stage="figures",
+        need=Need(1000, each_site=6, minutes_each_gb=0.1, threads=1),
+        files="figures.json",
+        optional_files=r"[^/]+\.(png|pdf)",
+        loads_late=("matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf", *JobType.loads_late),
+    ),
+    "report": REPORT,
+}
+OUTPUTS = {name: job_type for name, job_type in JOB_TYPES.items() if job_type.files}
+"""Those that write a folder of results."""

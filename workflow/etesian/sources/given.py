@@ -1,0 +1,27 @@
+"""What a node's settings name, ready for its reader."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from etesian.config.base import Node
+from etesian.config.definitions import code_named
+from etesian.data.field import Source
+from etesian.planning.user_files import user_files
+
+
+@dataclass(frozen=True)
+class Given:
+    files: Mapping[str, list[str]] = field(default_factory=dict)
+    """The user's, by the key that names them."""
+    downloads: list[str] = field(default_factory=list)
+    fields: Mapping[str, Source] = field(default_factory=dict)
+    scratch: Path | None = None
+    """For a reading of which nothing lasts: where to unpack archives. The files' states are then not taken."""
+
+
+def content_of(settings: Node) -> Any:
+    """What the user's file holds, for a method that reads one."""
+    reader = settings.definition.reader
+    return code_named(reader)(user_files(settings)["path"][0], settings) if reader else None

@@ -1,0 +1,74 @@
+"""An event record as an .npz archive, written and read block by block."""
+
+import zipfile
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from etesian.data.event_record import EventRecord
+from etesian.data.sites import Sites
+from etesian.data.times import Times
+from etesian.errors import check_format
+from etesian.methods.events.exceedances import Exceedances
+
+FILE, FORMAT = "record.npz", 1
+
+
+class StoredBlocks(Sequence):
+    def __init__(self, path: Path, length: int) -> None:
+        self.path, self.length = path.absolute(), length
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, number: Any) -> Any:
+        number = range(self.length)[number]
+        with np.load(self.path) as archive:
+            return Exceedances(*(archive[f"{key.name}_{number}"] for key in fields(Exceedances)))
+
+
+def _put(archive: zipfile.ZipFile, arrays: Mapping[str, Any]) -> None:
+    for name, values in arrays.items():
+        archive.compression = zipfile.ZIP_DEFLATED if name.startswith("missing") else zipfile.ZIP_STORED
+        with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+            np.lib.format.write_array(member, np.asarray(values), allow_pickle=False)
+
+
+def store_blocks(folder: Path, blocks: Iterable[Exceedances]) -> StoredBlocks:
+    length = 0
+    with zipfile.ZipFile(folder / FILE, "w", compresslevel=1) as archive:
+        for block in blocks:
+            _put(archive, {f"{key.name}_{length}": getattr(block, key.name) for key in fields(block)})
+            length += 1
+    return StoredBlocks(folder / FILE, length)
+
+
+def store_index(folder: Path, record: EventRecord) -> None:
+    """Completes the archive that `store_blocks` began."""
+    index = {
+        "format": FORMAT,
+        "calendar": record.times.calendar,
+        "units": record.units,
+        "kind": record.kind or "",
+        "counts": record.counts,
+        "edges": record.edges,
+    }
+    with zipfile.ZipFile(folder / FILE, "a") as archive:
+        _put(archive, index | record.times.arrays() | record.sites.arrays())
+
+
+def read_record(folder: Path) -> EventRecord:
+    with np.load(folder / FILE) as archive:
+        check_format(folder / FILE, int(archive.get("format", 1)), FORMAT)
+        return EventRecord(
+            times=Times(archive["time"], str(archive["calendar"]), archive.get("spans")),
+            sites=Sites.from_arrays(archive),
+            units=str(archive["units"]),
+            kind=str(archive.get("kind", "")) or None,
+            counts=archive["counts"],
+            edges=archive["edges"],
+            blocks=StoredBlocks(folder / FILE, len(archive["edges"]) - 1),
+        )
