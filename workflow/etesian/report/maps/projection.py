@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyproj
@@ -42,6 +43,7 @@ class Projection:
 
     @cached_property
     def _proj(self) -> pyproj.Proj:
+        shape: dict[str, Any]
         if self.is_polar:
             shape = {"proj": "stere", "lat_0": 90 * self.cone, "lat_ts": self.lat}
         elif self.cone:
@@ -52,5 +54,6 @@ class Projection:
         return pyproj.Proj(**shape, R=np.degrees(1), over=True)
 
     def __call__(self, lon: np.ndarray, lat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        x, y = self._proj(*np.broadcast_arrays(lon - self.lon, np.clip(lat, -89.99, 89.99)))
+        east, north = np.broadcast_arrays(lon - self.lon, np.clip(lat, -89.99, 89.99))
+        x, y = self._proj(east, north)
         return np.asarray(x), np.asarray(y)
