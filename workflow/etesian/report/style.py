@@ -58,6 +58,11 @@ def shown(values: np.ndarray, units: str, difference: bool = False) -> tuple[np.
     return values * factor + (0 if difference else offset), label
 
 
+def shown_units(units: str) -> str:
+    _, label = shown(np.zeros(1), units)
+    return label
+
+
 def labelled(what: str, units: str) -> str:
     return f"{what} ({units})" if units else what
 

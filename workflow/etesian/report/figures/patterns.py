@@ -19,6 +19,7 @@ from etesian.report.style import (
     labelled,
     month_labels,
     shown,
+    shown_units,
 )
 from etesian.storage.result_files import read_csv, read_netcdf
 
@@ -51,7 +52,7 @@ def patterns(folder: Path) -> Iterator[Drawing]:
     legend = read_netcdf(folder / "patterns.nc")
     titles, columns = pattern_panels(legend)
     names = composites.attrs["fields"].split()
-    pressures = [name for name in names if shown(np.zeros(1), composites[name].units)[1] == "hPa"]
+    pressures = [name for name in names if shown_units(composites[name].units) == "hPa"]
     for name in names:
         anomaly, sites = off_sites(composites[f"{name}_anomaly"])
         if not is_mappable(sites) or np.isnan(anomaly).all():

@@ -16,6 +16,7 @@ from etesian.report.style import (
     month_labels,
     plain_logarithms,
     shown,
+    shown_units,
     whole_ticks,
 )
 from etesian.storage.result_files import read_csv
@@ -50,9 +51,9 @@ def spell_patterns(folder: Path, names: list[str]) -> Iterator[Drawing]:
     shares, values = read_csv(folder / "by_length.csv"), read_csv(folder / "values.csv")
     figure, (held, spread) = charts(2, 2.8)
     ranked = shares[shares.at_least_hours == 0].sort_values("share", ascending=False, kind="stable").pattern
-    # Values of earlier releases have no units.
+    # Format 1 allows a table without units, as release 0.1.0 stored it.
     units = values.set_index("series").get("units", pd.Series()).dropna().to_dict()
-    label_of = {name: labelled(f" {name}", shown(np.zeros(1), units.get(name, ""))[1]) for name in values.series}
+    label_of = {name: labelled(f" {name}", shown_units(units.get(name, ""))) for name in values.series}
     totals = shares.groupby("at_least_hours").steps.sum().drop_duplicates()
     for hours, rows in shares[shares.at_least_hours.isin(totals.index)].groupby("at_least_hours"):
         label = f"at least {hours:g} h" if hours else "all spells"
