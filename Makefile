@@ -1,7 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
-.PHONY: setup torch demo test test-lowest test-newest lint benchmarks
+.PHONY: setup torch demo test test-slow test-lowest test-newest lint benchmarks
 
 setup: .venv/installed
 
@@ -19,9 +19,12 @@ demo: setup
 	$(BIN)/snakemake --cores all --quiet rules
 
 test: setup
-	$(BIN)/pytest -q -n auto --dist worksteal
+	$(BIN)/pytest -q -n auto --dist worksteal -m 'not slow'
 
-# The tests with the oldest and the newest libraries that pyproject.toml allows, each in an environment of its own.
+test-slow: setup
+	$(BIN)/pytest -q -n auto --dist worksteal -m slow
+
+# All tests with the oldest and the newest libraries that pyproject.toml allows, each in an environment of its own.
 test-lowest: RESOLUTION = lowest-direct
 test-newest: RESOLUTION = highest
 test-lowest test-newest: test-%: setup

@@ -36,6 +36,7 @@ def test_the_rearranged_network_trains_as_the_plain_one():
     np.testing.assert_allclose([ours.step(images.__getitem__, np.arange(80)) for _ in range(4)], theirs, rtol=1e-3)
 
 
+@pytest.mark.slow
 def test_ten_seeds_give_no_dead_bottleneck():
     images, numbers = waves(256, (9, 13)), np.arange(256)
     for seed in range(10):
@@ -50,6 +51,7 @@ def encoded(**settings):
     return {"name": "test", "fields": {"p": synthetic(shape=[11, 18], end=2002)}, "features": features}
 
 
+@pytest.mark.slow
 def test_a_killed_training_resumes_to_the_same_result_on_other_cores():
     run(encoded() | {"features": {}})
     (job,) = Plan(load_study(encoded())).jobs("features")
@@ -85,6 +87,7 @@ def test_without_torch_the_message_says_what_to_install():
     )
 
 
+@pytest.mark.slow
 def test_the_drought_study_recovers_planted_dark_calms():
     config = trial("dunkelflaute") | {"name": "test"}
     config["patterns"] = {
@@ -111,6 +114,7 @@ def test_the_drought_study_recovers_planted_dark_calms():
     assert same.all() and not result("patterns/denmark/labels.csv").equals(result("patterns/belgium/labels.csv"))
 
 
+@pytest.mark.slow
 def test_the_network_learns_real_pressure(data):
     field = {"source": "files", "path": str(data / "ncep/slp_2001_2010.nc"), "variable": "slp", "units": "hPa"}
     run(encoded(epochs=6) | {"fields": {"p": field}})

@@ -98,6 +98,7 @@ def test_groups_serve_in_links_and_directions_give_components():
     assert np.nanmean(load(config["fields"]["u"], **fields)[1][:, 14:26]) < -2
 
 
+@pytest.mark.slow
 def test_spanish_stations_hold_across_seeds(data):
     config, found = yaml.safe_load(study_text(data, "spanish-stations")) | {"name": "test"}, []
     config["regions"]["groups"]["generations"] = 0

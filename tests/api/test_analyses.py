@@ -236,3 +236,53 @@ def test_results_show_themselves_and_say_that_they_are_synthetic():
     assert "synthetic data" in repr(features) and "synthetic" not in repr(etesian.find_events(frame, above=1))
     figure = features.plots()["variance"]
     assert [text.get_text() for text in figure.texts] == ["synthetic data"] and figure._repr_png_()[1:4] == b"PNG"
+
+
+def six_hourly_rain():
+    ends = pd.date_range("2001-01-01 06:00", periods=40, freq="6h")
+    return saved(point(np.ones(40), ends, bounds=(ends - pd.Timedelta("6h"), ends), cell_methods="time: sum"))["path"]
+
+
+def test_spans_follow_an_arrays_times_or_are_asked_for():
+    opened = xr.open_dataset(six_hourly_rain())
+    rain = etesian.field(opened[["x"]]).data
+    later = etesian.field(rain.assign_coords(time=rain.time + np.timedelta64(2, "D")), units="mm/day").data
+    assert rain.time[0] == DAYS[0] and later.time[0] == DAYS[2] and (later == 4).all()
+    with pytest.raises(StudyError, match="no longer have the step"):
+        etesian.field(rain.coarsen(time=4).sum())
+
+
+def test_arrays_as_a_notebook_leaves_them():
+    array = (grid(times=400).x * 3 + 10).assign_attrs(units="m/s", valid_range=[0, 20])
+    expected = array.quantile(0.98, "time")
+    array.to_netcdf("x.nc", encoding={"x": {"dtype": "i2", "scale_factor": 0.001, "_FillValue": -32000}})
+    for way in (array.stack(z=["lat", "lon"]), array.rename("lat"), xr.open_dataset("x.nc", decode_cf=False).x):
+        np.testing.assert_allclose(etesian.find_events(way, above="p98").maps.threshold, expected, atol=0.3)
+    scaled = etesian.field(array * 3.6, source_units="km/h")
+    np.testing.assert_allclose(etesian.find_events(scaled, above="p98").maps.threshold, 3.6 * expected, rtol=1e-5)
+    assert etesian.find_events(array > 10, above=array.min() * 0).rate == pytest.approx(0.5, abs=0.03)
+    with pytest.raises(StudyError, match="zonal mean"):
+        etesian.field(array.mean("lon"))
+
+
+def test_pandas_own_ways_of_dating_and_naming():
+    frame = stations().rename(columns={"b": "rain"})
+    np.testing.assert_allclose(etesian.field(frame, variable="rain").data.squeeze(), frame.rain, rtol=1e-6)
+    assert etesian.field(frame.rain.replace(frame.rain.max(), np.inf)).record["highest"] < frame.rain.max()
+    assert (
+        etesian.field(frame.rain.tz_localize("Europe/Madrid").rename_axis("time").to_xarray()).data.time[0] == DAYS[0]
+    )
+    with pytest.raises(StudyError, match="to_period"):
+        etesian.field(frame.resample("W").mean())
+    gales = etesian.find_events(weather("wind_speed", shape=[1, 1]), above="p80")
+    starts, ends = (pd.Series(np.arange(16) % 3, pd.date_range("2001", periods=16, freq=f)) for f in ("QS", "QE"))
+    pd.testing.assert_frame_equal(etesian.link(ends, gales).table, etesian.link(starts, gales).table)
+
+
+def test_a_masked_model_is_compared_where_it_has_values():
+    pressure, warmth = weather(), weather("temperature").data.load()
+    patterns = etesian.classify(etesian.extract_features(pressure, modes=3), method="kmeans", k=2, stability=0)
+    model = {"the same": {"fields": {"pressure": pressure}, "target": warmth.where(warmth.lat > 45)}}
+    cold = etesian.find_events(warmth, below="p10", area_mean=True)
+    table = etesian.compare(patterns, model, events=cold).table
+    assert table.mean_bias.item() == 0 == table.event_rate_bias.item()

@@ -95,3 +95,24 @@ def test_a_model_that_release_0_2_0_stored_predicts():
     patterns.save("model.nc")
     predicted = etesian.load("model.nc").predict({name: fields[name] for name in patterns.content.fields})
     assert predicted.labels.equals(patterns.labels)
+
+
+def test_new_fields_must_be_like_the_trainings(caplog):
+    array = grid(times=800).x.expand_dims(level=[500, 850])
+    features = etesian.extract_features({"z": etesian.field(array, level=500, rolling="5d")}, modes=3)
+    with pytest.raises(etesian.StudyError, match="850 hPa"):
+        features.transform(array.sel(level=850))
+    with pytest.raises(etesian.StudyError, match="step every month"):
+        features.transform(array.sel(level=500).resample(time="MS").mean())
+    caplog.clear()
+    features.transform(etesian.field(array, level=500, rolling="120h").data)
+    assert "give both the same" not in caplog.text
+    features.transform(array.sel(level=500))
+    assert "had rolling: 120h" in caplog.text
+
+
+def test_stations_are_known_by_their_names():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(90, 4)), pd.date_range("2001", periods=90), list("abcd"))
+    sites = pd.DataFrame({"lat": [1, 2, 3], "lon": 0}, list("abd"))
+    features = etesian.extract_features(etesian.field(frame[list("abd")], sites=sites), modes=2)
+    np.testing.assert_allclose(features.transform(frame.iloc[:, ::-1]), features.scores, atol=1e-5)

@@ -17,6 +17,7 @@ from support.in_python import assert_same_results, in_python
 from support.real_studies import HELD_OUT_CASES, held_out, iberian_cold, study_text
 
 
+@pytest.mark.slow
 def test_iberia_gusts_agrees_with_a_plain_calculation(data):
     Path("study.yaml").write_text(study_text(data, "iberia-gusts"))
     snakemake("study.yaml")
@@ -112,6 +113,7 @@ def as_a_notebook_has_it(name, settings):
 
 
 @pytest.mark.parametrize("name", ["belgian-droughts", "iberia-gusts", "iberia-skill", "spanish-stations"])
+@pytest.mark.slow
 def test_python_and_the_workflow_give_equal_tables(data, name):
     config = yaml.safe_load(study_text(data, name))
     for node in config.get("patterns", {}).values():

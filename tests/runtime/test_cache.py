@@ -47,6 +47,7 @@ def study_on_a_file(change=0):
     return config
 
 
+@pytest.mark.slow
 def test_snakemake_serves_a_second_directory_from_the_cache(shared, monkeypatch):
     monkeypatch.setenv("SNAKEMAKE_OUTPUT_CACHE", str(shared))
     first, second = (snakemake(small_study(), LINK, "--cache", "--directory", name) for name in "ab")

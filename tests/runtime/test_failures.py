@@ -32,6 +32,7 @@ def launch(job, **options):
     return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options)
 
 
+@pytest.mark.slow
 def test_runs_that_are_killed_need_no_unlock_and_end_in_the_unbroken_results(tmp_path):
     run(small_study())
     command = snakemake_command(

@@ -224,6 +224,7 @@ def test_an_end_beyond_era5_is_refused():
         load(era5(end=date.today().year + 1))
 
 
+@pytest.mark.slow
 def test_a_killed_run_takes_up_its_queued_requests(cds):
     config = {"name": "test", "fields": {"p": era5(end=2004, hours=[6])}}
     cds.queued = True

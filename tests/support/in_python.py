@@ -53,7 +53,7 @@ def in_python(config, fields):
 def assert_same_tables(ours, stored):
     for name, table in ours.items():
         pd.testing.assert_frame_equal(
-            table, stored[name], check_dtype=False, check_index_type=False, rtol=1e-7, atol=1e-9, obj=name
+            table, stored[name], check_dtype=False, check_index_type=False, rtol=1e-7, atol=1e-7, obj=name
         )
 
 

@@ -47,6 +47,7 @@ def write_the_readmes_files():
     Path("stations.csv").write_text("station,lat,lon\na,30,-20\nb,30,5\nc,30,30\n")
 
 
+@pytest.mark.slow
 def test_the_notebook_runs_and_shows_its_figures():
     notebook = nbformat.read(ROOT / "docs/notebook.ipynb", 4)
     NotebookClient(notebook, timeout=300).execute()
@@ -54,6 +55,7 @@ def test_the_notebook_runs_and_shows_its_figures():
     assert shown.count("image/png") >= 3 and shown.count("text/html") >= 5
 
 
+@pytest.mark.slow
 def test_the_tutorial_runs_the_readmes_study():
     write_the_readmes_files()
     (text,), tutorial = blocks(ROOT / "README.md", "yaml"), ROOT / "docs/tutorial.md"

@@ -12,6 +12,7 @@ from support.histories import NODES, alternatives, settings_class
 
 
 @pytest.mark.parametrize("first_seed", [0, 2])
+@pytest.mark.slow
 def test_random_histories(first_seed):
     # In a process of its own, since the histories fork.
     command = [sys.executable, "-m", "support.histories", str(first_seed), str(first_seed + 1)]

@@ -8,6 +8,7 @@ import tarfile
 import zipfile
 from pathlib import Path
 
+import pytest
 import yaml
 
 from support.helpers import ROOT, synthetic
@@ -19,6 +20,7 @@ def build(kind, source):
     return next(Path(kind).iterdir())
 
 
+@pytest.mark.slow
 def test_a_wheel_built_from_the_sdist_gives_a_report():
     with tarfile.open(build("sdist", ROOT)) as sdist:
         sdist.extractall("source", filter="data")

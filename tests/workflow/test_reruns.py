@@ -103,6 +103,7 @@ def test_any_edit_is_noticed_under_the_old_size_and_time(limit, monkeypatch, tmp
         assert result("events/e/threshold.nc")["mean"].max() == value
 
 
+@pytest.mark.slow
 def test_one_file_can_be_asked_for():
     config = clustered(3)
     config["patterns"]["new"] = {"method": "assign", "patterns": "p", "fields": {"mslp": "mslp"}}
@@ -155,6 +156,7 @@ def test_a_damaged_result_is_never_read_and_is_made_again():
     assert tables() == expected and len(pd.read_csv(next(Path("resources/retired").rglob("table.edited-*.csv")))) == 1
 
 
+@pytest.mark.slow
 def test_a_failed_run_leaves_no_unmarked_report():
     config = {"name": "test", "fields": {"w": synthetic(shape=[1, 1])}, "events": {"e": {"field": "w", "above": "p9"}}}
     report, outdated = Path("results/test/report.html"), Path("results/test/report.outdated.html")
@@ -226,6 +228,7 @@ def test_a_users_copies_edits_and_inputs_among_the_results_are_never_lost():
     assert result("patterns/again/labels.csv").pattern.tolist() == pd.read_csv(LABELS).pattern.tolist()
 
 
+@pytest.mark.slow
 def test_an_input_that_a_users_rule_remakes_never_leaves_stale_results():
     config = {"name": "test", "fields": {"x": series([1, 2, 3, 4], pd.date_range("2001", periods=4))}}
     Path("Own").write_text(

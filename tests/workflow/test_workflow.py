@@ -46,6 +46,7 @@ def times_of(pattern):
     return {path: path.stat().st_mtime_ns for path in Path().glob(pattern)}
 
 
+@pytest.mark.slow
 def test_only_what_changed_reruns():
     base = small_study(title="Quotes ' and {braces} and $(touch hacked) <script>")
     snakemake(base)

@@ -1,5 +1,6 @@
 """Climate models against a reference: how often each class comes, and what weather it brings."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from etesian.analysis.events.finding import counted_steps, scan
+from etesian.analysis.events.finding import Block, counted_steps, scan
 from etesian.analysis.events.result import Events
 from etesian.analysis.patterns.assignment import assigned
 from etesian.analysis.patterns.classification import Classification
@@ -25,6 +26,7 @@ from etesian.methods.statistics.contingency import Counts, ratio
 from etesian.sources.derived.mapped import regridded
 from etesian.sources.derived.means import mean_series, sites_with_data
 
+log = logging.getLogger(__name__)
 PARTS = ("bias", "circulation", "within")
 BIAS_COLUMNS = ["model", "quantity", "part", "value", "low", "high"]
 
@@ -56,32 +58,38 @@ class Run:
         return yearly_counts(counts, labels, patterns.count, years, is_used)
 
 
-def _mean_like(field: Source, reference: Source) -> MemoryField:
-    """The field's mean over the reference's sites, in the reference's units."""
-    if (field.times.step < DAY) != (reference.times.step < DAY):
+def _means(reference: Source, model: Source) -> Sides[MemoryField]:
+    """Over the reference's sites that both have, and in its units."""
+    if (model.times.step < DAY) != (reference.times.step < DAY):
         raise StudyError("one target is daily and the other is not; give both the same daily setting")
-    factor, offset = conversion(field.meta.units, reference.meta.units)
-    if np.isnan(reference.sites.lat).any() or len(field.sites) == 1:
-        mean = mean_series(field, field.sites.area)
+    if bool(model.meta.units) != bool(reference.meta.units):
+        raise StudyError("one target states its units and the other none; give it units")
+    factor, offset = conversion(model.meta.units, reference.meta.units)
+    weights = reference.sites.area * sites_with_data(reference, reference.sites.area)
+    if np.isnan(reference.sites.lat).any() or len(model.sites) == 1:
+        mean = mean_series(model, model.sites.area)
     else:
-        weights = reference.sites.area * sites_with_data(reference, reference.sites.area)
-        mean = mean_series(regridded(field, reference.sites), weights)
-    return MemoryField(mean.values * np.float64(factor) + offset, mean.times, mean.sites, reference.meta)
+        model = regridded(model, reference.sites)
+        shared = weights * sites_with_data(model, weights)
+        if (lost := 1 - shared.sum() / weights.sum()) > 0:
+            log.warning(f"a model's target lacks {lost:.0%} of the reference's area; both are averaged over the rest")
+        mean, weights = mean_series(model, shared), shared
+    modelled = MemoryField(mean.values * np.float64(factor) + offset, mean.times, mean.sites, reference.meta)
+    return Sides(mean_series(reference, weights), modelled)
 
 
-def _indicator(series: MemoryField, rule: EventsNode, threshold: float | None) -> MemoryField:
-    """1 for an event and 0 for none, beyond `threshold` or else the series' own."""
-    (block,), times = scan(series, rule, threshold), series.times[counted_steps(series, rule)]
-    found = block.events.on_each_step(len(times))
-    return MemoryField(np.where(found.observed, found.events, np.nan), times, series.sites, series.meta)
+def _indicators(settings: ComparisonsNode, rule: EventsNode, means: Sides[MemoryField]) -> Sides[MemoryField]:
+    """1 for an event and 0 for none."""
 
+    def indicator(series: MemoryField, block: Block) -> MemoryField:
+        times = series.times[counted_steps(series, rule)]
+        found = block.events.on_each_step(len(times))
+        return MemoryField(np.where(found.observed, found.events, np.nan), times, series.sites, series.meta)
 
-def _indicators(settings: ComparisonsNode, events: Events, means: Sides[MemoryField]) -> Sides:
-    threshold = events.threshold.item() if events.settings.percentile else None
-    return Sides(
-        _indicator(means.reference, events.settings, threshold),
-        _indicator(means.model, events.settings, None if settings.threshold == "own" else threshold),
-    )
+    (observed,) = scan(means.reference, rule)
+    is_shared = rule.percentile and settings.threshold == "reference"
+    (modelled,) = scan(means.model, rule, observed.threshold.item() if is_shared else None)
+    return Sides(indicator(means.reference, observed), indicator(means.model, modelled))
 
 
 def _used_steps(settings: ComparisonsNode, records: list[Times]) -> list[np.ndarray]:
@@ -148,16 +156,16 @@ def compare(
         if len(events.record.sites) > 1 or not events.settings.is_plain:
             raise StudyError(f"'{settings.events}' must be plain events of a single series; give them area_mean: true")
         target = events.source
-    reference, observed, models = patterns.classification, _mean_like(target, target) if target else None, []
+    reference, models = patterns.classification, []
     for name, model in settings.models.items():
         circulation = {trained: fields[new] for trained, new in model.fields.items()}
         found = assigned(settings.assignment(name), patterns, circulation).classification
         runs = Sides(*map(Run, (reference, found), _used_steps(settings, [reference.times, found.times]), strict=True))
         quantities = {}
-        if target and observed and model.target:
-            quantities["mean"] = Sides(observed, _mean_like(fields[model.target], target))
+        if target and model.target:
+            quantities["mean"] = _means(target, fields[model.target])
             if events:
-                quantities["event_rate"] = _indicators(settings, events, quantities["mean"])
+                quantities["event_rate"] = _indicators(settings, events.settings, quantities["mean"])
         models.append(_compared(name, runs, quantities))
 
     ranking = pd.DataFrame([model.ranking for model in models])

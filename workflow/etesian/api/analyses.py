@@ -30,10 +30,14 @@ from etesian.errors import StudyError
 class Sweep(Mapping[str, Patterns]):
     """From `classify` with a list of sizes: a classification for each, by name. `link` picks the best."""
 
+    is_one_node = True
+
     def __init__(self, name: str, candidates: dict[str, Patterns]) -> None:
         self.name, self._candidates = name, candidates
 
     def __getitem__(self, name: str) -> Patterns:
+        if name not in self._candidates:
+            raise KeyError(f"the sweep has no {name!r}; choose from {list(self)}")
         return self._candidates[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -68,6 +72,8 @@ def _as_input(kind: str, thing: Any, fallback: str) -> Any:
         thing = load(thing.path)
     if kind == "patterns" and isinstance(thing, pd.Series | xr.DataArray):
         return _of_labels(thing, as_name(thing.name or "") or "labels", {})
+    if kind == "patterns" and isinstance(thing, pd.DataFrame):
+        raise StudyError("patterns cannot be a table; give the classification itself, or a Series of labels by time")
     if isinstance(thing, Sweep):
         raise StudyError(f"'{thing.name}' is a sweep; pick one of {list(thing)}")
     if not isinstance(thing, CLASSES[kind]):
@@ -355,7 +361,7 @@ def compare(patterns: Any, models: Mapping[str, Any], *, name: str = "comparison
         named = {**model, "fields": call.standing_in(model["fields"], f"{label}_")}
         if model.get("target") is not None:
             named["target"] = call.add("fields", model["target"], as_name(f"{label}_target"))
-        keywords["models"][label] = named
+        keywords["models"][as_name(label)] = named
     return solved(Comparison, name, keywords, call)
 
 

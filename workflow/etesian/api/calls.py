@@ -8,6 +8,7 @@ from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from etesian.config.base import models_in
 from etesian.config.kinds import NODE_TYPES
@@ -22,7 +23,7 @@ def plain(value: Any) -> Any:
     """As YAML would give it."""
     if isinstance(value, Mapping):
         return {plain(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | set | range | np.ndarray | pd.Index):
+    if isinstance(value, list | tuple | set | range | np.ndarray | pd.Index) and getattr(value, "ndim", 1):
         return [plain(item) for item in value]
     if isinstance(value, date | np.datetime64):
         return pd.Timestamp(value).isoformat().removesuffix("T00:00:00")
@@ -30,7 +31,7 @@ def plain(value: Any) -> Any:
         return f"{pd.Timedelta(value).total_seconds():.0f}s"
     if isinstance(value, PathLike):
         return fspath(value)
-    return value.item() if isinstance(value, np.generic) else value
+    return value.item() if getattr(value, "ndim", None) == 0 else value
 
 
 def keys_that_refer(kind: str, keywords: Mapping[str, Any]) -> Mapping[str, str]:
@@ -62,15 +63,17 @@ class Call:
 
     def names(self, kind: str, things: Any, fallback: str) -> Any:
         """One name for one object, and a list for several. A mapping's keys are their names."""
-        if isinstance(things, Mapping) and not hasattr(things, "path") and not hasattr(things, "data_vars"):
-            return [self.add(kind, thing, str(name)) for name, thing in things.items()]
+        if isinstance(things, Mapping) and not (
+            isinstance(things, xr.Dataset) or getattr(things, "is_one_node", False)
+        ):
+            return [self.add(kind, thing, as_name(name)) for name, thing in things.items()]
         if isinstance(things, list | tuple):
             return [self.add(kind, thing, fallback=fallback) for thing in things]
         return self.add(kind, things, fallback=fallback)
 
     def standing_in(self, things: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
         """For new fields, by the names of those that they stand in for."""
-        return {str(name): self.add("fields", thing, as_name(f"{prefix}{name}")) for name, thing in things.items()}
+        return {as_name(name): self.add("fields", thing, as_name(f"{prefix}{name}")) for name, thing in things.items()}
 
     def named(self, kind: str, keywords: Mapping[str, Any]) -> dict[str, Any]:
         refers = keys_that_refer(kind, keywords)

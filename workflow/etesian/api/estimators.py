@@ -1,6 +1,6 @@
 """The workflow's methods as scikit-learn estimators, for arrays and DataArrays.
 
-A DataArray's samples run along `time`, or else along its first dimension; the others are flattened.
+A DataArray's samples run along its time, or else along its first dimension; the others are flattened.
 """
 
 from collections.abc import Iterable
@@ -24,7 +24,8 @@ _TRAINING_KEYS = ("steps", "sigma", "sigma_end", "learning_rate", "learning_rate
 
 
 def _sample_dim(data: xr.DataArray) -> Any:
-    return "time" if "time" in data.dims else data.dims[0]
+    dated = (dim for dim, index in data.indexes.items() if isinstance(index, pd.DatetimeIndex | xr.CFTimeIndex))
+    return "time" if "time" in data.dims else next((dim for dim in dated if dim in data.dims), data.dims[0])
 
 
 def _flat(data: Any, like: xr.DataArray | None = None) -> Any:

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import xarray as xr
 
 from etesian.api import room
 from etesian.api.calls import Call, as_name, plain
-from etesian.api.presenting import field_array
+from etesian.api.presenting import FILTER, field_array
 from etesian.config.fields import BaseField, is_url
 from etesian.config.loading import load_node
 from etesian.data import field as canonical
@@ -24,7 +25,7 @@ from etesian.sources.given import Given
 from etesian.sources.opening import open_source
 from etesian.sources.storing import hold, store
 from etesian.sources.summary import remarks, summary
-from etesian.sources.temporal import Wrapper, unchanged
+from etesian.sources.temporal import unchanged
 from etesian.storage.field_store import open_field
 
 
@@ -74,18 +75,25 @@ def _of_array(data: xr.DataArray | xr.Dataset, name: str, keywords: dict[str, An
     from etesian.sources.gridded.layout import data_variables
 
     if isinstance(data, xr.DataArray):
-        variable = data.name if isinstance(data.name, str) and data.name not in data.coords else name
+        variable = next(
+            text for text in (data.name, name, "values") if isinstance(text, str) and text not in data.coords
+        )
+        keywords.pop("variable", None)
     elif len(variables := data_variables(data)) == 1 or "variable" in keywords:
         variable = variables[0] if variables else ""
     else:
-        raise StudyError(f"the Dataset holds {variables}; pick one with variable=")
+        raise StudyError(f"the Dataset holds {variables}; pick one, as in etesian.field(dataset, variable=...)")
     settings = load_node("fields", name, plain({"variable": variable, **keywords, "source": "files", "path": name}))
 
     def opening() -> canonical.Source:
-        dataset, stamped = with_bounds(data, settings) if isinstance(data, xr.DataArray) else (data, settings)
-        source: canonical.Source = ArraySource(dataset, stamped)
-        if data.attrs.get("comment") == "synthetic data":
-            source = Wrapper(source, synthetic=True)
+        whole = data.to_dataset(name=variable) if isinstance(data, xr.DataArray) else data
+        dataset, stamped = with_bounds(whole, settings)
+        source = ArraySource(dataset, stamped)
+        attrs = source.parts[0].layout.attrs
+        if attrs.get("comment") == "synthetic data" or FILTER in attrs:
+            source.meta = replace(
+                source.meta, synthetic=attrs.get("comment") == "synthetic data", filter=attrs.get(FILTER)
+            )
         return finish(source, stamped)
 
     return _kept(name, settings, opening, in_turn=True)
@@ -94,6 +102,8 @@ def _of_array(data: xr.DataArray | xr.Dataset, name: str, keywords: dict[str, An
 def _of_frame(data: pd.DataFrame | pd.Series, name: str, keywords: dict[str, Any]) -> Field:
     from etesian.sources.frames import frame_source
 
+    if isinstance(data, pd.DataFrame) and keywords.get("variable") in list(data):
+        data = data[keywords["variable"]]
     frame, sites = data.to_frame("series") if isinstance(data, pd.Series) else data, keywords.pop("sites", None)
     keywords = {"variable": name, **keywords, "source": "table", "path": "the DataFrame", "wide": True}
     settings = load_node("fields", name, plain(keywords))

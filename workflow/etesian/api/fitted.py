@@ -138,6 +138,8 @@ class Features(Fitted):
 def assign(
     patterns: Patterns, fields: Any, links: Mapping[str, Any], name: str | None, keywords: Mapping[str, Any]
 ) -> Patterns:
+    if "links" in keywords:
+        raise StudyError("for the chances of events, call the link's own predict")
     call, trained = _new_call(), patterns.content.fields
     settings = {**keywords, "method": "assign", "patterns": patterns.name, "links": list(links)}
     settings["fields"] = call.standing_in(_by_name(fields, trained))

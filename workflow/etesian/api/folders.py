@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from etesian.api.presenting import calendar_of, field_array, figures, with_dates
-from etesian.config.kinds import FIGURES
+from etesian.config.kinds import FIGURES, KINDS
 from etesian.errors import StudyError, suggest
 from etesian.planning.job_types import OUTPUTS
 from etesian.planning.outputs import OUTDATED_REPORT, Record
@@ -99,6 +99,10 @@ class Results(Mapping):
     @property
     def path(self) -> Path:
         return self._path
+
+    @property
+    def is_one_node(self) -> bool:
+        return self._path.parent.name in KINDS and (self._path / "provenance.json").exists()
 
     def _entries(self) -> dict[str, Path]:
         entries: dict[str, Path] = {}

@@ -17,6 +17,7 @@ from etesian.data.labelled import on_sites
 from etesian.data.times import EPOCH, Times
 
 _CELL_METHODS = {"instant": "point", "mean": "mean", "total": "sum", "max": "maximum", "min": "minimum"}
+FILTER = "etesian_filter"
 _TIME_COLUMNS = ("time", "start", "end")
 
 
@@ -64,7 +65,7 @@ def field_array(field: Field, name: str) -> xr.DataArray:
     import dask
     import dask.array
 
-    from etesian.sources.arrays import ENDS
+    from etesian.sources.arrays import SPAN
 
     meta, one_map, held = field.meta, on_sites(np.zeros(len(field.sites)), field.sites), dask.delayed(field, pure=False)
     shape = (max(1, len(meta.members)), *one_map.shape)
@@ -74,10 +75,12 @@ def field_array(field: Field, name: str) -> xr.DataArray:
     ]
     coords: dict[Any, Any] = {"time": dates(field.times), **one_map.coords}
     if field.times.spans is not None:
-        coords[ENDS] = ("time", dates(Times(field.times.ends, field.times.calendar)).values)
+        coords[SPAN] = ("time", field.times.spans.astype("timedelta64[s]"), {"step": field.times.pace})
     attrs = {"units": meta.units} if meta.units else {}
     if meta.kind:
         attrs["cell_methods"] = f"time: {_CELL_METHODS[meta.kind]}"
+    if meta.filter:
+        attrs[FILTER] = meta.filter
     if meta.synthetic:
         attrs["comment"] = "synthetic data"
     array = xr.DataArray(dask.array.concatenate(slabs), coords, ("time", "member", *one_map.dims), name, attrs)

@@ -40,7 +40,8 @@ class Codes:
 
     @cached_property
     def _nines(self) -> np.ndarray:
-        return np.append(NINES, list(self.unpacked))
+        # A coarsely packed 0 must not pass for -9.9.
+        return np.append(NINES[np.abs(NINES) >= 20 * self.grain], list(self.unpacked))
 
     def _equal(self, values: np.ndarray, code: float) -> np.ndarray:
         return np.abs(values - code) <= 0.51 * self.grain if self.grain else values == values.dtype.type(code)

@@ -33,6 +33,10 @@ class Meta:
     """Where it matters and is known: precipitation, speed, component, or heading for a direction that points ahead."""
     height: float | None = None
     """Above the ground, in m."""
+    level: float | None = None
+    """In hPa."""
+    filter: str | None = None
+    """The `lowpass` and `rolling` that it has passed, in words."""
     is_difference: bool = False
     """Such a temperature converts without the offset of its scale."""
     is_list: bool = False

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from etesian.data.cadence import rounded
 from etesian.data.field import EXTREMES, Source
 from etesian.data.times import DAY, Times, pace_text
 from etesian.errors import StudyError
@@ -87,3 +88,12 @@ class Alignment:
         target = np.full(len(record), -1)
         target[theirs] = place
         return cls(steps, target, place[first], len(coarse))
+
+
+def refuse_other_steps(name: str, new: Times, trained_step: int) -> None:
+    """A model of daily weather says nothing of monthly means, nor one of months of days."""
+    if len(new) > 1 and max(new.step, DAY) not in range(max(trained_step, DAY) // 2, 2 * max(trained_step, DAY)):
+        trained = pace_text(int(rounded(np.array([trained_step]))[0]))
+        raise StudyError(
+            f"the new '{name}' has a step {pace_text(new.pace)}, and the training data {trained}; give it the same"
+        )

@@ -159,7 +159,9 @@ class Times:
         ends, is_months = starts + due, due % MEAN_MONTH == 0
         if is_months.any():
             count, dated = due[is_months] // MEAN_MONTH, self[is_months]
-            first = 12 * dated.year + np.where(count == 12, 0, dated.month - 1)
+            # A quarter that is dated by a month's end is the one that ends then.
+            month = dated.month - 1 - np.where(dated.day >= 28, count - 1, 0)
+            first = 12 * dated.year + np.where(count == 12, 0, month)
             starts[is_months], ends[is_months] = (month_starts(edge, self.calendar) for edge in (first, first + count))
         return starts, ends
 

@@ -8,15 +8,19 @@ import pandas as pd
 import xarray as xr
 
 from etesian.config.fields import GriddedField
+from etesian.data.notes import note
 from etesian.data.sites import Selection
 from etesian.data.times import DAY, EPOCH, MONTH, Times
 from etesian.errors import StudyError
+from etesian.sources.frames import times_in
 from etesian.sources.gridded.attributes import stated_kind
 from etesian.sources.gridded.files import FilesSource, Part, read_steps
 from etesian.sources.gridded.layout import find_layout
 
-ENDS = "time_end"
-"""A coordinate that says when each step ends. Unlike CF's bounds, it fits in a DataArray."""
+SPAN = "time_span"
+"""A coordinate that says how long each step lasts. Unlike CF's bounds, it fits in a DataArray."""
+_RANGE = ("valid_range", "valid_min", "valid_max")
+_PACKING = {"scale_factor", "add_offset", "_FillValue", "missing_value"}
 
 
 def _in_seconds(variable: xr.Variable) -> xr.Variable:
@@ -24,7 +28,7 @@ def _in_seconds(variable: xr.Variable) -> xr.Variable:
     is_zoned = isinstance(variable.dtype, pd.DatetimeTZDtype)
     if not variable.size or not (is_zoned or variable.dtype.kind in "MmO"):
         return variable
-    values = pd.DatetimeIndex(variable.data).tz_convert(None).to_numpy() if is_zoned else variable.values
+    values = times_in(pd.DatetimeIndex(variable.data)).seconds.astype("M8[s]") if is_zoned else variable.values
     if values.dtype.kind == "m":
         return xr.Variable(variable.dims, values / np.timedelta64(1, "s"), variable.attrs | {"units": "seconds"})
     if values.dtype.kind == "O" and not isinstance(values.flat[0], cftime.datetime):
@@ -53,32 +57,67 @@ def _lies_mid_step(times: Times) -> bool:
     return times.step <= DAY and bool((times.seconds % times.step == times.step // 2).all())
 
 
-def with_bounds(data: xr.DataArray, field: GriddedField) -> tuple[xr.Dataset, GriddedField]:
+def _with_spans(dataset: xr.Dataset, field: GriddedField) -> xr.Dataset:
+    """Where the step has changed since the spans were given, the values may have been merged or picked."""
+    span, time, plain = dataset[SPAN], dataset["time"], dataset.drop_vars(SPAN)
+    if span.dims != ("time",) or not field.uses_bounds or field.accumulated:
+        return plain
+    times = Times.from_dates(time.values)
+    if len(times) > 1 and times.pace != span.attrs.get("step"):
+        if stated_kind(dataset[field.variable].attrs) == "total":
+            raise StudyError(
+                "these totals no longer have the step that they were read with; say how long each is and where its "
+                "time lies, with accumulated and stamp"
+            )
+        return plain
+    lengths = pd.to_timedelta(span.values).to_pytimedelta() if time.dtype.kind == "O" else span.values
+    return plain.assign(time_bnds=(("time", "side"), np.column_stack([time.values, time.values + lengths])))
+
+
+def with_bounds(dataset: xr.Dataset, field: GriddedField) -> tuple[xr.Dataset, GriddedField]:
     """A DataArray has lost its time bounds, which say whether a stamp is the start of its step or the end."""
-    dataset = data.to_dataset(name=field.variable)
-    if ENDS in data.coords and data[ENDS].dims == ("time",):
-        edges = xr.Variable(("time", "side"), np.column_stack([data["time"].values, data[ENDS].values]))
-        return dataset.drop_vars(ENDS).assign(time_bnds=edges), field
+    if field.variable not in dataset:
+        return dataset, field
+    data = dataset[field.variable]
+    if SPAN in data.coords:
+        return _with_spans(dataset, field), field
     for time in map(str, data.indexes):
         name = data[time].attrs.get("bounds") or data[time].encoding.get("bounds")
         is_time = " since " in str(_in_seconds(data[time].variable).attrs.get("units"))
-        if not (name and is_time and field.uses_bounds) or field.accumulated or stated_kind(data.attrs) == "instant":
+        is_settled = not field.uses_bounds or field.accumulated or stated_kind(data.attrs) == "instant"
+        if not (name and is_time) or name in dataset.variables or is_settled:
             continue
         if (bounds := _bounds_in_file(data, time, name)) is not None:
             return dataset.assign({name: bounds}), field
         if data[time].dtype.kind in "MO" and _lies_mid_step(Times.from_dates(data[time].values)):
             return dataset, field.model_copy(update={"stamp": "middle"})
         raise StudyError(
-            f"its times name the bounds '{name}', which a DataArray cannot hold; give etesian.field the Dataset and "
-            "the variable, or say where each time lies in its step, with stamp='start' or stamp='end'"
+            f"its times name the bounds '{name}', which are not with it; give etesian.field a Dataset that has them, "
+            "or say where each time lies in its step, with stamp='start' or stamp='end'"
         )
     return dataset, field
+
+
+def _as_if_opened(dataset: xr.Dataset, name: str) -> xr.Dataset:
+    """Undo what a notebook may have done, or left undone."""
+    dataset = dataset.unstack()
+    if name not in dataset:
+        return dataset
+    data = dataset[name]
+    if _PACKING & set(data.attrs) and "source" in data.encoding:
+        data = xr.decode_cf(dataset[[name]], decode_times=False, decode_timedelta=False)[name]
+    if set(_RANGE) & set(data.attrs) and "source" not in data.encoding:
+        note("valid_range is not applied, since the array was computed and may have left it behind")
+        data = data.copy(deep=False)
+        data.attrs = {key: value for key, value in data.attrs.items() if key not in _RANGE}
+    return dataset.assign({name: (data.astype(np.float32) if data.dtype == bool else data).variable})
 
 
 class ArraySource(FilesSource):
     """Lazy values are computed slab by slab, on the scheduler that the user has set."""
 
     def __init__(self, dataset: xr.Dataset, field: GriddedField) -> None:
+        dataset = _as_if_opened(dataset, field.variable)
         variables = {name: _in_seconds(variable).copy(deep=False) for name, variable in dataset.variables.items()}
         for variable in variables.values():
             # The values may no longer be those in the file.

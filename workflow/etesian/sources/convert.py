@@ -6,7 +6,7 @@ import pickle
 import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from contextvars import ContextVar
 from dataclasses import asdict
 from multiprocessing import get_context, parent_process
@@ -22,7 +22,7 @@ from dask.callbacks import Callback
 from etesian.data.blocks import Parcel, require_visible, shares_memory
 from etesian.data.field import Meta, Source
 from etesian.errors import StudyError
-from etesian.methods.numerics.parallel import cores
+from etesian.methods.numerics.parallel import as_worker, cores
 from etesian.planning.identity import identity
 from etesian.sources.summary import Tally, read_and_tally
 from etesian.storage.field_store import SLAB_VALUES, chunk_shape, piece_record, seal_piece, slabs_by_year, write_slab
@@ -41,7 +41,8 @@ class Slab(NamedTuple):
 
 def _slab(sent: Parcel | None, folder: Path, row: int, steps: np.ndarray, chunks: tuple[int, int]) -> Slab:
     require_visible(folder.parents[1])
-    values, tally = read_and_tally(sent.open() if sent else _SOURCE.get(), steps)
+    with as_worker() if sent else nullcontext():
+        values, tally = read_and_tally(sent.open() if sent else _SOURCE.get(), steps)
     return Slab(write_slab(folder, row, values, chunks), tally)
 
 

@@ -1,5 +1,6 @@
 """The settings that every source shares, applied in their order. Sites are chosen by the source itself."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -95,8 +96,12 @@ def _filtered(source: Source, field: BaseField) -> Source:
                 f"rolling and lowpass need even steps, and these last from {lengths[0] / HOUR:g} to "
                 f"{lengths[-1] / HOUR:g} h; set every or daily as well"
             )
-    source = LowPassed(source, seconds(field.lowpass)) if field.lowpass else source
-    return Rolling(source, seconds(field.rolling)) if field.rolling else source
+    for key, kind, length in (("lowpass", LowPassed, field.lowpass), ("rolling", Rolling, field.rolling)):
+        if length:
+            words = ", ".join(filter(None, [source.meta.filter, f"{key}: {seconds(length) / HOUR:g}h"]))
+            source = kind(source, seconds(length))
+            source.meta = replace(source.meta, filter=words)
+    return source
 
 
 def finish(source: Source, field: BaseField) -> Source:

@@ -8,6 +8,7 @@ import xarray as xr
 
 from etesian.config.fields import TableField
 from etesian.data.field import Source
+from etesian.data.notes import note
 from etesian.data.times import Times
 from etesian.errors import StudyError
 from etesian.planning.user_files import find_files
@@ -43,6 +44,8 @@ def times_in(index: pd.Index, timezone: str | None = None) -> Times:
     if isinstance(index, pd.PeriodIndex) and not index.hasnans:
         starts, ends = (times_in(side.to_timestamp(), timezone).seconds for side in (index, index + 1))
         return Times(starts, spans=ends - starts)
+    if isinstance(getattr(index, "freq", None), pd.offsets.Week):
+        raise StudyError("pandas may date a week by its first day or its last; say which days it has with to_period")
     try:
         if index.dtype.kind in "iufb" or isinstance(index, pd.MultiIndex):
             raise ValueError(f"it holds {index.dtype}")
@@ -78,6 +81,8 @@ def _positions(sites: pd.DataFrame, field: TableField) -> pd.DataFrame:
 
 
 def _values(frame: pd.DataFrame, field: TableField) -> np.ndarray:
+    if isinstance(frame.columns, pd.MultiIndex):
+        raise StudyError("the columns have several levels; pick one variable, so that each column is a station")
     if text := [name for name, dtype in frame.dtypes.items() if not pd.api.types.is_numeric_dtype(dtype)]:
         raise StudyError(
             f"the column '{text[0]}' holds no numbers, but each must be a station; pivot a long table, or drop it"
@@ -85,7 +90,9 @@ def _values(frame: pd.DataFrame, field: TableField) -> np.ndarray:
     if frame.empty or frame.columns.astype(str).has_duplicates:
         raise StudyError("the table is empty, or has two columns of one name; give each station one column")
     given = frame.to_numpy(float, na_value=np.nan)
-    values = given.copy()
+    values = np.where(np.isinf(given), np.nan, given)
+    if np.isinf(given).any():
+        note("infinities are read as missing")
     for old, new in field.replace.items():
         values[given == pd.to_numeric(old, errors="coerce")] = new
     return values

@@ -21,3 +21,6 @@ class LazyMapping[T](Mapping[str, T]):
 
     def __len__(self) -> int:
         return len(self._makers)
+
+    def __repr__(self) -> str:
+        return f"<{', '.join(self)}>"

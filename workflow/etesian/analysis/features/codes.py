@@ -204,7 +204,7 @@ def by_autoencoder(settings: AutoencoderFeatures, fields: Mapping[str, Field], w
         "loss": _by_field({name: network.loss for name, network in networks.items()}),
         "errors": _by_field({name: network.errors for name, network in networks.items()}),
     }
-    return joined(settings, times[chosen][present], parts, fields[settings.fields[0]].sites, tables)
+    return joined(settings, times[chosen][present], parts, fields, tables)
 
 
 class NetworkEncoder(Encoder):

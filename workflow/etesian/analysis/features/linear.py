@@ -63,7 +63,7 @@ def linear_features(
         except UnfitInput as error:
             raise StudyError(f"field '{name}': {error}") from None
         del prepared
-    return joined(settings, times, parts, fields[settings.fields[0]].sites)
+    return joined(settings, times, parts, fields)
 
 
 def of_modes(name: str, modes: Modes, divisor: float = 1) -> Reduction:
@@ -131,7 +131,13 @@ class Preparer(Encoder):
         if (field.times.step < DAY) != (trained.step < DAY) and settings.anomaly:
             raise StudyError(f"the new '{name}' and the training data are not both daily; give one of them daily: mean")
         is_same = grid.digest == field.sites.digest
-        source = field if is_same else regridded(field, Sites(grid.lat[kept], grid.lon[kept]))
+        source = (
+            field
+            if is_same
+            else regridded(
+                field, Sites(grid.lat[kept], grid.lon[kept], None if grid.names is None else grid.names[kept])
+            )
+        )
         gain, offset = conversion(field.meta.units, removed.attrs["units"])
         preparation, area = Preparation(coefficients[:, kept], factor[kept]), grid.area[kept]
         for rows in source.batches(len(new.steps)):
@@ -144,7 +150,8 @@ class Preparer(Encoder):
                 preparation.apply(values[:, member], columns)
             gaps = np.isnan(values)
             empty = gaps.all(axis=-1)
-            if settings.gaps == "drop" and gaps[~empty].any():
+            lacking = gaps[~empty].all(axis=0).mean() if not empty.all() else 0
+            if (settings.gaps == "drop" and gaps[~empty].any()) or (settings.gaps == "mean" and lacking > 0.5):
                 raise StudyError(
                     f"the new '{name}' ({field.sites.describe()}) lacks values at training sites "
                     f"({grid.describe()}); widen its area, or narrow that of the training field"

@@ -1,6 +1,7 @@
 """Fitted features: the training steps' scores, and what gives those of other data."""
 
 import json
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,10 +17,13 @@ from etesian.config.features import FieldFeatures
 from etesian.config.loading import load_node
 from etesian.data.field import Source
 from etesian.data.labelled import times_of
+from etesian.data.meeting import refuse_other_steps
 from etesian.data.sites import Sites
 from etesian.data.times import Times
 from etesian.errors import StudyError
 from etesian.methods.reduction.preparation import spread
+
+log = logging.getLogger(__name__)
 
 
 class Reading(NamedTuple):
@@ -85,8 +89,24 @@ class Features(Result):
     def encoder(self) -> Any:
         return code_named(self.described.definition.model)(self.dataset, self.described)
 
+    def _check_likeness(self, name: str, field: Source) -> None:
+        refuse_other_steps(name, field.times, self.times.step)
+        trained, meta = json.loads(self.dataset.attrs.get("sources", "{}")).get(name, {}), field.meta
+        if meta.level and trained.get("level") and not np.isclose(meta.level, trained["level"]):
+            raise StudyError(
+                f"the new '{name}' lies at {meta.level:g} hPa, and the training data at {trained['level']:g}; "
+                "give it that level"
+            )
+        if trained and meta.filter != trained["filter"]:
+            log.warning(
+                f"the training's '{name}' had {trained['filter'] or 'no filter'}, and the new one has "
+                f"{meta.filter or 'none'}; unless that is meant, give both the same"
+            )
+
     def transform(self, new: Readings, reference: Readings | None = None) -> Samples:
         """The features of other data, with the training's climatology and scaling."""
+        for name, reading in new.items():
+            self._check_likeness(name, reading.field)
         parts = [self.encoder.encode(name, new[name], (reference or {}).get(name)) for name in self.described.fields]
         scores = np.concatenate([part.values for part in parts], axis=-1)
         scaled = (scores - self.dataset["score_shift"].values) / self.dataset["score_divisor"].values
@@ -128,9 +148,13 @@ def _variance(parts: Mapping[str, Part]) -> pd.DataFrame:
 
 
 def joined(
-    settings: FieldFeatures, times: Times, parts: Mapping[str, Part], first: Sites, tables: Tables | None = None
+    settings: FieldFeatures,
+    times: Times,
+    parts: Mapping[str, Part],
+    fields: Mapping[str, Source],
+    tables: Tables | None = None,
 ) -> Features:
-    """The fields' parts side by side, centred and scaled. The `first` field's sites tell the hemisphere."""
+    """The fields' parts side by side, centred and scaled."""
     scores = np.hstack([part.scores for part in parts.values()])
     if settings.rescale == "none":
         divisor = np.concatenate([_divisors(settings, part) for part in parts.values()])
@@ -153,7 +177,10 @@ def joined(
     attrs = {
         "settings": settings.model_dump_json(),
         "fields": " ".join(settings.fields),
-        "latitude": np.nan_to_num(first.lat).mean(),
+        "latitude": np.nan_to_num(fields[settings.fields[0]].sites.lat).mean(),
+        "sources": json.dumps(
+            {name: {"level": field.meta.level, "filter": field.meta.filter} for name, field in fields.items()}
+        ),
     }
     dataset = xr.Dataset(variables, {"time": times.coordinate(), "feature": labels}, attrs)
     return Features(settings, {"variance": _variance(parts), **(tables or {})}, {"features": dataset})

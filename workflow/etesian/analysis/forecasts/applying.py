@@ -11,7 +11,7 @@ from etesian.analysis.result import Result
 from etesian.config.forecasts import AppliedForecast
 from etesian.data.field import Source
 from etesian.data.labelled import off_sites, on_sites
-from etesian.data.meeting import common_steps_of
+from etesian.data.meeting import common_steps_of, refuse_other_steps
 from etesian.data.times import Times
 from etesian.data.units import conversion
 from etesian.errors import StudyError
@@ -51,6 +51,7 @@ def _read(settings: AppliedForecast, saved: Saved, predictors: Mapping[str, Sour
     """On the training's sites, and in its units."""
     fields = {name: regridded(predictors[name], sites) for name, sites in saved.predictors.sites.items()}
     times, index = common_steps_of(fields)
+    refuse_other_steps(next(iter(fields)), times, saved.dataset.attrs["step"])
     steps, parts = times.steps_within(settings), []
     for name, field in fields.items():
         factor, offset = conversion(field.meta.units, saved.units(name))

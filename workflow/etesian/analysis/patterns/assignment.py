@@ -37,7 +37,9 @@ class Assignment:
 def readings_of(fields: Fields, period: Period) -> Readings:
     """The steps within the period that all fields have."""
     if len({tuple(field.meta.members) for field in fields.values()}) > 1:
-        raise StudyError(f"the new fields for {list(fields)} have different ensemble members; select the same in each")
+        raise StudyError(
+            f"the new fields for {list(fields)} differ in their ensemble members, or in their order; make them the same"
+        )
     times, index = common_steps_of(fields)
     chosen = times.steps_within(period)
     return {name: Reading(field, index[name][chosen]) for name, field in fields.items()}

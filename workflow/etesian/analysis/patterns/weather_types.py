@@ -8,6 +8,7 @@ from etesian.analysis.patterns.classification import Classification
 from etesian.analysis.patterns.result import Patterns, patterns_of
 from etesian.config.patterns import LambPatterns
 from etesian.data.field import Source
+from etesian.data.meeting import refuse_other_steps
 from etesian.data.sites import Sites
 from etesian.data.units import conversion
 from etesian.errors import StudyError
@@ -29,7 +30,11 @@ def stencil_pressure(field: Source, settings: LambPatterns, steps: np.ndarray) -
             f"but the field is a {field.sites.describe()}; widen its area, or move the centre"
         )
     factor, _ = conversion(field.meta.units, "hPa")
-    return Mapped(field, points, matrix).read(steps).reshape(len(steps), -1, len(points)) * np.float64(factor)
+    pressure = Mapped(field, points, matrix).read(steps).reshape(len(steps), -1, len(points)) * np.float64(factor)
+    known = pressure[np.isfinite(pressure)]
+    if len(known) and 8 < known.min() <= known.max() < 11:
+        raise StudyError(f"the pressure is near {known.mean():.0f} hPa in its stated units; set source_units to hPa")
+    return pressure
 
 
 def of_pressure(settings: LambPatterns, field: Source) -> Patterns:
@@ -66,6 +71,7 @@ class PressureClassifier:
 
     def _pressure(self, readings: Readings) -> np.ndarray:
         field, steps = readings[self.settings.field]
+        refuse_other_steps(self.settings.field, field.times, self.trained.times.step)
         return stencil_pressure(field, self.settings, steps)
 
     def samples(self, new: Readings, reference: Readings | None) -> Samples:

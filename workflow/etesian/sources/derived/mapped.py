@@ -49,6 +49,16 @@ class Mapped(Wrapper):
 def regridded(source: Source, onto: Sites, method: str = "linear") -> Source:
     if source.sites.digest == onto.digest:
         return source
+    names = source.sites.names
+    if names is not None and onto.names is not None and np.isin(onto.names, names).all():
+        columns = np.searchsorted(names, onto.names, sorter=np.argsort(names))
+        rows, columns = np.arange(len(onto)), np.argsort(names)[columns]
+        apart = np.hypot(source.sites.lat[columns] - onto.lat, source.sites.lon[columns] - onto.lon)
+        # The same stations, unless their positions say otherwise.
+        if not (apart > 0.1).any():
+            return Mapped(
+                source, onto, sparse.csr_array((np.ones(len(onto)), (rows, columns)), (len(onto), len(names)))
+            )
     matrix = interpolation(source.sites, onto, method)
     if outside := int((matrix.sum(axis=1) == 0).sum()):
         log.warning(f"{outside} of {len(onto)} sites lie outside the regridded field and are missing")

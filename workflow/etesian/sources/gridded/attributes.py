@@ -58,6 +58,7 @@ def describe(layout: Layout) -> Meta:
         circular=is_direction(f"{layout.variable} {words}", units),
         quantity=quantity_of(layout.variable, words, units),
         height=layout.height or height_in(layout.variable, words),
+        level=layout.level,
         components="grid" if "stagger" in attrs else _COMPONENTS.get(attrs.get("standard_name", "")),
         members=layout.members,
     )

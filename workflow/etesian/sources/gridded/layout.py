@@ -55,6 +55,8 @@ class Layout:
     dataset: int
     """Which of the file's datasets holds it."""
     height: float | None
+    level: float | None
+    """Its pressure, in hPa."""
     bucket: float
     """WRF empties its running totals by so much, and counts how often in a second variable."""
     is_from_ecmwf: bool
@@ -151,6 +153,8 @@ def find_sites(
         dims = [str(dim) for dim, size in dataset[variable].sizes.items() if dim != time_dim and size > 1]
         if len(dims) > 1:
             raise StudyError(f"'{variable}' has no latitude and longitude for its dimensions {dims}; add them")
+        if dims and any(lat.dims == (dims[0],) for lat in lats) and _is_axis(dims[0], {}, "latitude"):
+            raise StudyError(f"'{variable}' has latitudes but no longitude; give it one, even if it is a zonal mean")
         nowhere = np.full(dataset.sizes[dims[0]] if dims else 1, np.nan)
         return (dims[0] if dims else "site",), nowhere, nowhere, _names(beside, dims[:1], len(nowhere))
     pair = pair or (max(lats, key=np.ndim), max(lons, key=np.ndim))
@@ -314,6 +318,7 @@ def _layout(
         encoding=dict(array.encoding),
         dataset=number,
         height=float(levels.values[level_index]) if levels and levels.are_heights else None,
+        level=float(levels.values[level_index]) if levels and not (levels.are_heights or levels.are_numbered) else None,
         bucket=max(0.0, float(bucket)),
         is_from_ecmwf="grib_to_netcdf" in str(dataset.attrs.get("history")),
     )

@@ -1,5 +1,7 @@
 """Stations' names and positions."""
 
+from unicodedata import normalize
+
 import numpy as np
 import pandas as pd
 
@@ -44,7 +46,7 @@ def positions_in(names: pd.Index, sheets: list[Sheet], sites_path: str | None, f
 
 
 def _spelling(name: str) -> str:
-    return " ".join(name.casefold().split())
+    return " ".join(normalize("NFKC", name).casefold().split()).rstrip(".")
 
 
 def located(names: pd.Index, positions: pd.DataFrame, origin: str) -> pd.DataFrame:
@@ -61,5 +63,9 @@ def located(names: pd.Index, positions: pd.DataFrame, origin: str) -> pd.DataFra
             raise StudyError(f"{origin} gives no position for station '{name}'; add its lat and lon")
         stations.append(name if lie_apart else candidates[0])
     if renamed := sorted((name, station) for name, station in zip(names, stations, strict=True) if name != station):
-        note("names that differ in letter case or spacing are one station, as '{}' and '{}' are".format(*renamed[0]))
+        note(
+            "names that differ in letter case, spacing or a full stop are one station, as '{}' and '{}' are".format(
+                *renamed[0]
+            )
+        )
     return positions.loc[stations].rename_axis("station").reset_index()
