@@ -23,7 +23,7 @@ def plain(value: Any) -> Any:
     """As YAML would give it."""
     if isinstance(value, Mapping):
         return {plain(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | set | range | np.ndarray | pd.Index) and getattr(value, "ndim", 1):
+    if isinstance(value, list | tuple | set | range | np.ndarray | pd.Index) and getattr(value, "ndim", None) != 0:
         return [plain(item) for item in value]
     if isinstance(value, date | np.datetime64):
         return pd.Timestamp(value).isoformat().removesuffix("T00:00:00")
