@@ -190,26 +190,6 @@ def test_areas_across_either_seam(lon, west, east, start):
     assert np.array_equal(values[0], field.sites.lon % 360)
 
 
-@pytest.mark.parametrize("shuffle", [True, False])
-@pytest.mark.parametrize("packing", [{}, {"dtype": "f8"}, {"dtype": "i2", "scale_factor": 0.01, "_FillValue": -9}])
-def test_compressed_chunks_equal_hdf5s_own_reading(shuffle, packing, monkeypatch):
-    from etesian.sources.gridded import deflated
-
-    inflated, inflate = [], deflated._inflate
-    monkeypatch.setattr(deflated, "_inflate", lambda *chunk: inflated.append(1) or inflate(*chunk))
-    dataset = grid(times=500, lat=range(30), lon=range(50)).expand_dims(level=[1, 2, 3], axis=1) * xr.DataArray(
-        [1, 2, 3], dims="level"
-    )
-    encoding = {"zlib": True, "shuffle": shuffle, "chunksizes": (70, 2, 13, 21), **packing}
-    dataset.where(dataset.x < 4).to_netcdf("x.nc", encoding={"x": encoding})
-    area = {"south": 5, "north": 28, "west": 20, "east": 49}
-    expected = direct("x.nc").x.sel(level=2, lat=slice(5, 28), lon=slice(20, 49))[10:].values.astype("f4")
-    np.testing.assert_array_equal(
-        load(files("x.nc", level=2, area=area, start="2001-01-11"))[1], expected.reshape(490, -1)
-    )
-    assert inflated
-
-
 def test_end_is_the_whole_day_and_stride_starts_in_the_south_west():
     field, _ = load(saved(grid(times=100, freq="h", lat=(3, 2, 1, 0)), end="2001-01-02", stride=2))
     assert field.times.text()[-1] == "2001-01-02T23:00:00"

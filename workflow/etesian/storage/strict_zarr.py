@@ -5,10 +5,8 @@ import os
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
-import numcodecs
 import numpy as np
 import zarr
 from zarr.abc.store import RangeByteRequest, SuffixByteRequest
@@ -142,41 +140,17 @@ class StrictStore(WrapperStore):
         return found
 
 
-def _only_codec(array: Any) -> Any:
-    """The compressor of a float32 array whose chunks are nothing but its values, compressed; else None."""
-    if array.shards or array.filters or len(array.compressors) != 1 or array.chunks[2:] != array.shape[2:]:
-        return None
-    if array.metadata.zarr_format == 2:
-        return array.compressors[0] if array.order == "C" and array.dtype.str == "<f4" else None
-    is_little = array.serializer.to_dict() == {"name": "bytes", "configuration": {"endian": "little"}}
-    name = array.compressors[0].to_dict()["name"]
-    return numcodecs.get_codec({"id": name}) if is_little and name in ("zstd", "blosc") else None
-
-
 class Bands:
     """A local float32 array, read in its chunks along the first two dimensions."""
 
     def __init__(self, path: str, guard: Guard) -> None:
-        self.path, self.variable = os.path.abspath(path), guard.variable
+        self.path = os.path.abspath(path)
         self.array: Any = zarr.open_array(StrictStore.at(self.path, guard), path=guard.variable, mode="r")
-        self.codec = _only_codec(self.array)
-
-    def _decoded(self, row: int, column: int) -> np.ndarray | None:
-        """Zarr would copy each chunk once more, and all of them in one thread. None for what Zarr must do."""
-        array, index = self.array, (row, column, *[0] * (self.array.ndim - 2))
-        key = f"{self.variable}/{array.metadata.encode_chunk_key(index)}"
-        if not (self.codec and Path(self.path, key).exists()):
-            return None
-        packed = Path(self.path, key).read_bytes()
-        if self.codec.codec_id == "blosc":
-            check_blosc(self.path, key, packed)
-        values = np.frombuffer(self.codec.decode(packed), "<f4").reshape(array.chunks)
-        return values[: array.shape[0] - row * array.chunks[0], : array.shape[1] - column * array.chunks[1]]
 
     def read(self, row: int, column: int) -> np.ndarray:
         box = tuple(slice(i * size, (i + 1) * size) for i, size in zip((row, column), self.array.chunks, strict=False))
         try:
-            return self.array[box] if (values := self._decoded(row, column)) is None else values
+            return self.array[box]
         except StudyError, MemoryError:
             raise
         except Exception as error:  # each codec has its own

@@ -11,7 +11,6 @@ from etesian.config.base import seconds
 from etesian.data.times import Times
 from etesian.data.units import conversion, measure_of, spelled
 from etesian.errors import StudyError, suggest
-from etesian.sources.gridded.deflated import read_deflated
 from etesian.sources.gridded.time_axis import TIME_NAMES, decoded, find_time_axis, is_lead, is_start, lead_in_own_units
 
 _LEVEL_NAMES = (
@@ -360,10 +359,7 @@ def years_in(datasets: list[xr.Dataset]) -> set[int]:
 def read_box(dataset: xr.Dataset, layout: Layout, steps: slice, box: tuple[slice, ...]) -> np.ndarray:
     """Values as time × member × space. Final ERA5 values win over preliminary ones."""
     index = {**layout.fixed, layout.time_dim: steps, **dict(zip(layout.space_dims, box, strict=True))}
-    variable = dataset.variables[layout.variable]
-    array = read_deflated(layout.variable, variable, index)
-    if array is None:
-        array = variable.isel(index, missing_dims="ignore").compute()
+    array = dataset.variables[layout.variable].isel(index, missing_dims="ignore").compute()
     if layout.bucket:
         emptied = dataset.variables[f"I_{layout.variable}"].isel(index, missing_dims="ignore").compute()
         array = array + layout.bucket * emptied
