@@ -8,26 +8,29 @@ import yaml
 from sklearn.metrics import davies_bouldin_score
 
 from etesian.errors import StudyError
-from etesian.methods.events.spells import lasting_events
+from etesian.methods.events.spells import Timeline, lasting_events
 from support.helpers import grid, load, result, run, saved, series, small_study, synthetic
 from support.real_studies import study_text
 
 
 @pytest.mark.parametrize(
-    ("record", "least", "gap", "expected"),
+    ("record", "least", "gap", "bridge", "expected"),
     [
-        ("xx.xxx.x", 3, 0, "...xxx.."),
-        ("xx.xx..x", 3, 1, "xxxxx..."),
-        ("xx?xx.x.", 3, 1, "...xxxx."),
-        (".x.|x.xx", 1, 2, ".x.xxxx"),
-        ("xx|xx", 3, 5, "...."),
+        ("xx.xxx.x", 3, 0, 0, "...xxx.."),
+        ("xx.xx..x", 3, 1, 0, "xxxxx..."),
+        ("xx?xx.x.", 3, 1, 0, "...xxxx."),
+        (".x.|x.xx", 1, 2, 0, ".x.xxxx"),
+        ("xx|xx", 3, 5, 0, "...."),
+        ("x?x|x.x?.x", 5, 0, 1, "x.xx....."),
+        ("xx??xx", 3, 0, 1, "......"),
+        ("x.?x..?x", 4, 2, 1, "xx.x...."),
     ],
 )
-def test_spells_worked_by_hand(record, least, gap, expected):
+def test_spells_worked_by_hand(record, least, gap, bridge, expected):
     """x is an event, ? is missing, and | a gap in the record."""
     steps = np.array(list(record.replace("|", "")))[:, None].repeat(2, axis=1)
-    joined = np.arange(len(steps)) != record.find("|")
-    found = lasting_events(steps == "x", steps != "?", joined, np.ones(len(steps)), least, gap)
+    begins = np.array([place for place, sign in enumerate(record) if sign != "|"])
+    found = lasting_events(steps == "x", steps != "?", Timeline(begins, begins + 1, bridge), least, gap)
     assert ["".join(np.where(site, "x", ".")) for site in found.T] == [expected] * 2
 
 

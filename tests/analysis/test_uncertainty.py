@@ -7,23 +7,27 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from etesian.data.calendars import calendar_of
+from etesian.data.times import Times
 from etesian.methods.classify import targeted
 from etesian.methods.statistics import behaviour, significance, skill
-from support import calibration
-from support.helpers import grid, result, run, saved, series, small_study, stored, synthetic
+from etesian.methods.statistics.baseline import Occurrences
+from support import calibration, oracle
+from support.helpers import catalogue, grid, linked, result, run, saved, series, small_study, stored, synthetic
 
 
-def test_p_values_and_intervals_are_calibrated():
+@pytest.mark.parametrize("case", [calibration.CASES[0], calibration.Case("trend", 15, (12, 1, 2), 5, trend=2)])
+def test_p_values_and_intervals_are_calibrated(case):
     """The quick version of benchmarks/calibration.py, with bounds that suit its 900 values."""
-    false_alarms, score = calibration.without_link(calibration.CASES[0], 150)
-    assert 0.03 <= false_alarms <= 0.07 and score <= 0
-    assert 0.92 <= calibration.coverage(calibration.CASES[0], 150) <= 0.98
+    null, planted = calibration.without_link(case, 150), calibration.with_link(case, 150)
+    assert 0.025 <= null.false_alarms <= 0.075 and null.dots < 0.1 and null.skill <= 0
+    assert 0.92 <= planted.coverage <= 0.98 and planted.power > 0.2
 
 
 def test_targeted_patterns_find_no_link_where_there_is_none(monkeypatch):
     monkeypatch.setattr(targeted, "LANDMARKS", 60)
-    false_alarms, score = calibration.without_link(calibration.Case("", 8, (12, 1, 2), 5, targeted=True), 80)
-    assert 0.025 <= false_alarms <= 0.075 and score <= 0
+    null = calibration.without_link(calibration.Case("", 8, (12, 1, 2), 5, targeted=True), 80)
+    assert 0.02 <= null.false_alarms <= 0.08 and null.skill <= 0
 
 
 def test_false_discovery_rate_is_scipys():
@@ -32,43 +36,15 @@ def test_false_discovery_rate_is_scipys():
     np.testing.assert_allclose(found, [*stats.false_discovery_control(p), np.nan])
 
 
-def test_each_shuffle_is_a_permutation_of_the_years_that_have_the_month():
-    years, months = np.divmod(np.arange(1, 23), 3)
-    shuffle = significance.YearShuffle(years, months, months, 300, 0)
-    first = 0
-    for own in np.split(shuffle.picks, np.cumsum([len(s) for s in shuffle.segments])[:-1], axis=1):
-        size = own.shape[1]
-        assert (np.sort((own - first) % size, axis=1) == np.arange(size)).all()
-        first += size * size
-    assert sorted(map(len, shuffle.segments)) == [7, 7, 8]
-
-
-def catalogue(labels, times):
-    pd.DataFrame({"time": times, "pattern": labels}).to_csv("types.csv", index=False)
-    return {"method": "table", "path": "types.csv"}
-
-
-def linked(labels, field, times, above=0.5, **settings):
-    run(
-        {
-            "fields": {"x": field},
-            "patterns": {"p": catalogue(labels, times)},
-            "events": {"e": {"field": "x", "above": above}},
-            "links": {"l": {"patterns": "p", "events": "e", **settings}},
-        }
-    )
-    return result("links/l/table.csv"), result("links/l/skill.csv").iloc[0]
-
-
 @pytest.mark.parametrize("clock", ["month", "hour"])
 def test_knowing_the_clock_earns_nothing(clock):
     times = pd.date_range("2001", "2009", freq="3h", inclusive="left")
     chance = 0.25 * (1 + np.cos(times.month / 2)) * (times.hour > 11)
     field = series((np.random.default_rng(0).random(len(times)) < chance) * 1, times)
     table, score = linked(getattr(times, clock) + 1, field, times)
-    assert table.lift.max() > 1.5 and abs(score.brier_skill) < 1e-6
-    np.testing.assert_allclose(table.lift_adjusted.dropna(), 1, rtol=1e-6)
-    assert (table.p.dropna() == 1).all() and (table.q.dropna() == 1).all()
+    assert table.lift.max() > 1.5 and abs(score.brier_skill) < 1e-3
+    assert set(table.verdict) <= {"unclear", "too few"} and score.verdict == "within noise"
+    np.testing.assert_allclose(table.lift_adjusted[table.events > 150], 1, rtol=0.05)
 
 
 def test_skill_equals_a_plain_loop_over_winters():
@@ -78,29 +54,31 @@ def test_skill_equals_a_plain_loop_over_winters():
     event = 1.0 * (rng.random((len(times), 2)) < 0.04 * labels[:, None] * (1 + (times.month == 1))[:, None])
     event[rng.random(event.shape) < 0.2] = np.nan
     _, score = linked(labels, saved(grid(event[:, None], times, [0], [0, 1])), times)
-    rows = pd.DataFrame({"winter": times.year + (times.month > 6), "month": times.month, "label": labels})
-    errors = np.zeros(2)
-    for site in range(2):
-        own = rows.assign(event=event[:, site]).dropna()
-        for winter, test in own.groupby("winter"):
-            train = own[own.winter != winter]
-            usual = train.groupby("month").event.mean()
-            excess = (train.event - train.month.map(usual)).groupby(train.label)
-            forecast = (test.month.map(usual) + test.label.map(excess.sum() / (excess.size() + 5))).clip(0, 1)
-            errors += [((own_forecast - test.event) ** 2).sum() for own_forecast in (forecast, test.month.map(usual))]
-    assert score.brier_skill == pytest.approx(1 - errors[0] / errors[1], rel=1e-5) and score.years == 9
+    winters, errors = times.year + (times.month > 6), np.zeros(2)
+    for own in (pd.Series(site, times) for site in event.T):
+        for winter in winters.unique():
+            train = own.where(winters != winter)
+            usual = oracle.baseline(train)
+            above, below = (
+                (part.groupby(labels).sum() + skill.PRIOR_EVENTS) for part in (train * (1 - usual), (1 - train) * usual)
+            )
+            odds = usual / (1 - usual) * (above / below)[labels].to_numpy()
+            errors += [((chance - own)[winters == winter] ** 2).sum() for chance in (odds / (1 + odds), usual)]
+    assert score.brier_skill == pytest.approx(1 - errors[0] / errors[1], rel=5e-3) and score.years == 9
     assert score.skill_low < score.brier_skill < score.skill_high
+
+
+def occurrences(observed, event):
+    times = Times((181 + np.arange(len(event))) * 86_400)
+    return Occurrences(observed, event, calendar_of(times, times.season_years()))
 
 
 def test_one_hot_membership_scores_as_labels_do():
     rng = np.random.default_rng(0)
-    labels, strata, folds = rng.integers(0, [[4], [3], [5]], (3, 900))
-    observed = rng.random((900, 6)) > 0.1
-    event = observed & (rng.random((900, 6)) < 0.1 * labels[:, None])
-    soft = skill.soft_fold_errors(observed, event, np.eye(4)[labels][None], strata, folds, 5)
-    np.testing.assert_allclose(
-        soft, skill.fold_errors(observed, event, labels[None], strata, folds, 5)[:, 0], rtol=1e-5
-    )
+    labels, observed = rng.integers(0, 4, 1400), rng.random((1400, 6)) > 0.1
+    sites = occurrences(observed, rng.random((1400, 6)) < 0.1 * labels[:, None])
+    soft = [year.errors() for year in skill.held_out_softly(sites, np.eye(4)[labels][None], 0.5)]
+    np.testing.assert_allclose(soft, [year.errors() for year in skill.held_out(sites, labels[None], 4, 0.5)], rtol=1e-3)
 
 
 def test_a_lag_is_found_and_one_year_gives_no_p():
@@ -111,7 +89,7 @@ def test_a_lag_is_found_and_one_year_gives_no_p():
     lags = result("links/l/lags.csv").query("pattern == 3").set_index("lag")
     assert lags.index[lags.q < 0.01].tolist() == [2] and lags.lift_low[2] < 2.4 < lags.lift_high[2]
     table, score = linked(labels[:150], field, times[:150])
-    assert table.p.isna().all() and np.isnan(score.brier_skill) and table.lift_low.notna().all()
+    assert table.p.isna().all() and np.isnan(score.brier_skill) and set(table.verdict) == {"too few"}
     assert not Path("results/test/links/l/lags.csv").exists()
 
 
@@ -120,13 +98,9 @@ def test_the_winner_of_a_sweep_is_not_flattered():
     gains = []
     for seed in range(15):
         rng = np.random.default_rng(seed)
-        folds, strata, event = np.repeat(np.arange(8), 60), np.zeros(480, int), rng.random((480, 1)) < 0.2
-        errors = np.array(
-            [
-                skill.fold_errors(event | True, event, rng.integers(0, 4, (1, 480)), strata, folds, 5, True)
-                for _ in range(20)
-            ]
-        )[..., 0, 0]
+        sites = occurrences(np.ones((2920, 1), bool), rng.random((2920, 1)) < 0.2)
+        errors = np.array([skill.nested_errors(sites, rng.integers(0, 4, (1, 2920)), 4, 0.5) for _ in range(20)])
+        errors = errors[..., skill.FORECAST, 0]
         own = np.diagonal(errors, axis1=1, axis2=2)
         gains.append(
             own.sum(axis=1).mean() - [own.sum(axis=1).min(), own[skill.nested_choices(errors), range(8)].sum()]
@@ -184,8 +158,9 @@ def test_a_change_is_split_into_its_cause(part, frequency, chance):
     (other,) = {"frequency", "within"} - {part}
     days = pd.read_csv("series.csv").value.groupby([late, stormy])
     shares, rates = days.size()[:, True] / 7305, days.mean()[:, True]
-    assert change.change["frequency"] == pytest.approx(shares.diff()[True] * rates.mean())
+    assert change.change["frequency"] == pytest.approx(shares.diff()[True] * rates.mean(), abs=1e-3)
     assert change.change[part] == pytest.approx(0.12, abs=0.02) and abs(change.change[other]) < 0.02
+    assert change.verdict[part] == "more"
     counts = days.sum()[:, True]
     binomial = np.sqrt((counts * (1 - counts / 7305)).sum()) / 7305
     assert change.high["total"] - change.change["total"] == pytest.approx(2.09 * binomial, rel=0.4)

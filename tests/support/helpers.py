@@ -166,3 +166,21 @@ def grib(path, messages, sample="regular_ll_sfc_grib2"):
             eccodes.codes_write(message, file)
             eccodes.codes_release(message)
     return {"source": "files", "path": path}
+
+
+def catalogue(labels, times):
+    pd.DataFrame({"time": times, "pattern": labels}).to_csv("types.csv", index=False)
+    return {"method": "table", "path": "types.csv"}
+
+
+def linked(labels, field, times, above=0.5, **settings):
+    """The link's table, and its skill."""
+    run(
+        {
+            "fields": {"x": field},
+            "patterns": {"p": catalogue(labels, times)},
+            "events": {"e": {"field": "x", "above": above}},
+            "links": {"l": {"patterns": "p", "events": "e", **settings}},
+        }
+    )
+    return result("links/l/table.csv"), result("links/l/skill.csv").iloc[0]

@@ -21,14 +21,15 @@ from etesian.data.meeting import meeting
 from etesian.data.times import DAY, Times
 from etesian.data.units import conversion
 from etesian.errors import StudyError
-from etesian.methods.statistics.behaviour import difference, split_change, yearly_counts
+from etesian.methods.statistics.behaviour import counts_by, difference, frequency_noise, split_change, yearly_counts
 from etesian.methods.statistics.contingency import Counts, ratio
+from etesian.methods.statistics.judging import above_noise, beside_zero
 from etesian.sources.derived.mapped import regridded
 from etesian.sources.derived.means import mean_series, sites_with_data
 
 log = logging.getLogger(__name__)
 PARTS = ("bias", "circulation", "within")
-BIAS_COLUMNS = ["model", "quantity", "part", "value", "low", "high"]
+BIAS_COLUMNS = ["model", "quantity", "part", "value", "low", "high", "verdict"]
 
 
 class Sides[T](NamedTuple):
@@ -46,6 +47,12 @@ class Run:
     def span(self) -> str:
         return self.patterns.times[self.is_used].span()
 
+    def steps_by_year(self) -> np.ndarray:
+        """Years × patterns: the steps."""
+        return counts_by(
+            self.patterns.honest_labels[self.is_used], self.patterns.years[self.is_used], self.patterns.count
+        )[1]
+
     def by_year(self, series: MemoryField | None) -> np.ndarray:
         """Years × (steps, sum) × patterns × 1. Without a series, of the steps alone."""
         patterns = self.patterns
@@ -53,7 +60,7 @@ class Run:
         if not (is_used := self.is_used[classified]).any():
             raise StudyError(f"the target has no step in {self.span()}; choose records that overlap")
         values = series.values[steps] if series else np.zeros((len(classified), 1))
-        counts = Counts(1.0 * ~np.isnan(values), np.nan_to_num(values), np.zeros(values.shape))
+        counts = Counts(1.0 * ~np.isnan(values), np.nan_to_num(values))
         labels, years = patterns.honest_labels[classified], patterns.years[classified]
         return yearly_counts(counts, labels, patterns.count, years, is_used)
 
@@ -114,6 +121,7 @@ def _class_columns(quantity: str, years: Sides[np.ndarray]) -> dict[str, np.ndar
         f"{quantity}_bias": bias.value,
         f"{quantity}_low": bias.low,
         f"{quantity}_high": bias.high,
+        f"{quantity}_verdict": beside_zero(bias),
     }
 
 
@@ -133,15 +141,21 @@ def _compared(name: str, runs: Sides[Run], quantities: Mapping[str, Sides]) -> C
         years = Sides(runs.reference.by_year(series.reference), runs.model.by_year(series.model))
         classes = classes.assign(**_class_columns(quantity, years))
         if quantity in quantities:
-            parts = np.hstack(split_change(*years))
+            split = split_change(*years)
+            parts = zip(*map(np.ravel, (*split, beside_zero(split))), strict=True)
             bias += [
                 dict(zip(BIAS_COLUMNS, (name, quantity, part, *row), strict=True))
                 for part, row in zip(PARTS, parts, strict=True)
             ]
             totals[f"{quantity}_bias"] = bias[-len(PARTS)]["value"]
     periods = {"reference_period": runs.reference.span(), "model_period": runs.model.span()}
-    error = classes.frequency_bias.abs().sum() / 2
-    return Compared(classes, bias, {"model": name, "frequency_error": error, **totals, **periods})
+    error, noise = classes.frequency_bias.abs().sum() / 2, frequency_noise(*(run.steps_by_year() for run in runs))
+    judged = {
+        "frequency_noise": noise.value.item(),
+        "noise_high": noise.high.item(),
+        "verdict": above_noise(error, noise.high).item(),
+    }
+    return Compared(classes, bias, {"model": name, "frequency_error": error, **judged, **totals, **periods})
 
 
 def compare(
@@ -159,7 +173,9 @@ def compare(
     reference, models = patterns.classification, []
     for name, model in settings.models.items():
         circulation = {trained: fields[new] for trained, new in model.fields.items()}
-        found = assigned(settings.assignment(name), patterns, circulation).classification
+        historical = {trained: fields[new] for trained, new in (model.historical or {}).items()}
+        assignment = assigned(settings.assignment(name), patterns, circulation, historical)
+        found = assignment.classification
         runs = Sides(*map(Run, (reference, found), _used_steps(settings, [reference.times, found.times]), strict=True))
         quantities = {}
         if target and model.target:
@@ -167,6 +183,7 @@ def compare(
             if events:
                 quantities["event_rate"] = _indicators(settings, events.settings, quantities["mean"])
         models.append(_compared(name, runs, quantities))
+        models[-1].ranking.update(assignment.shifts)
 
     ranking = pd.DataFrame([model.ranking for model in models])
     ranking = ranking.sort_values("frequency_error", kind="stable", ignore_index=True)

@@ -338,10 +338,11 @@ def compare(patterns: Any, models: Mapping[str, Any], *, name: str = "comparison
     patterns : Patterns
         Fitted to the reference.
     models : mapping
-        For each model's name, its ``fields`` by the names of the training fields, and perhaps its ``target``.
+        For each model's name, its ``fields`` by the names of the training fields, perhaps its ``target``, and
+        the ``historical`` fields whose bias is removed.
     name : str, optional
     **settings
-        The reference's ``target`` or ``events``; ``threshold``, ``remove_bias``, ``start``, ``end`` and ``months``.
+        The reference's ``target`` or ``events``; ``threshold``, ``remove_bias``, ``warming`` and the period.
 
     Returns
     -------
@@ -359,6 +360,8 @@ def compare(patterns: Any, models: Mapping[str, Any], *, name: str = "comparison
         if not isinstance(model, Mapping) or not isinstance(model.get("fields"), Mapping):
             raise StudyError(f"give model '{label}' as {{'fields': {{name: field}}, 'target': field}}")
         named = {**model, "fields": call.standing_in(model["fields"], f"{label}_")}
+        if isinstance(model.get("historical"), Mapping):
+            named["historical"] = call.standing_in(model["historical"], f"{label}_historical_")
         if model.get("target") is not None:
             named["target"] = call.add("fields", model["target"], as_name(f"{label}_target"))
         keywords["models"][as_name(label)] = named

@@ -194,7 +194,7 @@ class Patterns(Fitted):
             For each training field's name, the new field, on any grid that covers the training's.
         name : str, optional
         **settings
-            ``start``, ``end``, ``months`` (those of the training by default) and ``remove_bias``, as for ``assign``.
+            ``start``, ``end``, ``months`` (the training's by default) and the other keys of ``assign``.
 
         Returns
         -------
@@ -243,7 +243,9 @@ class Link(Fitted):
         return f"{self.content.settings.events} by {self.content.chosen}, with a held-out Brier skill of {interval}"
 
     def _shown(self) -> pd.DataFrame:
-        return self.table.query("region == 'all'")[["pattern", "steps", "lift_adjusted", "lift_low", "lift_high", "q"]]
+        return self.table.query("region == 'all'")[
+            ["pattern", "steps", "lift_adjusted", "lift_low", "lift_high", "q", "verdict"]
+        ]
 
 
 class Forecast(Fitted):

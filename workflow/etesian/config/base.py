@@ -4,7 +4,7 @@ import calendar
 import re
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Annotated, Any, ClassVar, Self, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -93,6 +93,10 @@ Month = Annotated[int, Field(ge=1, le=12)]
 Hour = Annotated[int, Field(ge=0, le=23)]
 Months = Annotated[list[Month], Field(min_length=1), BeforeValidator(listed), AfterValidator(_sorted_set)]
 Hours = Annotated[list[Hour], Field(min_length=1), BeforeValidator(listed), AfterValidator(_sorted_set)]
+Warming = Annotated[
+    Literal["separate", "keep"],
+    Field(description="Whether a shift over years in the mean height or temperature is kept out of the patterns."),
+]
 
 
 class Settings(BaseModel):

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from etesian.config.base import Inputs, MonthsUsed, Name, Node, Period, Reference, Settings, union_of_months
+from etesian.config.base import Inputs, MonthsUsed, Name, Node, Period, Reference, Settings, Warming, union_of_months
 from etesian.config.definitions import Method
 from etesian.config.patterns import AssignedPatterns
 
@@ -13,6 +13,7 @@ from etesian.config.patterns import AssignedPatterns
 class ComparedModel(Settings):
     fields: dict[Name, Name] = Field(description="For each field that the patterns were trained on, the model's.")
     target: Name | None = Field(None, description="The model's field of the target variable.")
+    historical: dict[Name, Name] | None = Field(None, description="As `fields`: the run whose bias is removed.")
 
 
 class ComparisonsNode(Node, Period):
@@ -22,11 +23,12 @@ class ComparisonsNode(Node, Period):
         "{name} assigns each model's steps to {patterns}, and splits its bias by pattern.",
     )
     patterns: Name = Field(description="The reference's classification.")
-    models: dict[Name, ComparedModel] = Field(min_length=1, description="Each model's `fields` and `target`.")
+    models: dict[Name, ComparedModel] = Field(min_length=1, description="Each model's fields.")
     target: Name | None = Field(None, description="The reference's field whose area mean is compared.")
     events: Name | None = Field(None, description="In place of `target`: events on one series or an area mean.")
     threshold: Literal["reference", "own"] = Field("reference", description="Whose percentile a model's events use.")
     remove_bias: bool = Field(False, description="Remove each model's mean bias of circulation first.")
+    warming: Warming = "separate"
 
     @model_validator(mode="after")
     def _targets_match(self) -> Self:
@@ -38,15 +40,21 @@ class ComparisonsNode(Node, Period):
         return self
 
     def assignment(self, model: str) -> AssignedPatterns:
-        fields = self.models[model].fields
+        fields, remove_bias = self.models[model].fields, self.models[model].historical or self.remove_bias
         return AssignedPatterns(
-            method="assign", patterns=self.patterns, fields=fields, remove_bias=self.remove_bias, links=[]
+            method="assign",
+            patterns=self.patterns,
+            fields=fields,
+            remove_bias=remove_bias,
+            warming=self.warming,
+            links=[],
         )
 
     def references(self) -> Iterator[Reference]:
         yield from super().references()
         for key, model in self.models.items():
-            yield from ((f"models.{key}", "fields", name) for name in (*model.fields.values(), model.target) if name)
+            names = (*model.fields.values(), *(model.historical or {}).values(), model.target)
+            yield from ((f"models.{key}", "fields", name) for name in names if name)
 
     def modelled_fields(self) -> set[str]:
         return {name for key, _, name in self.references() if key.startswith("models.")}

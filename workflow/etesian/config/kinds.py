@@ -60,7 +60,7 @@ KINDS = {
     ),
     "links": _kind(
         LinksNode,
-        files="table.csv maps.nc skill.csv folds.csv steps.csv probabilities.csv",
+        files="table.csv maps.nc skill.csv folds.csv steps.csv probabilities.csv reliability.csv chances.nc",
         result="analysis.links.result:Link",
         figures="report.figures.links:links",
         heading="Link",
@@ -69,7 +69,7 @@ KINDS = {
     ),
     "levels": _kind(
         LevelsNode,
-        files="levels.csv levels.nc",
+        files="levels.csv levels.nc curves.csv peaks.csv",
         result="analysis.result:Result",
         figures="report.figures.levels:levels",
         heading="Return levels",

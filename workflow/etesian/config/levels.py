@@ -13,8 +13,9 @@ Years = Annotated[float, Field(gt=0, le=10_000)]
 class LevelsNode(Node):
     refers = {"events": "events", "patterns": "patterns"}
     definition = Method(
-        "analysis.levels:return_levels",
-        "{name} fits generalised Pareto distributions to peaks of {events} over {separation} apart.",
+        "analysis.levels.fitting:return_levels",
+        "{name} fits generalised Pareto distributions to peaks of {events} over {separation} apart. "
+        "Under 60 peaks, a prior draws the shape toward 0. Fits maximise the likelihood, and intervals profile it.",
         files="patterns.csv",
     )
     events: Name = Field(description="The events whose peaks are fitted.")
@@ -22,4 +23,7 @@ class LevelsNode(Node):
         [10, 50], description="Return periods."
     )
     separation: Duration = Field("2d", description="Events further apart than this have separate peaks.")
+    limit: float | None = Field(
+        None, allow_inf_nan=False, description="A value that no level can pass; by default, what the units allow."
+    )
     patterns: Name | None = Field(None, description="A classification, to count the rarest peaks in.")

@@ -17,6 +17,7 @@ from etesian.config.base import (
     Place,
     SeededNode,
     Settings,
+    Warming,
     listed,
     union_of_months,
 )
@@ -331,6 +332,7 @@ class AssignedPatterns(BasePatterns, Period):
     remove_bias: bool | dict[Name, Name] = Field(
         False, description="Remove the new fields' own mean bias, or that of these fields, such as a historical run."
     )
+    warming: Warming = "separate"
     links: NameList | None = Field(None, description="Links that give event probabilities; all of the patterns'.")
 
     def arguments(self, inputs: Inputs) -> dict[str, Any]:
@@ -345,8 +347,9 @@ class AssignedPatterns(BasePatterns, Period):
         return study.nodes["patterns", self.patterns].months_classified(study)
 
     def months_read(self, study: Any, field: str) -> MonthsUsed:
+        """Without months of its own, it counts the steps that it leaves out."""
         trained = [study.nodes["patterns", self.patterns].months_classified(study)] if self.remove_bias else []
-        return union_of_months(self.months_classified(study), *trained)
+        return union_of_months(self.months, *trained)
 
     def check_fitted(self, fitted: Any) -> None:
         if not fitted.classifier:

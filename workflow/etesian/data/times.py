@@ -1,6 +1,7 @@
 """A time axis in any CF calendar, as whole seconds since 1970. A step is an instant, or a span from its stamp."""
 
 import re
+from calendar import month_abbr
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -193,14 +194,6 @@ class Times:
         starts, ends = self.cover
         return np.concatenate([[False], np.diff(starts) < 1.5 * (ends - starts)[:-1]])[: len(self)]
 
-    @property
-    def steps_each_year(self) -> float:
-        """Of the months and hours that the record has, so that twenty winters count as twenty years."""
-        days = {"360_day": 360, "noleap": 365, "all_leap": 366}.get(self.calendar, 365.25)
-        lengths = np.array([31, 28.25, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31]) if days != 360 else np.full(12, 30)
-        each_day = min(DAY / self.step, len(np.unique(self.seconds % DAY)))
-        return lengths[np.unique(self.month) - 1].sum() / lengths.sum() * days * each_day
-
     def season_years(self, southern: bool = False) -> np.ndarray:
         return season_years(self.year, self.month, southern)
 
@@ -232,6 +225,10 @@ class Times:
     def span(self) -> str:
         return " to ".join(text[:10] for text in self[[0, -1]].text()) if len(self) else "no times"
 
+    def in_words(self) -> str:
+        """The span, after the months if some are absent."""
+        return self.span() if len(np.unique(self.month)) == 12 else f"{months_text(self.month)} of {self.span()}"
+
     def containing(self, other: Times) -> np.ndarray:
         """For each of the other's steps, the index of the step here in which it begins, or -1."""
         if self.calendar != other.calendar:
@@ -262,6 +259,10 @@ def season_years(years: np.ndarray, months: np.ndarray, southern: bool = False) 
     present = in_season_order(months)
     first = present[0] if len(present) < 12 else 1 if southern else 7
     return years + ((months >= first) & (present.min() < first))
+
+
+def months_text(months: Any) -> str:
+    return ", ".join(month_abbr[month] for month in in_season_order(months))
 
 
 def pace_text(pace: float) -> str:

@@ -81,6 +81,20 @@ def possible_ranges(units: str) -> list[tuple[float, float]]:
     return [(low / sizes[_everyday(units)], high / sizes[_everyday(units)]) for low, high in ranges]
 
 
+def physical_limit(units: str, values: Any, sign: int) -> float:
+    """How far a quantity with these values can go, upward or downward. Without units, it may be a share."""
+    shares = {"fraction": [(0, 1), _NOT_NEGATIVE], "percentage": [(0, 100), _NOT_NEGATIVE]}
+    ranges = shares.get(measure_of(units or "1") or "") or possible_ranges(units)
+    if measure_of(units) in ("length", "rain rate", "flux"):
+        ranges = [_NOT_NEGATIVE]
+    low, high = next(((low, high) for low, high in ranges if low <= values.min() and values.max() <= high), _ANY)
+    return float(high if sign > 0 else low)
+
+
+def is_height_or_temperature(units: str) -> bool:
+    return _everyday(units) in ("K", "degC", "degF", "m", "dam", "gpdm", "m2/s2", "J/kg")
+
+
 def is_amount(units: str) -> bool:
     """Whether totals, as of rain or energy, are customarily given in them."""
     return measure_of(units) in ("energy", "sunshine") or _everyday(units) in ("mm", "inch", "kg/m2")

@@ -3,17 +3,17 @@
 import json
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
+from etesian.methods.statistics.verdicts import Verdict
 from etesian.storage.result_files import read_csv, read_netcdf
 
-LEVEL = 0.05
 MOST_NAMED = 4
 
 
 def _lift(row: pd.Series) -> str:
-    return f"{row.lift_adjusted:.1f} times (95% interval {row.lift_low:.1f} to {row.lift_high:.1f})"
+    interval = f"{row.lift_low:.1f} to {row.lift_high:.1f}"
+    return f"{row.lift_adjusted:.1f} times (95% interval {interval}; {row.episodes} episodes)"
 
 
 def _link(folder: Path) -> str:
@@ -21,21 +21,19 @@ def _link(folder: Path) -> str:
     events, patterns = json.loads(maps.attrs["settings"])["events"], maps.attrs["patterns"]
     if table.empty:
         return f"No {events} fall in the time that {patterns} covers."
-    table = table.assign(label=maps["name"].values[table.pattern - 1]).sort_values("lift_adjusted", ascending=False)
+    table = table.rename(columns={"name": "label"}).sort_values("lift_adjusted", ascending=False)
     overall, regional = table[table.region == "all"], table[table.region != "all"]
-    raising, local = (rows[(rows.q < LEVEL) & (rows.lift_adjusted > 1)] for rows in (overall, regional))
+    raising, local = (rows[rows.verdict == Verdict.MORE] for rows in (overall, regional))
     if raising.empty:
         best = overall.iloc[0]
-        verdict = (
-            "the record is too short to test that"
-            if np.isnan(best.q)
-            else f"that is not significant (q = {best.q:.2f})"
-        )
-        text = f"No pattern of {patterns} is shown to raise {events} overall. Pattern {best.label} has {_lift(best)} "
-        text += f"as many as the season would bring, but {verdict}."
+        text = f"No pattern of {patterns} is shown to raise {events} overall. Pattern {best.label} has the most, "
+        if best.verdict == Verdict.TOO_FEW:
+            text += f"but its {best.episodes} episodes in {maps.attrs['years']} seasons are too few to judge."
+        else:
+            text += f"{_lift(best)} those expected, but that is not significant (q = {best.q:.2f})."
     else:
         named = [f"{_lift(row)} in pattern {row.label}" for _, row in raising.head(MOST_NAMED).iterrows()]
-        text = f"Under {patterns}, {events} come more often than the season would bring them: {'; '.join(named)}."
+        text = f"Under {patterns}, {events} come more often than expected for the time of year: {'; '.join(named)}."
         if len(raising) > MOST_NAMED:
             text += f" {len(raising) - MOST_NAMED} more patterns raise them significantly."
         else:
@@ -55,7 +53,7 @@ def _rankings(root: Path) -> list[str]:
         score = f"a Brier skill of {best.brier_skill:.3f} ({best.skill_low:.3f} to {best.skill_high:.3f})"
         verb = "does best for" if len(rivals) > 1 else "is scored on"
         text = f"On held-out years, {best.patterns} {verb} {events}, with {score}"
-        text += "." if best.skill_low > 0 else ", which is not clearly better than climatology."
+        text += "." if best.verdict == Verdict.ABOVE_NOISE else ", which is not clearly better than climatology."
         if len(rivals) > 1:
             lead = pairs[(pairs.link == best.link) & (pairs.rival == rivals.link.iloc[1])].iloc[0]
             verdict = "significant" if lead.low > 0 else "not significant"
@@ -69,11 +67,17 @@ def _rankings(root: Path) -> list[str]:
 def _comparison(folder: Path) -> str:
     best, bias = read_csv(folder / "ranking.csv").iloc[0], read_csv(folder / "bias.csv")
     text = f"In {folder.name}, {best.model} has the least error in pattern frequency, {best.frequency_error:.0%}."
+    if best.verdict == Verdict.TOO_FEW:
+        text += " The records are too short to tell that from chance."
+    else:
+        text += f" Chance alone gives about {best.frequency_noise:.0%}, and up to {best.noise_high:.0%}"
+        text += ", so no error is shown." if best.verdict == Verdict.NOISE else "."
     parts = bias[(bias.model == best.model) & (bias.quantity == "mean")]
     if len(parts):
         (total, circulation, within), units = parts.itertuples(), read_netcdf(folder / "legend.nc").attrs["units"]
         text += f" Its mean is off by {total.value:+.2f} {units} ({total.low:+.2f} to {total.high:+.2f}):"
-        text += f" {circulation.value:+.2f} from circulation and {within.value:+.2f} within patterns."
+        text += f" {circulation.value:+.2f} from circulation ({circulation.low:+.2f} to {circulation.high:+.2f}) and "
+        text += f"{within.value:+.2f} within patterns."
     return text
 
 
@@ -85,10 +89,19 @@ def _forecast(name: str, errors: pd.DataFrame) -> str:
 
 def _groups(name: str, quality: pd.DataFrame) -> str:
     row = quality.iloc[0]
-    text = f"In {name}, the stations form {row.groups:.0f} groups, and {row.ungrouped:.0f} fit none. The adjusted Rand"
+    clarity = f"silhouette {row.silhouette:.2f}, against {row.silhouette_noise:.2f} for shuffled stations"
+    if row.verdict != Verdict.ABOVE_NOISE:
+        return f"In {name}, the stations form no groups beyond chance ({clarity})."
     return (
-        f"{text} index is {row.across_seeds:.2f} across seeds, and {row.across_halves:.2f} across the record's halves."
+        f"In {name}, the stations form {row.groups:.0f} groups ({clarity}), and {row.ungrouped:.0f} fit none. The "
+        f"adjusted Rand index is {row.across_seeds:.2f} across seeds. Across the record's halves it is "
+        f"{row.across_halves:.2f} with that number of groups, and {row.across_halves_own_k:.2f} when each picks one."
     )
+
+
+def _levels(name: str, levels: pd.DataFrame) -> str:
+    counts = levels.dropna(subset="peaks").verdict.value_counts()
+    return f"The verdicts on the return levels {name}: {', '.join(f'{n} {word}' for word, n in counts.items())}."
 
 
 def findings(root: Path, nodes: dict[str, list[str]]) -> list[str]:
@@ -96,7 +109,12 @@ def findings(root: Path, nodes: dict[str, list[str]]) -> list[str]:
     if "links" in nodes:
         sentences = _rankings(root) + [_link(root / "links" / name) for name in read_csv(root / "leaderboard.csv").link]
     sentences += [_comparison(root / "comparisons" / name) for name in nodes.get("comparisons", [])]
-    for kind, file, describe in (("forecasts", "errors.csv", _forecast), ("regions", "quality.csv", _groups)):
+    tables = {
+        "forecasts": ("errors.csv", _forecast),
+        "regions": ("quality.csv", _groups),
+        "levels": ("levels.csv", _levels),
+    }
+    for kind, (file, describe) in tables.items():
         paths = (root / kind / name / file for name in nodes.get(kind, []))
         sentences += [describe(path.parent.name, read_csv(path)) for path in paths if path.exists()]
     for name in nodes.get("events", []):

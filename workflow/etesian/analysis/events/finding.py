@@ -10,12 +10,14 @@ import pandas as pd
 import xarray as xr
 
 from etesian.analysis.events.result import Events, judged_field
+from etesian.analysis.events.soundness import Trouble, base_steps, check_thresholds, in_words, trouble_with
 from etesian.analysis.events.spells import spell_tables
 from etesian.analysis.running import Workspace
 from etesian.config.base import Period, seconds
 from etesian.config.events import EventsNode
 from etesian.data.blocks import map_blocks
 from etesian.data.cadence import rounded
+from etesian.data.calendars import timeline_of
 from etesian.data.event_record import EventRecord
 from etesian.data.field import EXTREMES, UNEVEN_TIMES, Field, Source
 from etesian.data.labelled import on_sites
@@ -39,6 +41,8 @@ class Block(NamedTuple):
 
     threshold: np.ndarray
     events: Exceedances
+    trouble: np.ndarray
+    """With each site's percentile."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,7 @@ class Found:
     blocks: Iterator[Block]
     series: Callable[[float], dict[str, xr.DataArray]]
     """For a single site: the values behind the events, given the threshold."""
+    definition: str
 
 
 def refuse_unfit(field: Source, name: str) -> None:
@@ -74,15 +79,18 @@ def scan(field: Field, settings: EventsNode, given: float | None = None) -> Iter
     """The event rule, on the counted steps. A percentile's value may be `given` by another record."""
     steps, upper = counted_steps(field, settings), settings.sign > 0
     percent = settings.percentile if given is None else None
-    base = field.times.steps_within(settings.base or Period()) if percent else steps
+    base = base_steps(field.times, settings) if percent else steps
     keep = tail_length(len(base), percent, upper) if percent else 0
     at_once = bool(percent) and np.array_equal(base, steps)
 
     def block(columns: slice) -> Block:
         width = columns.stop - columns.start
+        trouble = np.full(width, Trouble.NONE)
         if percent:
             tails = Scan(width, len(base), upper, FLOAT32, keep=keep, timed=at_once).feed(field.stream(base, columns))
             limit = tails.percentile(percent)
+            trouble = trouble_with(settings, tails, limit)
+            limit[trouble == Trouble.THIN_BASE] = np.nan
         else:
             # In the data's precision, so that a stored 0.2 is not above 0.2.
             limit = np.full(width, settings.limit, np.float32) if given is None else np.full(width, given)
@@ -91,7 +99,7 @@ def scan(field: Field, settings: EventsNode, given: float | None = None) -> Iter
         events = tails.beyond(limit)
         if percent and np.isnan(limit).any():
             events = events.without(np.isnan(limit), len(steps))
-        return Block(limit if settings.percentile else np.full(width, settings.limit), events)
+        return Block(limit if settings.percentile else np.full(width, settings.limit), events, trouble)
 
     width = block_width(max(keep, 0 if at_once else len(steps) // 16))
     return map_blocks(block, field.column_blocks(width), each_thread=2)
@@ -106,7 +114,15 @@ def _of_field(settings: EventsNode, field: Field, name: str) -> Found:
         attrs = {"units": field.meta.units, "threshold": threshold, "sign": settings.sign}
         return {name: xr.DataArray(field.read(steps).ravel(), dims="time", attrs=attrs)}
 
-    return Found(field.times[steps], field.sites, field.meta.units, field.meta.kind, scan(field, settings), series)
+    return Found(
+        field.times[steps],
+        field.sites,
+        field.meta.units,
+        field.meta.kind,
+        scan(field, settings),
+        series,
+        in_words(settings, field.times),
+    )
 
 
 def _series_of(parts: Mapping[str, Events], steps: Mapping[str, np.ndarray]) -> dict[str, xr.DataArray]:
@@ -146,36 +162,50 @@ def _of_all(settings: EventsNode, parts: Mapping[str, Events]) -> Found:
             np.all([one.events for one in each], axis=0),
             np.all([one.observed for one in each], axis=0),
         )
-        return Block(threshold[columns], Exceedances.of(is_event, observed, each[0].total))
+        return Block(
+            threshold[columns],
+            Exceedances.of(is_event, observed, each[0].total),
+            np.full(is_event.shape[1], Trouble.NONE),
+        )
 
     blocks = map(block, slices(len(sites), DENSE_VALUES // len(chosen)))
     kind = next((kind for kind in kinds.values() if kind in EXTREMES), None)
-    return Found(times[chosen], sites, first.record.units, kind, blocks, lambda _: _series_of(parts, steps))
+    return Found(
+        times[chosen],
+        sites,
+        first.record.units,
+        kind,
+        blocks,
+        lambda _: _series_of(parts, steps),
+        in_words(settings, times),
+    )
 
 
 def _lasting(found: Found, settings: EventsNode) -> Iterator[Block]:
     """Steps in a closed break take the threshold as their value."""
     length, least, gap = len(found.times), seconds(settings.lasting or "0s"), seconds(settings.merge_gap or "0s")
-    joined, lengths = found.times.joined, found.times.lengths
-    for remaining, whole in found.blocks:
-        for events in whole.split(DENSE_VALUES // length):
-            threshold, remaining = np.split(remaining, [events.width])
+    timeline = timeline_of(found.times)
+    for block in found.blocks:
+        done = 0
+        for events in block.events.split(DENSE_VALUES // length):
+            sites, done = slice(done, done + events.width), done + events.width
             observed, count, values = events.on_each_step(length)
-            is_event = lasting_events(count > 0, observed, joined, lengths, least, gap)
+            is_event = lasting_events(count > 0, observed, timeline, least, gap)
             if found.sites.names is not None:
                 # A station's missing steps may only be those of other stations' clocks.
                 for site in np.flatnonzero(observed.any(axis=0) & ~observed.all(axis=0)):
                     steps = np.flatnonzero(observed[:, site])
-                    times, beyond = found.times.of_site(steps), count[steps, site, None] > 0
-                    lasts = lasting_events(beyond, np.ones_like(beyond), times.joined, times.lengths, least, gap)
-                    is_event[steps, site] = lasts.ravel()
-            yield Block(threshold, Exceedances.of(is_event, observed, np.where(count > 0, values, threshold)))
+                    its_own, beyond = timeline_of(found.times.of_site(steps)), count[steps, site, None] > 0
+                    is_event[steps, site] = lasting_events(beyond, np.ones_like(beyond), its_own, least, gap).ravel()
+            values = np.where(count > 0, values, block.threshold[sites])
+            yield Block(block.threshold[sites], Exceedances.of(is_event, observed, values), block.trouble[sites])
 
 
 class Summary(NamedTuple):
     """Sites run along the last axis."""
 
     threshold: np.ndarray
+    trouble: np.ndarray
     mean: np.ndarray
     counts: np.ndarray
     observed_by_month: np.ndarray
@@ -184,35 +214,27 @@ class Summary(NamedTuple):
     @classmethod
     def of(cls, block: Block, times: Times) -> Summary:
         events = block.events
-        return cls(block.threshold, events.means(), np.diff(events.offsets), *events.totals(times.month - 1, 12))
-
-
-def _warn(settings: EventsNode, threshold: np.ndarray, rate: float, units: str) -> None:
-    if settings.percentile and settings.sign > 0 and (dry := int((threshold == 0).sum())):
-        log.warning(
-            f"at {dry} of {len(threshold)} sites the {settings.limit} is 0, so every value above zero is an event "
-            "there; take a higher percentile, or a number"
+        return cls(
+            block.threshold, block.trouble, events.means(), np.diff(events.offsets), *events.totals(times.month - 1, 12)
         )
-    if not rate:
-        log.warning(f"no step has {settings.in_words()}; the units are '{units}'")
 
 
 def _overview(settings: EventsNode, found: Found, summary: Summary) -> tuple[xr.Dataset, pd.DataFrame]:
     """The maps, and the table by month."""
     sites, units, observed, count = found.sites, found.units, summary.observed_by_month, summary.events_by_month
-    if not observed.any():
+    if not observed.any() and (summary.trouble != Trouble.THIN_BASE).all():
         raise StudyError(f"{settings.in_words()}: there are no values in the chosen period; check the source")
     weight = sites.area * observed.any(axis=0)
     seen, events = observed @ weight, count @ weight
-    rate = events.sum() / seen.sum()
+    rate = float(ratio(events.sum(), seen.sum()))
     log.info(f"{rate:.2%} of observed site-steps are events")
-    _warn(settings, summary.threshold, rate, units)
+    definition = found.definition + check_thresholds(settings, summary.threshold, summary.trouble, rate, units)
     maps = {
         "threshold": on_sites(np.where(weight > 0, summary.threshold, np.nan), sites, units=units),
         "mean": on_sites(summary.mean, sites, units=units, long_name="mean of the values beyond the threshold"),
         "rate": on_sites(ratio(count.sum(axis=0), observed.sum(axis=0)), sites, units="1"),
     }
-    attrs = {"definition": settings.in_words(), "event_rate": rate, "settings": settings.model_dump_json()}
+    attrs = {"definition": definition, "event_rate": rate, "settings": settings.model_dump_json()}
     monthly = {"events": events / weight.sum(), "rate": ratio(events, seen), "share": ratio(events, events.sum())}
     return xr.Dataset(maps, attrs=attrs), pd.DataFrame({"month": np.arange(1, 13), **monthly})
 

@@ -8,6 +8,8 @@ import xarray as xr
 from scipy.special import gammaincinv
 
 from etesian.analysis.result import Tables
+from etesian.data.calendars import timeline_of
+from etesian.data.exposure import record_years
 from etesian.data.times import HOUR, Times
 from etesian.methods.events.exceedances import Exceedances
 from etesian.methods.events.spells import find_spells
@@ -21,14 +23,16 @@ class Spells:
     """The event steps in each."""
     step_hours: np.ndarray
     """How long each event step lasts."""
-    observed_hours: float
+    hole_hours: np.ndarray
+    """How long the record is missing before each, within its spell."""
 
     @classmethod
     def of(cls, events: Exceedances, times: Times) -> Spells:
         observed = np.flatnonzero(events.on_each_step(len(times)).observed)
-        clock, steps = times.of_site(observed), np.searchsorted(observed, events.steps)
-        _, sizes = find_spells(steps, clock.joined)
-        return cls(sizes, clock.lengths[steps] / HOUR, clock.lengths.sum() / HOUR)
+        timeline, steps = timeline_of(times.of_site(observed)), np.searchsorted(observed, events.steps)
+        (starts, sizes), holes = find_spells(steps, timeline), timeline.holes[steps]
+        holes[starts] = 0
+        return cls(sizes, (timeline.ends - timeline.begins)[steps] / HOUR, holes / HOUR)
 
     @property
     def number(self) -> np.ndarray:
@@ -37,11 +41,10 @@ class Spells:
 
     @property
     def hours(self) -> np.ndarray:
-        return np.bincount(self.number, self.step_hours).round(6)
+        return np.bincount(self.number, self.step_hours + self.hole_hours).round(6)
 
 
-def _return_periods(found: Spells, times: Times) -> pd.DataFrame:
-    years = found.observed_hours / (times.steps_each_year * times.step / HOUR)
+def _return_periods(found: Spells, years: float) -> pd.DataFrame:
     lengths, counts = np.unique(found.hours, return_counts=True)
     reaching = np.cumsum(counts[::-1])[::-1]
     # The exact interval of a Poisson count.
@@ -54,7 +57,7 @@ def spell_tables(events: Exceedances, times: Times, series: dict[str, xr.DataArr
     found, text = Spells.of(events, times), np.array(times.text())
     start, end = events.steps[np.cumsum(found.sizes) - found.sizes], events.steps[np.cumsum(found.sizes) - 1]
     spells = pd.DataFrame({"start": text[start], "end": text[end], "steps": found.sizes, "hours": found.hours})
-    deficits = {}
+    spells["missing_hours"], deficits = np.bincount(found.number, found.hole_hours), {}
     for name, values in series.items():
         beyond = np.maximum(values.sign * (values.values[events.steps] - values.threshold), 0)
         deficits[f"deficit_{name}"] = np.bincount(found.number, beyond * found.step_hours)
@@ -64,4 +67,5 @@ def spell_tables(events: Exceedances, times: Times, series: dict[str, xr.DataArr
     for key, groups in (("year", times.year), ("month", times.month)):
         summary = spells.groupby(groups[start]).hours.agg(spells="size", hours="sum", longest_hours="max")
         tables[f"spells_by_{key}"] = summary.reindex(np.unique(groups), fill_value=0).rename_axis(key).reset_index()
-    return tables | {"spell_periods": _return_periods(found, times)}
+    (years,) = record_years(times, events, np.zeros(len(start), int), start)
+    return tables | {"spell_periods": _return_periods(found, years)}

@@ -3,8 +3,8 @@
 import logging
 import os
 import tempfile
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from types import ModuleType
@@ -14,7 +14,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from etesian.analysis.features.result import Encoder, Features, Part, Reading, Samples, joined, ordinary
+from etesian.analysis.features.result import Encoder, Features, Part, Reading, Samples, Uniform, joined, ordinary
+from etesian.analysis.features.warming import rises_with_warming
 from etesian.analysis.running import Workspace
 from etesian.config.features import AutoencoderFeatures
 from etesian.data.field import Field
@@ -25,6 +26,7 @@ from etesian.data.units import conversion
 from etesian.errors import StudyError
 from etesian.methods.numerics.parallel import slices
 from etesian.methods.reduction.eof import array_loaders, blocks_of, leading_modes
+from etesian.methods.statistics.contingency import ratio
 from etesian.sources.derived.mapped import regridded
 from etesian.support.atomic import atomically, remove
 
@@ -144,6 +146,19 @@ def _errors(images: Shuffleable, network: Any, splits: Splits, size: int) -> pd.
     )
 
 
+def _mean_of_each(images: np.ndarray) -> np.ndarray:
+    return ratio(np.nansum(images, axis=(1, 2), dtype=float), np.isfinite(images).sum(axis=(1, 2)))
+
+
+def _uniform(images: Shuffleable, network: Any, codes: np.ndarray) -> Uniform:
+    """The network is not linear, so its response is the mean of some steps'."""
+    numbers, rise = np.arange(len(codes)), np.float16(0.25)
+    means = np.concatenate([_mean_of_each(images(numbers[rows])) for rows in slices(len(numbers), 256)])
+    some = numbers[images.present][:: max(1, len(numbers) // 256)]
+    raised = torch_methods().apply(network.encode, lambda chosen: images(chosen) + rise, some)
+    return Uniform(means * images.scale, (raised - codes[some]).mean(axis=0) / (float(rise) * images.scale))
+
+
 @dataclass(frozen=True)
 class Trained:
     """One field's network."""
@@ -169,13 +184,17 @@ def _trained(
         codes = methods.apply(network.encode, images, np.arange(len(reading.steps)))
         errors = _errors(images, network, splits, codes.shape[1]).assign(units=field.meta.units)
         example = _example(name, reading, images, network, splits.validation, suffix)
+        uniform = _uniform(images, network, codes) if rises_with_warming(field.meta) else None
     weights = xr.DataArray(training.best, dims=f"weight_{name}", attrs={"mean": images.mean, "scale": images.scale})
     kept = 1 - (errors.set_index("split").autoencoder["training"] / images.scale) ** 2
     places, _ = block_centres(field.sites, network.shrink)
     loss = pd.DataFrame(training.history * images.scale, columns=["training", "validation"])
     loss.insert(0, "epoch", loss.index + 1)
     return Trained(
-        Part(codes, np.array([kept]), {f"weights_{name}": weights, **example}, places), images.present, loss, errors
+        Part(codes, np.array([kept]), {f"weights_{name}": weights, **example}, places, uniform=uniform),
+        images.present,
+        loss,
+        errors,
     )
 
 
@@ -199,7 +218,7 @@ def by_autoencoder(settings: AutoencoderFeatures, fields: Mapping[str, Field], w
             raise StudyError(f"field '{name}': {error}") from None
     remove(workspace.scratch)
     present = np.all([network.is_present for network in networks.values()], axis=0)
-    parts = {name: replace(network.part, scores=network.part.scores[present]) for name, network in networks.items()}
+    parts = {name: network.part.at(present) for name, network in networks.items()}
     tables = {
         "loss": _by_field({name: network.loss for name, network in networks.items()}),
         "errors": _by_field({name: network.errors for name, network in networks.items()}),
@@ -208,18 +227,29 @@ def by_autoencoder(settings: AutoencoderFeatures, fields: Mapping[str, Field], w
 
 
 class NetworkEncoder(Encoder):
-    def encode(self, name: str, new: Reading, reference: Reading | None) -> Samples:
-        if reference:
-            raise StudyError("remove_bias does not reach into an autoencoder; correct the field, or use eof features")
-        weights, example, methods = self.model[f"weights_{name}"], self.model[f"example_{name}"], torch_methods()
+    def _images(self, name: str, new: Reading, shift: np.ndarray) -> Iterator[np.ndarray]:
+        """Scaled, in batches of steps × members × rows × columns."""
+        weights, example = self.model[f"weights_{name}"], self.model[f"example_{name}"]
         (original, _), grid = off_sites(example)
         source, (gain, offset) = regridded(new.field, grid), conversion(new.field.meta.units, example.attrs["units"])
-        network, codes = methods.restored(example.shape[1:], weights.values), []
         for rows in source.batches(len(new.steps)):
-            values = source.read(new.steps[rows]).reshape(-1, len(grid)) * gain + offset
-            values = np.where(np.isnan(original), np.nan, values - weights.attrs["mean"]) / weights.attrs["scale"]
-            images = grid.on_grid(values).astype(np.float16)
+            values = source.read(new.steps[rows]).reshape(rows.stop - rows.start, -1, len(grid)) * gain + offset
+            values = np.where(np.isnan(original), np.nan, values - weights.attrs["mean"] - shift[rows, None, None])
+            yield grid.on_grid(values / weights.attrs["scale"]).astype(np.float16)
+
+    def domain_mean(self, name: str, new: Reading) -> np.ndarray:
+        batches = self._images(name, new, np.zeros(len(new.steps)))
+        means = [_mean_of_each(images.reshape(*images.shape[:2], -1)) for images in batches]
+        return np.concatenate(means) * self.model[f"weights_{name}"].attrs["scale"]
+
+    def encode(self, name: str, new: Reading, reference: Reading | None, shift: np.ndarray) -> Samples:
+        if reference:
+            raise StudyError("remove_bias does not reach into an autoencoder; correct the field, or use eof features")
+        methods, codes = torch_methods(), []
+        network = methods.restored(self.model[f"example_{name}"].shape[1:], self.model[f"weights_{name}"].values)
+        for batch in self._images(name, new, shift):
+            images = batch.reshape(-1, *batch.shape[2:])
             found = methods.apply(network.encode, images.__getitem__, np.arange(len(images)))
-            found[np.isnan(values).all(axis=1)] = np.nan
-            codes.append(found.reshape(rows.stop - rows.start, -1, found.shape[1]))
+            found[np.isnan(images).all(axis=(1, 2))] = np.nan
+            codes.append(found.reshape(*batch.shape[:2], -1))
         return ordinary(np.concatenate(codes))

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from etesian.analysis.features.preparing import IN_MEMORY_VALUES, Prepared, cycle_columns, prepare, shared_steps
-from etesian.analysis.features.result import Encoder, Features, Part, Reading, Samples, joined, ordinary
+from etesian.analysis.features.preparing import IN_MEMORY_VALUES, Prepared, prepare, removed_at, shared_steps
+from etesian.analysis.features.result import Encoder, Features, Part, Reading, Samples, Uniform, joined, ordinary
+from etesian.analysis.features.warming import rises_with_warming
 from etesian.config.features import BaseFeatures, BlockFeatures, EofFeatures, RawFeatures
 from etesian.data.field import Field
 from etesian.data.labelled import grid_suffixes, off_sites, on_sites, times_of
@@ -19,6 +20,7 @@ from etesian.methods import UnfitInput
 from etesian.methods.numerics.parallel import ordered_map
 from etesian.methods.reduction.eof import Modes, leading_modes, modes_by_eofs
 from etesian.methods.reduction.preparation import Preparation
+from etesian.methods.statistics.contingency import ratio
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +48,9 @@ def _part(name: str, prepared: Prepared, reduction: Reduction, suffix: str) -> P
     removed, factor = map(prepared.on_all_sites, (preparation.coefficients, preparation.factor))
     model[f"removed_{name}"] = on_sites(removed, field.sites, ["regressor"], suffix, units=field.meta.units)
     model[f"factor_{name}"] = on_sites(factor, field.sites, [], suffix)
-    return Part(reduction.scores, explained, model, reduction.places, reduction.divisor)
+    response = preparation.factor if reduction.components is None else reduction.components @ preparation.factor
+    uniform = Uniform(prepared.domain_mean, response) if rises_with_warming(field.meta) else None
+    return Part(reduction.scores, explained, model, reduction.places, reduction.divisor, uniform)
 
 
 def linear_features(
@@ -54,10 +58,10 @@ def linear_features(
 ) -> Features:
     """One field is prepared and held at a time."""
     times, readers = shared_steps(settings, fields)
-    columns = cycle_columns(settings, times, times)
+    regressors = removed_at(settings, times, times)
     suffixes, parts = grid_suffixes({name: field.sites for name, field in fields.items()}), {}
     for name in fields:
-        prepared = prepare(name, readers.pop(name), settings, columns)
+        prepared = prepare(name, readers.pop(name), settings, regressors)
         try:
             parts[name] = _part(name, prepared, reduce(name, prepared), suffixes[name])
         except UnfitInput as error:
@@ -130,6 +134,11 @@ class Preparer(Encoder):
         kept = ~np.isnan(factor)
         if (field.times.step < DAY) != (trained.step < DAY) and settings.anomaly:
             raise StudyError(f"the new '{name}' and the training data are not both daily; give one of them daily: mean")
+        if settings.anomaly and (untrained := sorted(set(new.times.month.tolist()) - set(trained.month.tolist()))):
+            raise StudyError(
+                f"the seasonal cycle of '{name}' was not fitted to the months {untrained}; "
+                "leave them out of months, or train on them too"
+            )
         is_same = grid.digest == field.sites.digest
         source = (
             field
@@ -145,7 +154,7 @@ class Preparer(Encoder):
             values = (values[..., kept] if is_same else values) * np.float64(gain) + offset
             if settings.detrend == "area-mean":
                 values -= (np.nansum(values * area, axis=-1) / np.maximum(~np.isnan(values) @ area, 1e-30))[..., None]
-            columns = cycle_columns(settings, field.times[new.steps[rows]], trained)
+            columns = removed_at(settings, field.times[new.steps[rows]], trained).columns
             for member in range(values.shape[1]):
                 preparation.apply(values[:, member], columns)
             gaps = np.isnan(values)
@@ -166,19 +175,37 @@ class Preparer(Encoder):
             total, count = total + np.nansum(values, axis=(0, 1)), count + (~np.isnan(values)).sum(axis=(0, 1))
         return total / np.maximum(count, 1)
 
-    def encode(self, name: str, new: Reading, reference: Reading | None) -> Samples:
-        bias = self.bias(name, reference)
-        return ordinary(np.concatenate([values - bias for values in self.prepared(name, new)]))
+    def _factor(self, name: str) -> np.ndarray:
+        factor, _ = off_sites(self.model[f"factor_{name}"])
+        return factor[~np.isnan(factor)]
+
+    def domain_mean(self, name: str, new: Reading) -> np.ndarray:
+        factor = self._factor(name)
+        return np.concatenate(
+            [
+                ratio(np.nansum(values, axis=1) @ factor, np.isfinite(values).sum(axis=1) @ factor**2)
+                for values in self.prepared(name, new)
+            ]
+        )
+
+    def departures(self, name: str, new: Reading, reference: Reading | None, shift: np.ndarray) -> Iterator[np.ndarray]:
+        bias, factor, done = self.bias(name, reference), self._factor(name), 0
+        for values in self.prepared(name, new):
+            values -= bias + shift[done : done + len(values), None, None] * factor if shift.any() else bias
+            done += len(values)
+            yield values
+
+    def encode(self, name: str, new: Reading, reference: Reading | None, shift: np.ndarray) -> Samples:
+        return ordinary(np.concatenate(list(self.departures(name, new, reference, shift))))
 
 
 class Projector(Preparer):
-    def encode(self, name: str, new: Reading, reference: Reading | None) -> Samples:
-        bias, loadings = self.bias(name, reference), self.model[f"eof_{name}"]
+    def encode(self, name: str, new: Reading, reference: Reading | None, shift: np.ndarray) -> Samples:
+        loadings = self.model[f"eof_{name}"]
         components, _ = off_sites(loadings)
         components = components[:, ~np.isnan(components[0])].astype(float)
         projections, squares = [], []
-        for values in self.prepared(name, new):
-            values -= bias
+        for values in self.departures(name, new, reference, shift):
             projections.append(values @ components.T)
             squares.append((values**2).sum(axis=-1))
         scores = np.concatenate(projections)

@@ -8,13 +8,14 @@ import numpy as np
 
 from etesian.config.features import BaseFeatures
 from etesian.data.blocks import map_blocks, shares_memory
+from etesian.data.calendars import regressors_at
 from etesian.data.field import Field
 from etesian.data.meeting import common_steps_of
 from etesian.data.sites import gaussian_weight
-from etesian.data.times import DAY, Times
+from etesian.data.times import Times
 from etesian.errors import StudyError
 from etesian.methods.reduction.eof import Blocks, array_loaders
-from etesian.methods.reduction.preparation import Preparation, fill_gaps, regressors, solver
+from etesian.methods.reduction.preparation import Preparation, Regressors, fill_gaps
 
 log = logging.getLogger(__name__)
 IN_MEMORY_VALUES = 2**28
@@ -22,14 +23,8 @@ IN_MEMORY_VALUES = 2**28
 BLOCK_VALUES = 2**25
 
 
-def cycle_columns(settings: BaseFeatures, times: Times, trained: Times) -> np.ndarray:
-    """The regressors at these times, for a fit to the `trained` ones."""
-    # Beyond the training period the trend is held, since a line says nothing of another century.
-    ends = trained.seconds[[0, -1]]
-    position = ((times.seconds - np.mean(ends)) / max(1, np.ptp(ends)) * 2).clip(-1, 1)
-    trend = position if settings.detrend == "linear" else None
-    clock = times.seconds % DAY / DAY if settings.anomaly and trained.step < DAY else None
-    return regressors(len(times), times.phase if settings.anomaly else None, clock, trend)
+def removed_at(settings: BaseFeatures, times: Times, trained: Times) -> Regressors:
+    return regressors_at(times, trained, settings.anomaly, settings.detrend == "linear")
 
 
 class Reader:
@@ -64,6 +59,8 @@ class Prepared:
     preparation: Preparation
     squares: np.ndarray
     """Each step's sum of squares."""
+    domain_mean: np.ndarray
+    """For each step, the uniform departure that comes nearest to the field's own."""
 
     def on_all_sites(self, values: np.ndarray) -> np.ndarray:
         full = np.full((*values.shape[:-1], len(self.kept)), np.nan, values.dtype)
@@ -79,14 +76,20 @@ def _usable_sites(name: str, reader: Reader, settings: BaseFeatures) -> np.ndarr
         raise StudyError(
             f"{(alive & ~kept).sum()} of {alive.sum()} sites of '{name}' have gaps; set gaps: mean, or a shorter span"
         )
+    if 10 * (nearly_whole := (~kept & (100 * gaps <= len(reader.rows))).sum()) > alive.sum():
+        raise StudyError(
+            f"{nearly_whole} of {alive.sum()} sites of '{name}' would be left out for gaps in at most 1% of their "
+            "steps; set gaps: mean"
+        )
     if dropped := np.flatnonzero(alive & ~kept).tolist():
         lat, lon = reader.field.sites.lat[dropped[0]], reader.field.sites.lon[dropped[0]]
         log.warning(f"{len(dropped)} sites of '{name}' have gaps and are left out, the first at {lat:g}, {lon:g}")
     return kept
 
 
-def prepare(name: str, reader: Reader, settings: BaseFeatures, columns: np.ndarray) -> Prepared:
-    kept, area, solve = _usable_sites(name, reader, settings), reader.field.sites.area, solver(columns)
+def prepare(name: str, reader: Reader, settings: BaseFeatures, regressors: Regressors) -> Prepared:
+    kept, area = _usable_sites(name, reader, settings), reader.field.sites.area
+    columns, solve = regressors.columns, regressors.solver()
     weight = np.sqrt(area) if settings.weights == "coslat" else np.ones(len(area))
     if settings.focus:
         weight = weight * gaussian_weight(reader.field.sites.lat, reader.field.sites.lon, settings.focus)
@@ -94,27 +97,33 @@ def prepare(name: str, reader: Reader, settings: BaseFeatures, columns: np.ndarr
 
     def clean(block: slice) -> np.ndarray:
         values = reader.raw(block) if kept[block].all() else reader.raw(block)[:, kept[block]]
-        values = fill_gaps(values, columns) if settings.gaps != "drop" else values
+        values = fill_gaps(values, regressors) if settings.gaps != "drop" else values
         return values if offset is None else (values - offset[:, None]).astype(np.float32)
 
-    def fit(block: slice) -> tuple[Preparation, np.ndarray, list]:
+    def fit(block: slice) -> tuple[Preparation, np.ndarray, np.ndarray, list]:
         values = clean(block)
         fitted = Preparation.fit(values, columns, solve, settings.scale, weight[block][kept[block]])
         reader.forget(block)
         loaders = array_loaders(values) if reader.holds else [lambda: fitted.apply(clean(block), columns)]
-        return fitted, np.einsum("ij,ij->i", values, values, dtype=float), loaders
+        return (
+            fitted,
+            np.einsum("ij,ij->i", values, values, dtype=float),
+            values @ fitted.factor.astype(np.float32),
+            loaders,
+        )
 
     blocks = [block for block in reader.blocks if kept[block].any()]
     if settings.detrend == "area-mean":
         offset = np.sum(list(map_blocks(lambda b: clean(b) @ area[b][kept[b]], blocks)), axis=0) / area[kept].sum()
-    fits, squares, loaders = zip(*map_blocks(fit, blocks), strict=True)
+    fits, squares, sums, loaders = zip(*map_blocks(fit, blocks), strict=True)
     preparation = Preparation(
         np.hstack([part.coefficients for part in fits]), np.hstack([part.factor for part in fits])
     )
     shape = (len(columns), int(kept.sum()))
     each_step = np.sum(squares, axis=0)
     matrix = Blocks([load for part in loaders for load in part], shape, each_step.sum(), map_blocks)
-    return Prepared(reader, matrix, kept, preparation, each_step)
+    domain_mean = np.sum(sums, axis=0, dtype=float) / (preparation.factor @ preparation.factor or 1)
+    return Prepared(reader, matrix, kept, preparation, each_step, domain_mean)
 
 
 def shared_steps(settings: BaseFeatures, fields: Mapping[str, Field]) -> tuple[Times, dict[str, Reader]]:

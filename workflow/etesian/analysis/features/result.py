@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from etesian.analysis.features.warming import DomainMean, rises_with_warming
 from etesian.analysis.result import Result, Tables
 from etesian.config.definitions import code_named
 from etesian.config.features import FieldFeatures
@@ -22,6 +23,7 @@ from etesian.data.sites import Sites
 from etesian.data.times import Times
 from etesian.errors import StudyError
 from etesian.methods.reduction.preparation import spread
+from etesian.methods.statistics.slow import has_many_years
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +47,10 @@ class Samples(NamedTuple):
     is_unusual: np.ndarray
     """Steps × members: whether more lies outside the features than in any training step."""
     is_present: np.ndarray
+    shifts: Mapping[str, np.ndarray] = {}
+    """By field: what was removed from each step as warming."""
+    steady: np.ndarray | None = None
+    """The values without the training's own warming either, where that differs."""
 
 
 class Encoder:
@@ -53,8 +59,12 @@ class Encoder:
     def __init__(self, model: xr.Dataset, settings: Any) -> None:
         self.model, self.settings = model, settings
 
-    def encode(self, name: str, new: Reading, reference: Reading | None) -> Samples:
-        """One field's part, before scaling. The mean departure of `reference` is removed first."""
+    def encode(self, name: str, new: Reading, reference: Reading | None, shift: np.ndarray) -> Samples:
+        """One field's part, before scaling, without the mean departure of `reference` and each step's `shift`."""
+        raise NotImplementedError
+
+    def domain_mean(self, name: str, new: Reading) -> np.ndarray:
+        """For each step, as the training's is measured."""
         raise NotImplementedError
 
     def finished(self, scaled: np.ndarray) -> np.ndarray:
@@ -103,21 +113,78 @@ class Features(Result):
                 f"{meta.filter or 'none'}; unless that is meant, give both the same"
             )
 
-    def transform(self, new: Readings, reference: Readings | None = None) -> Samples:
+    @cached_property
+    def _domain_means(self) -> dict[str, DomainMean]:
+        keys = {name: f"domain_mean_{name}" for name in self.described.fields}
+        return {
+            name: DomainMean(self.times, self.dataset[key].values) for name, key in keys.items() if key in self.dataset
+        }
+
+    def _of_shifts(self, shifts: Mapping[str, np.ndarray]) -> np.ndarray:
+        """Steps × features: what uniform shifts add to the scaled scores."""
+        added = np.sum([np.outer(shift, self.dataset[f"response_{name}"]) for name, shift in shifts.items()], axis=0)
+        return added / self.dataset["score_divisor"].values
+
+    def steady_scores(self) -> np.ndarray | None:
+        """The training steps without the slow shift of their domain means; None if there is none."""
+        shifts = {name: mean.whole_shift(mean) for name, mean in self._domain_means.items()}
+        if not any(shift.any() for shift in shifts.values()):
+            return None
+        if "inputs" not in self.dataset:
+            return (self.scores - self._of_shifts(shifts)).astype(self.scores.dtype)
+        inputs, finished = self.dataset["inputs"].values[:, None], self.encoder.finished
+        return self.scores + (finished(inputs - self._of_shifts(shifts)[:, None]) - finished(inputs))[:, 0]
+
+    def _warming(self, name: str, new: Reading, reference: Reading | None) -> tuple[np.ndarray, np.ndarray]:
+        """The shift that the new data add to the training's, and the training's own."""
+        trained, mean = self._domain_means[name], DomainMean(new.times, self.encoder.domain_mean(name, new))
+        added = mean.added_shift(trained)
+        own = mean.whole_shift(trained) - added
+        if reference:
+            # So much of it goes with the bias.
+            added -= (added != 0) * np.nanmean(
+                DomainMean(reference.times, self.encoder.domain_mean(name, reference)).departure(trained)
+            )
+        return added, own
+
+    def transform(self, new: Readings, reference: Readings | None = None, keeps_warming: bool = False) -> Samples:
         """The features of other data, with the training's climatology and scaling."""
-        for name, reading in new.items():
+        parts, shifts, own = [], {}, {}
+        for name in self.described.fields:
+            reading, its_reference = new[name], (reference or {}).get(name)
             self._check_likeness(name, reading.field)
-        parts = [self.encoder.encode(name, new[name], (reference or {}).get(name)) for name in self.described.fields]
+            if not keeps_warming and has_many_years(reading.times.seconds, reading.times.step):
+                if name in self._domain_means:
+                    shifts[name], own[name] = self._warming(name, reading, its_reference)
+                elif rises_with_warming(reading.field.meta) and getattr(self.described, "detrend", None) != "area-mean":
+                    log.warning(
+                        f"the features hold no domain mean of '{name}', so warming counts as circulation; "
+                        "fit them again, with its units"
+                    )
+            parts.append(
+                self.encoder.encode(name, reading, its_reference, shifts.get(name, np.zeros(len(reading.steps))))
+            )
         scores = np.concatenate([part.values for part in parts], axis=-1)
         scaled = (scores - self.dataset["score_shift"].values) / self.dataset["score_divisor"].values
+        has_own = any(shift.any() for shift in own.values()) and scaled.shape[1] == 1
         return Samples(
             self.encoder.finished(scaled),
             np.any([part.is_unusual for part in parts], axis=0),
             np.all([part.is_present for part in parts], axis=0),
+            shifts,
+            self.encoder.finished(scaled - self._of_shifts(own)[:, None]) if has_own else None,
         )
 
     def for_applying(self) -> Mapping[str, xr.Dataset]:
         return {"features": self.dataset.drop_vars(["scores", "inputs"], errors="ignore")}
+
+
+class Uniform(NamedTuple):
+    """Of a field that rises with warming."""
+
+    domain_mean: np.ndarray
+    response: np.ndarray
+    """What a rise by one unit at all sites adds to each score."""
 
 
 @dataclass(frozen=True)
@@ -132,6 +199,11 @@ class Part:
     """Where each feature lies, if it lies anywhere."""
     divisor: float = 1
     """For its scores, unless they are balanced with other fields' or rescaled."""
+    uniform: Uniform | None = None
+
+    def at(self, steps: np.ndarray) -> Part:
+        uniform = self.uniform and self.uniform._replace(domain_mean=self.uniform.domain_mean[steps])
+        return replace(self, scores=self.scores[steps], uniform=uniform)
 
 
 def _divisors(settings: FieldFeatures, part: Part) -> np.ndarray:
@@ -168,8 +240,14 @@ def joined(
         "score_shift": ("feature", shift),
         "score_divisor": ("feature", divisor),
     }
-    for part in parts.values():
+    owner = np.repeat(list(parts), [part.scores.shape[1] for part in parts.values()])
+    for name, part in parts.items():
         variables |= part.model
+        if part.uniform and getattr(settings, "detrend", None) != "area-mean":
+            response = np.zeros(len(owner))
+            response[owner == name] = part.uniform.response
+            variables[f"domain_mean_{name}"] = ("time", part.uniform.domain_mean, {"units": fields[name].meta.units})
+            variables[f"response_{name}"] = ("feature", response)
     if places := [part.places for part in parts.values() if part.places]:
         variables["feature_lat"] = ("feature", np.hstack([sites.lat for sites in places]))
         variables["feature_lon"] = ("feature", np.hstack([sites.lon for sites in places]))

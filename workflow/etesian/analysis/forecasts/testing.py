@@ -11,6 +11,7 @@ from etesian.analysis.forecasts.sides import Side, filtered
 from etesian.analysis.result import Result, Tables
 from etesian.config.base import seconds
 from etesian.config.forecasts import SomForecast
+from etesian.data.calendars import regressors_at
 from etesian.data.field import Source
 from etesian.data.labelled import grid_suffixes, on_sites
 from etesian.data.meeting import common_steps_of
@@ -19,6 +20,7 @@ from etesian.errors import StudyError
 from etesian.methods.classify import forecasting
 from etesian.methods.classify.forecasting import JointMap, complex_correlation, rms
 from etesian.methods.numerics.parallel import ordered_map
+from etesian.methods.reduction.preparation import fitted_cycles
 from etesian.methods.statistics.contingency import ratio
 
 MAX_VALUES = 2**27
@@ -83,10 +85,11 @@ class Trial:
         recent = forecasting.persistence(
             self.unfiltered_targets, self.times.seconds, seconds(self.settings.lead), window
         )
+        cycles = regressors_at(self.times, self.times[self.training], cycles=True, trend=False)
         return {
             "ridge": forecasting.ridge(self.x[self.training], self.y[self.training], self.x),
             "persistence": np.nan_to_num(self.targets.scaled(recent)),
-            "climatology": np.zeros(self.y.shape),
+            "climatology": fitted_cycles(np.where(self.training[:, None], self.y, np.nan), cycles),
         }
 
     def error(self, forecast: np.ndarray) -> np.ndarray:

@@ -53,7 +53,7 @@ def series_tables(settings: LinksNode, patterns: Classification, events: Events)
     spells, spell = Spells.of(exceedances, times), np.full(len(times), -1)
     spell[exceedances.steps] = spells.number
     classified, steps = meeting(patterns.times, times)
-    labels, spell, series = patterns.labels[classified], spell[steps], events.datasets["series"].isel(time=steps)
+    labels, spell, series = patterns.honest_labels[classified], spell[steps], events.datasets["series"].isel(time=steps)
     held = np.zeros((len(spells.sizes), patterns.count))
     np.add.at(held, (spell[spell >= 0], labels[spell >= 0]), 1)
     dominant = pd.Series(held.argmax(axis=1) + 1, dtype="Int64").where(held.any(axis=1))

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from etesian.analysis.features.result import Reading, Readings
+from etesian.analysis.patterns.chances import probabilities
 from etesian.analysis.patterns.classification import Classification
 from etesian.analysis.patterns.fitting import index_table
 from etesian.analysis.patterns.result import Patterns, patterns_of
@@ -18,9 +18,9 @@ from etesian.config.definitions import code_named
 from etesian.config.patterns import AssignedPatterns
 from etesian.data.field import Source
 from etesian.data.meeting import common_steps_of
-from etesian.data.times import DAY
 from etesian.errors import StudyError
 from etesian.methods.numerics.nearest import distances_to
+from etesian.methods.statistics.slow import has_many_years
 
 log = logging.getLogger(__name__)
 Fields = Mapping[str, Source]
@@ -31,6 +31,8 @@ class Assignment:
     classification: Classification
     is_unusual: np.ndarray
     """Members × steps."""
+    shifts: dict[str, float]
+    """The mean of what was removed from each field as warming, in the training's units."""
     tables: Tables
 
 
@@ -49,31 +51,24 @@ def _first(readings: Readings) -> Reading:
     return next(iter(readings.values()))
 
 
-def _probabilities(found: Classification, links: Mapping[str, Result]) -> Tables:
-    """Each step's chance of an event, from its pattern and month; an ensemble also gets its mean."""
-    members, times = max(1, len(found.members)), found.times
-    steps = pd.DataFrame(found.rows()).assign(
-        pattern=found.labels.ravel() + 1, month=np.tile(times.month, members), hour=np.tile(times.hour, members)
-    )
-    tables = []
-    for name, link in links.items():
-        chances = link.tables["probabilities"]
-        if times.step >= DAY and "hour" in chances:
-            raise StudyError(f"link '{name}' gives chances by the hour, and the new fields are daily; set links: []")
-        table = steps.merge(chances[["region"]].drop_duplicates(), how="cross").merge(chances, how="left")
-        tables.append(table.assign(link=name)[[*found.rows(), "link", "region", "probability"]])
-    if not tables:
-        return {}
-    if found.members:
-        mean = pd.concat(tables).groupby(["time", "link", "region"], sort=False, as_index=False).probability.mean()
-        tables.append(mean.assign(member="mean"))
-    return {"probabilities": pd.concat(tables, ignore_index=True)}
+def _shared_years(trained: Classification, new: Readings) -> Readings:
+    """Over many other years than the training's, a mean departure is the change of climate and no bias."""
+    times = _first(new).times
+    is_shared = (times.date >= trained.times.date[0]) & (times.date <= trained.times.date[-1])
+    if not has_many_years(times.seconds[~is_shared], times.step):
+        return new
+    if not has_many_years(times.seconds[is_shared], times.step):
+        raise StudyError(
+            f"remove_bias: true would take the change of climate from {trained.times.span()} to {times.span()} for a "
+            "bias; drop it, or name the model's historical run: in remove_bias, or in a comparison as its historical"
+        )
+    return {name: Reading(field, steps[is_shared]) for name, (field, steps) in new.items()}
 
 
 def _reference(settings: AssignedPatterns, trained: Classification, new: Readings, fields: Fields | None) -> Readings:
     """What the bias is taken from."""
     months = np.unique(trained.times.month).tolist()
-    reference = readings_of(fields, Period(months=settings.months or months)) if fields else new
+    reference = readings_of(fields, Period(months=settings.months or months)) if fields else _shared_years(trained, new)
     if set(_first(reference).times.month) != set(months):
         raise StudyError("a bias needs the same months as the training data; take it from a longer run, or drop months")
     return reference
@@ -94,7 +89,8 @@ def assigned(
     trained, classifier = patterns.classification, code_named(patterns.settings.classifier)(patterns)
     months = settings.months or np.unique(trained.times.month).tolist()
     new = readings_of(fields, Period(start=settings.start, end=settings.end, months=months))
-    samples = classifier.samples(new, _reference(settings, trained, new, remove_bias) if settings.remove_bias else None)
+    reference = _reference(settings, trained, new, remove_bias) if settings.remove_bias else None
+    samples = classifier.samples(new, reference, settings.warming == "keep")
     known = samples.is_present.all(axis=1)
     if not known.any():
         raise StudyError(f"the fields {list(settings.fields.values())} have no step with values; check their sources")
@@ -106,13 +102,23 @@ def assigned(
     attrs |= {"settings": settings.model_dump_json(), "fields": " ".join(settings.fields.values())}
     years = times.season_years(attrs["latitude"] < 0)
     found = Classification(times, labels if members else labels[0], trained.names, years, attrs, members)
+    if samples.steady is not None and not members:
+        found.steady_labels = classifier.model.assign(samples.steady[known, 0], times.joined)
     flat = by_member.reshape(-1, by_member.shape[-1])
     if trained.means is not None and trained.distance is not None:
         found.distance = distances_to(flat, trained.means, labels.ravel()).reshape(found.labels.shape)
         is_unusual = is_unusual | ~(found.distance <= trained.distance.max() * (1 + 1e-4))
     if trained.fold_labels is not None and not members and times.calendar == trained.times.calendar:
         found.attrs["steps_seen_in_training"] = _steps_seen(trained, found)
-    return Assignment(found, is_unusual, index_table(classifier.model, flat, found))
+    shifts = {f"shift_{name}": float(shift[known].mean()) for name, shift in samples.shifts.items()}
+    return Assignment(found, is_unusual, shifts, index_table(classifier.model, flat, found))
+
+
+def _in_other_months(settings: AssignedPatterns, trained: Classification, fields: Fields) -> int:
+    months = _first(readings_of(fields, settings)).times.month
+    if count := int((~np.isin(months, trained.times.month)).sum()):
+        log.warning(f"{count} of {len(months)} steps lie outside the months of '{settings.patterns}', and are left out")
+    return count
 
 
 def assign(
@@ -125,7 +131,16 @@ def assign(
     assignment = assigned(settings, patterns, fields, remove_bias)
     found, is_unusual = assignment.classification, assignment.is_unusual
     if is_unusual.any():
-        log.warning(f"{is_unusual.sum()} of {is_unusual.size} steps are unlike anything in training; see the labels")
+        log.warning(
+            f"{is_unusual.sum()} of {is_unusual.size} steps are unlike anything in training, "
+            "and get no chance of an event; see the labels"
+        )
+    other_months = 0 if settings.months else _in_other_months(settings, patterns.classification, fields)
     tables = {"labels": found.table().assign(unusual=is_unusual.ravel())}
-    tables |= assignment.tables | _probabilities(found, links)
-    return patterns_of(settings, found, {"unusual": float(is_unusual.mean())}, tables)
+    tables |= assignment.tables | probabilities(found, is_unusual, links)
+    return patterns_of(
+        settings,
+        found,
+        {"unusual": float(is_unusual.mean()), "other_months": other_months, **assignment.shifts},
+        tables,
+    )

@@ -18,6 +18,7 @@ _OPTIONAL = {
     "plane": ("time", "axis"),
     "places": ("pattern", "axis"),
     "fold_labels": ("fold", "time"),
+    "steady_labels": ("time",),
     "membership": ("fit", "time", "pattern"),
 }
 
@@ -40,6 +41,8 @@ class Classification:
     """Where the steps and the classes lie on a map, if there is one."""
     fold_labels: np.ndarray | None = None
     """If it was fitted to events: all steps' labels from a fit without each year."""
+    steady_labels: np.ndarray | None = None
+    """If it has heights or temperatures: honest labels without the slow shift of the domain's mean."""
     membership: np.ndarray | None = None
     """Soft labels of the one fit, or of each fit without a year."""
     model: dict[str, np.ndarray] = field(default_factory=dict)
@@ -72,7 +75,7 @@ class Classification:
         variables: dict[str, Any] = {"label": (steps, self.labels + 1), "season": ("time", self.years)}
         for key, dims in _OPTIONAL.items():
             if (values := getattr(self, key)) is not None:
-                variables[key] = (steps if dims == ("time",) else dims, values + 1 if key == "fold_labels" else values)
+                variables[key] = (steps if dims == ("time",) else dims, values + 1 if "labels" in key else values)
         for key, values in self.model.items():
             variables[_MODEL + key] = ([f"{key}_{axis}" for axis in range(values.ndim)], values)
         coords = {"time": self.times.coordinate()} | ({"member": self.members} if self.members else {})
@@ -89,8 +92,7 @@ class Classification:
     def of(cls, dataset: xr.Dataset) -> Classification:
         members = dataset["member"].values.tolist() if "member" in dataset.dims else []
         optional: dict[str, Any] = {key: dataset[key].values for key in _OPTIONAL if key in dataset}
-        if "fold_labels" in optional:
-            optional["fold_labels"] = optional["fold_labels"] - 1
+        optional |= {key: values - 1 for key, values in optional.items() if "labels" in key}
         model = {str(key)[len(_MODEL) :]: array.values for key, array in dataset.items() if str(key).startswith(_MODEL)}
         labels, names = dataset["label"].values - 1, dataset["name"].values.tolist()
         return cls(

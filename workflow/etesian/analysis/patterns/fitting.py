@@ -94,6 +94,10 @@ class Task:
         if memberships[0] is not None:
             found.membership = np.array(memberships, np.float32)
             found.fold_labels = np.array(memberships).argmax(axis=2).astype(np.int16) if fit.folds else None
+        if (steady := self.features.steady_scores()) is not None:
+            found.steady_labels = model.assign(steady, self.times.joined)
+            for year, fold_model in zip(np.unique(self.years), fit.folds, strict=False):
+                found.steady_labels[self.years == year] = fold_model.assign(steady[self.years == year])
         return found
 
     def finish(self, fit: Fit) -> Patterns:
@@ -125,5 +129,5 @@ class FeatureClassifier:
         model_class = Model if trained.attrs["model"] == Model.__name__ else code_named(settings.definition.model)
         self.model: Model = model_class(**trained.model)
 
-    def samples(self, new: Readings, reference: Readings | None) -> Samples:
-        return self.features.transform(new, reference)
+    def samples(self, new: Readings, reference: Readings | None, keeps_warming: bool) -> Samples:
+        return self.features.transform(new, reference, keeps_warming)

@@ -74,7 +74,7 @@ class PressureClassifier:
         refuse_other_steps(self.settings.field, field.times, self.trained.times.step)
         return stencil_pressure(field, self.settings, steps)
 
-    def samples(self, new: Readings, reference: Readings | None) -> Samples:
+    def samples(self, new: Readings, reference: Readings | None, keeps_warming: bool) -> Samples:
         pressure = self._pressure(new)
         if reference:
             if "mean_pressure" not in self.trained.model:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy import special
 
 from etesian.analysis.regions.result import Regions, regions_of
 from etesian.config.base import fixed
@@ -18,10 +19,13 @@ from etesian.methods.classify import consensus
 from etesian.methods.classify.models import adjusted_rand, numbered
 from etesian.methods.classify.ordering import genetic_order, objective
 from etesian.methods.statistics.contingency import ratio
+from etesian.methods.statistics.judging import above_noise
+from etesian.methods.statistics.significance import Estimate
+from etesian.methods.statistics.verdicts import Verdict
 
 log = logging.getLogger(__name__)
 MAX_STATIONS, MAX_VALUES, MAX_GENETIC = 5000, 2**26, 300
-FEWEST_DAYS, BATCHES, ROSE_SECTORS = 30, 10, 12
+FEWEST_DAYS, BATCHES, ROSE_SECTORS, SHUFFLES = 30, 10, 12, 5
 
 
 def _values(settings: ConsensusRegions, field: Source, speed: Source | None) -> np.ndarray:
@@ -136,13 +140,32 @@ def _convergence(matrix: Matrix, distance: np.ndarray, blocks: consensus.Blocks)
     return pd.DataFrame(map(after, np.unique(np.geomspace(10, matrix.settings.repeats, 8).astype(int))[:-1]))
 
 
+def _silhouette_by_chance(points: np.ndarray, settings: ConsensusRegions, seed: int) -> Estimate:
+    """With each day's values dealt out anew among its stations. A further such draw passes `high` once in a hundred."""
+    day, station = np.nonzero(np.isfinite(points[..., 0]))
+    found, shuffled = [], points.copy()
+    for draw in range(SHUFFLES):
+        order = np.argsort(day + np.random.default_rng([seed, draw]).random(len(day)))
+        shuffled[day, station] = points[day, station[order]]
+        found.append(Matrix(shuffled, settings, seed).blocks().silhouette)
+    margin = special.stdtrit(SHUFFLES - 1, 0.99) * np.std(found, ddof=1) * np.sqrt(1 + 1 / SHUFFLES)
+    return Estimate.around(np.asarray(np.mean(found)), margin)
+
+
 def _quality(matrix: Matrix, blocks: consensus.Blocks) -> pd.DataFrame:
     points, settings, seed, ungrouped = matrix.points, matrix.settings, matrix.seed, int((blocks.groups < 0).sum())
     log.info(f"{blocks.count} groups; {ungrouped} of {len(blocks.groups)} stations fit none")
+    noise = _silhouette_by_chance(points, settings, seed)
+    verdict = above_noise(blocks.silhouette, noise.high).item()
+    if verdict == Verdict.NOISE:
+        log.warning("the groups are no clearer than those of shuffled stations")
     quality = {
         "groups": blocks.count,
         "ungrouped": ungrouped,
         "silhouette": blocks.silhouette,
+        "silhouette_noise": noise.value.item(),
+        "noise_high": noise.high.item(),
+        "verdict": verdict,
         "across_seeds": _agreement(blocks.groups, Matrix(points, settings, seed + 1).blocks().groups),
     }
     return one_row(quality | _across_halves(points, settings, blocks.count, seed))

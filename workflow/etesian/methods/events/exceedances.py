@@ -84,10 +84,6 @@ class Exceedances:
         _gather(self.offsets, self.steps, self.values, group, events, values)
         return observed, events
 
-    def observed(self, length: int) -> np.ndarray:
-        """How many of the record's steps each site has."""
-        return self.totals(np.zeros(length, int), 1)[0][0]
-
     def without(self, sites: np.ndarray, length: int) -> Exceedances:
         """With all steps missing at these sites, which have no events."""
         missing = self.missing if self.missing.size else np.zeros((length, self.missing.shape[1]), np.uint8)

@@ -176,6 +176,10 @@ class Scan:
             value = np.where(share < 0.5, low + (high - low) * share, high - (high - low) * (1 - share))
         return np.where(last < 0, np.nan, np.where(low == high, low, value))
 
+    def count_beyond(self, limit: np.ndarray) -> np.ndarray:
+        held = np.arange(self.count.max()) < self.count[:, None]
+        return ((self.values[:, : held.shape[1]] > self._as_cut(limit, self.values.dtype)[:, None]) & held).sum(axis=1)
+
     def beyond(self, limit: np.ndarray) -> Exceedances:
         _drop_up_to(self._as_cut(limit, self.values.dtype), self.values, self.steps, self.count)
         used = int(self.count.max())

@@ -9,6 +9,8 @@ from etesian.methods.events.spells import runs
 from etesian.methods.statistics.contingency import Counts, ratio
 from etesian.methods.statistics.significance import Estimate, half_width, t_quantile
 
+FEWEST_NOISE_YEARS, NOISE_DRAWS = 3, 2000
+
 
 def transitions(labels: np.ndarray, joined: np.ndarray, patterns: int) -> np.ndarray:
     """Counts from each pattern (rows) to the next step's, never across a gap."""
@@ -87,3 +89,18 @@ def yearly_counts(counts: Counts, labels: np.ndarray, patterns: int, years: np.n
     keys, year = np.unique(years[use], return_inverse=True)
     cells = Counts(*(part[use] for part in counts.parts())).by(year * patterns + labels[use], len(keys) * patterns)
     return np.stack([part.reshape(len(keys), patterns, -1) for part in (cells.observed, cells.events)], axis=1)
+
+
+def frequency_noise(first: np.ndarray, second: np.ndarray) -> Estimate:
+    """The mean and 95th percentile of the frequency error between two samples of one climate, as long as these.
+
+    Each side is years × patterns, of steps. The years' departures from their own side's frequencies get random weights.
+    """
+    if min(len(first), len(second)) < FEWEST_NOISE_YEARS:
+        return Estimate(*np.full((3, 1), np.nan))
+    rng, differences = np.random.default_rng(0), np.zeros((NOISE_DRAWS, first.shape[1]))
+    for steps in (first, second):
+        departures = (steps - steps.sum(axis=1, keepdims=True) * steps.sum(axis=0) / steps.sum()) / steps.sum()
+        differences += rng.normal(size=(NOISE_DRAWS, len(steps))) @ departures * np.sqrt(len(steps) / (len(steps) - 1))
+    errors = np.abs(differences).sum(axis=1, keepdims=True) / 2
+    return Estimate(errors.mean(axis=0), np.zeros(1), np.quantile(errors, 0.95, axis=0))

@@ -1,6 +1,8 @@
 """Events counted by pattern, site and region."""
 
 from dataclasses import dataclass, fields
+from operator import add
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,37 +14,30 @@ def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     return top / np.where(bottom > 0, bottom, np.nan)
 
 
-def climatology(event: np.ndarray, observed: np.ndarray, strata: np.ndarray) -> np.ndarray:
-    """Strata × sites: each site's event rate in each month, or month and hour."""
-    count = int(strata.max()) + 1
-    return group_sums(event, strata, count) / np.maximum(group_sums(observed, strata, count), 1)
+@dataclass(frozen=True)
+class Additive:
+    """Sums over sites, which add up part by part."""
+
+    def parts(self) -> list[Any]:
+        return [getattr(self, key.name) for key in fields(self)]
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*map(add, self.parts(), other.parts(), strict=True))
+
+    def over(self, weights: np.ndarray) -> Self:
+        """From sites to regions, with a site × region matrix of weights."""
+        return type(self)(*(part @ weights for part in self.parts()))
 
 
 @dataclass(frozen=True)
-class Counts:
-    """Observed steps, events, and the events that climatology expects."""
+class Counts(Additive):
+    """Observed steps and events."""
 
     observed: np.ndarray
     events: np.ndarray
-    expected: np.ndarray
-
-    def parts(self) -> list[np.ndarray]:
-        return [getattr(self, key.name) for key in fields(self)]
-
-    def __add__(self, other: Counts) -> Counts:
-        return Counts(*(a + b for a, b in zip(self.parts(), other.parts(), strict=True)))
 
     def by(self, groups: np.ndarray, count: int) -> Counts:
         return Counts(*(group_sums(part, groups, count) for part in self.parts()))
-
-    def over(self, weights: np.ndarray) -> Counts:
-        """From sites to regions, with a site × region matrix of weights."""
-        return Counts(*(part @ weights for part in self.parts()))
-
-
-def site_counts(event: np.ndarray, observed: np.ndarray, strata: np.ndarray) -> Counts:
-    """Steps × sites."""
-    return Counts(observed, event, climatology(event, observed, strata)[strata] * observed)
 
 
 def link_table(regional: Counts, labels: np.ndarray, patterns: int, region_weight: np.ndarray) -> dict[str, np.ndarray]:

@@ -1,94 +1,118 @@
-"""Brier scores on years that the rates have not seen.
+"""Chances of an event in each pattern, and their Brier scores on years that they have not seen.
 
-A site's forecast is its climatology plus the pattern's departure from it, which `prior` steps of climatology
-shrink. So patterns that know only the month or the hour forecast climatology, and score zero.
+A pattern multiplies the odds of the site's baseline. So patterns that know only the season, the hour or the trend
+forecast the baseline, and score zero.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from etesian.methods.numerics.nearest import group_sums
+from etesian.methods.statistics.baseline import Baseline, Occurrences, chance_of
 from etesian.methods.statistics.contingency import ratio
 from etesian.methods.statistics.significance import Estimate, half_width
 
-PRIOR_DAYS = 5
+PRIOR_EVENTS = 0.5
+"""So many events, observed and expected, draw each pattern's factor toward 1. A day has more of them the more steps."""
 FORECAST, CLIMATOLOGY = 0, 1
 """Their places along the axis of length 2 in arrays of errors."""
 
 
-def _climatology(observed: np.ndarray, events: np.ndarray, strata: np.ndarray) -> np.ndarray:
-    """For each row. A stratum that training lacks gets the site's overall rate, and an unseen site NaN."""
-    count = int(strata.max()) + 1
-    observed, events = group_sums(observed, strata, count), group_sums(events, strata, count)
-    return np.where(observed > 0, ratio(events, observed), ratio(events.sum(axis=0), observed.sum(axis=0)))[strata]
+class Balance(NamedTuple):
+    """Mantel and Haenszel's two sums, whose ratio is the factor on the odds."""
+
+    above: np.ndarray
+    """Of the baseline's chance of no event, over the events."""
+    below: np.ndarray
+    """Of its chance of an event, over the other steps."""
+
+    @classmethod
+    def of(cls, sites: Occurrences, baseline: Baseline, groups: np.ndarray, count: int) -> Balance:
+        sums = sites.sums(baseline, groups, count)
+        return cls(group_sums(sites.event, groups, count, np.float32) - sums.foreseen, sums.expected - sums.foreseen)
+
+    def factors(self, prior: float) -> np.ndarray:
+        return (np.maximum(self.above, 0) + prior) / (np.maximum(self.below, 0) + prior)
 
 
-def _squared_errors(forecasts: Sequence[np.ndarray], observed: np.ndarray, events: np.ndarray) -> np.ndarray:
-    clipped = np.clip(forecasts, 0, 1)
-    return np.nansum(events * (1 - clipped) ** 2 + (observed - events) * clipped**2, axis=1)
+class HeldOut(NamedTuple):
+    """One year's steps × sites."""
+
+    steps: np.ndarray
+    is_scored: np.ndarray
+    """Observed, at a site that other years have observed too."""
+    is_event: np.ndarray
+    forecast: np.ndarray
+    climatology: np.ndarray
+
+    def errors(self) -> np.ndarray:
+        """The summed squared errors of the forecast and of climatology: 2 × sites."""
+        chances = (self.forecast, self.climatology)
+        return np.array(
+            [((chance - self.is_event) ** 2).sum(axis=0, dtype=float, where=self.is_scored) for chance in chances]
+        )
 
 
-class Cells:
-    """Observed steps and events of each fold, pattern and stratum, at each site."""
-
-    def __init__(
-        self, observed: np.ndarray, event: np.ndarray, labels: np.ndarray, strata: np.ndarray, folds: np.ndarray
-    ) -> None:
-        layers, count = int(strata.max()) + 1, int(folds.max()) + 1
-        keys, cell = np.unique(labels * layers + strata, return_inverse=True)
-        self.labels, self.strata = np.divmod(keys, layers)
-        sums = [group_sums(part, folds * len(keys) + cell, count * len(keys), np.float32) for part in (observed, event)]
-        self.counts = np.stack([part.reshape(count, len(keys), -1) for part in sums], axis=1)
-        self.total = self.counts.sum(axis=0, dtype=np.float64)
-
-    def forecast(self, without: Sequence[int], prior: float) -> tuple[np.ndarray, np.ndarray]:
-        """Each cell's forecast and climatology, from all other folds."""
-        observed, events = self.total - self.counts[list(without)].sum(axis=0)
-        usual, count = _climatology(observed, events, self.strata), int(self.labels.max()) + 1
-        excess = group_sums(events - observed * usual, self.labels, count)
-        return usual + (excess / (group_sums(observed, self.labels, count) + prior))[self.labels], usual
-
-    def errors(self, fold: int, prior: float, also_without: Sequence[int] = ()) -> np.ndarray:
-        """The summed squared errors of the forecast and of climatology in one fold: 2 × sites."""
-        return _squared_errors(self.forecast([fold, *also_without], prior), *self.counts[fold])
+def _years(sites: Occurrences) -> Iterator[tuple[int, Baseline, HeldOut]]:
+    """Each year, with the baseline without it as its forecast."""
+    seen = sites.observed.sum(axis=0)
+    for year, baseline in enumerate(sites.without_each_year):
+        steps = np.flatnonzero(sites.calendar.year == year)
+        observed, usual = sites.observed[steps], chance_of(baseline.odds(sites.calendar, steps))
+        yield year, baseline, HeldOut(steps, observed & (observed.sum(axis=0) < seen), sites.event[steps], usual, usual)
 
 
-def fold_errors(
-    observed: np.ndarray, event: np.ndarray, labels: np.ndarray, strata: np.ndarray, folds: np.ndarray, prior: float,
-    nested: bool = False,
-) -> np.ndarray:  # fmt: skip
-    """Scored fold × other fold left out × 2 × sites. Unless nested, the second axis has only the fold itself.
+def _of_year(fits: np.ndarray, year: int) -> np.ndarray:
+    """There is one fit, or one without each year."""
+    return fits[min(year, len(fits) - 1)]
 
-    `labels` has one row, or one for each fold if the classification was refitted without it.
+
+def held_out(sites: Occurrences, labels: np.ndarray, patterns: int, prior: float) -> Iterator[HeldOut]:
+    """`labels` is fits × steps."""
+    for year, baseline, held in _years(sites):
+        its_labels = _of_year(labels, year)
+        factors = Balance.of(sites, baseline, np.where(sites.calendar.year == year, -1, its_labels), patterns).factors(
+            prior
+        )
+        yield held._replace(
+            forecast=chance_of(baseline.odds(sites.calendar, held.steps) * factors[its_labels[held.steps]])
+        )
+
+
+def held_out_softly(sites: Occurrences, membership: np.ndarray, prior: float) -> Iterator[HeldOut]:
+    """From fits × steps × patterns. Both sums are fitted to the memberships by least squares, as they are to labels."""
+    for year, baseline, held in _years(sites):
+        member, usual = _of_year(membership, year).astype(np.float32), sites.chances(baseline)
+        usual[held.steps], event, count = 0, sites.event & (sites.calendar.year != year)[:, None], member.shape[1]
+        weight = (usual * (1 - usual)).T
+        gram = np.stack([weight @ (member * member[:, [pattern]]) for pattern in range(count)], axis=1)
+        sums = np.stack([(event * (1 - usual)).T @ member, (~event * usual).T @ member], axis=-1)
+        above, below = np.maximum(np.linalg.solve(gram + prior * np.eye(count), sums + prior), 1e-4).T
+        odds, forecast = baseline.odds(sites.calendar, held.steps), np.zeros(held.forecast.shape)
+        for pattern in range(count):
+            forecast += member[held.steps, pattern, None] * chance_of(odds * above[pattern] / below[pattern])
+        yield held._replace(forecast=forecast)
+
+
+def nested_errors(sites: Occurrences, labels: np.ndarray, patterns: int, prior: float) -> np.ndarray:
+    """Scored year × other year left out × 2 × sites. The diagonal leaves out no other, and is that of `held_out`.
+
+    The baseline is fitted without the other year alone. It is the same for all candidates that are so compared.
     """
-    count, errors = int(folds.max()) + 1, []
-    for fold in range(count):
-        if fold < len(labels):
-            cells = Cells(observed, event, labels[fold], strata, folds)
-        others = range(count) if nested else [fold]
-        errors.append([cells.errors(fold, prior, [] if other == fold else [other]) for other in others])
-    return np.array(errors)
-
-
-def soft_fold_errors(
-    observed: np.ndarray, event: np.ndarray, membership: np.ndarray, strata: np.ndarray, folds: np.ndarray, prior: float
-) -> np.ndarray:
-    """Folds × 2 × sites. Departures are fitted to the memberships by least squares, as they are to labels."""
-    errors = []
-    for fold in range(int(folds.max()) + 1):
-        test, member = folds == fold, membership[min(fold, len(membership) - 1)].astype(np.float32)
-        seen, size = observed & ~test[:, None], member.shape[1]
-        usual = _climatology(seen, event & seen, strata).astype(np.float32)
-        if observed.all():
-            gram = (member[~test].T @ member[~test])[None]
-        else:
-            gram = np.stack([seen.T.astype(np.float32) @ (member * member[:, [k]]) for k in range(size)], axis=1)
-        excess = np.where(seen, event - usual, 0).T @ member
-        departure = np.linalg.solve(gram + prior * np.eye(size), excess[..., None])[..., 0]
-        forecasts = [usual[test] + member[test] @ departure.T, usual[test]]
-        errors.append(_squared_errors(forecasts, observed[test].astype(float), event[test].astype(float)))
-    return np.array(errors)
+    calendar, count = sites.calendar, len(sites.calendar.years)
+    errors = np.zeros((count, count, 2, sites.width))
+    for other, baseline in enumerate(sites.without_each_year):
+        its_labels = _of_year(labels, other)
+        sums = Balance.of(sites, baseline, calendar.year * patterns + its_labels, count * patterns)
+        by_year = np.reshape(sums, (2, count, patterns, -1))
+        by_year[:, other] = 0
+        factors = Balance(*(by_year.sum(axis=1, keepdims=True) - by_year)).factors(prior)
+        errors[:, other, FORECAST] = sites.squared_errors(baseline, factors, its_labels)
+    for year, held in enumerate(held_out(sites, labels, patterns, prior)):
+        errors[year, year] = held.errors()
+    return errors
 
 
 def _skill(errors: np.ndarray) -> np.ndarray:
@@ -96,7 +120,7 @@ def _skill(errors: np.ndarray) -> np.ndarray:
 
 
 def skill_of(errors: np.ndarray, rival: np.ndarray | None = None) -> Estimate:
-    """Each region's skill and its interval, from folds × 2 × regions; with a rival, of the paired difference."""
+    """Each region's skill and its interval, from years × 2 × regions; with a rival, of the paired difference."""
     value, left_out = _skill(errors.sum(axis=0)), _skill(errors.sum(axis=0) - errors)
     if rival is not None:
         value, left_out = value - _skill(rival.sum(axis=0)), left_out - _skill(rival.sum(axis=0) - rival)
@@ -104,5 +128,5 @@ def skill_of(errors: np.ndarray, rival: np.ndarray | None = None) -> Estimate:
 
 
 def nested_choices(errors: np.ndarray) -> np.ndarray:
-    """For each fold, the candidate that is best without it, from candidates × scored fold × fold left out."""
+    """For each year, the candidate that is best without it, from candidates × scored year × year left out."""
     return (errors.sum(axis=1) - np.diagonal(errors, axis1=1, axis2=2)).argmin(axis=0)

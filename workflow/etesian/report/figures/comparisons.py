@@ -8,13 +8,14 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 
+from etesian.methods.statistics.verdicts import Verdict
 from etesian.report.style import PALETTE, Drawing, Scale, charts, label_patterns, labelled, shown
 from etesian.storage.result_files import read_csv, read_netcdf
 
 
 def _bias(ax: Axes, rows: pd.DataFrame, quantity: str, label: str, legend: xr.Dataset, factor: float) -> None:
     bias, low, high = (factor * rows[f"{quantity}_{key}"].to_numpy() for key in ("bias", "low", "high"))
-    sure = (low > 0) | (high < 0)
+    sure = rows[f"{quantity}_verdict"].isin([Verdict.MORE, Verdict.FEWER]).to_numpy()
     if "places" in legend:
         known = np.isfinite(bias + legend["places"].values[:, 0])
         bias, sure, (x, y) = bias[known], sure[known], legend["places"].values[known].T

@@ -6,33 +6,51 @@ from pathlib import Path
 import numpy as np
 
 from etesian.data.labelled import off_sites
+from etesian.methods.statistics.verdicts import CODES, Verdict
 from etesian.report.maps.panels import Panels, is_mappable
-from etesian.report.style import (
-    Drawing,
-    Scale,
-    charts,
-    labelled,
-    plain_logarithms,
-    shown,
-)
-from etesian.storage.result_files import read_netcdf
+from etesian.report.style import PALETTE, Drawing, Scale, charts, labelled, plain_logarithms, shown
+from etesian.storage.result_files import read_csv, read_netcdf
+
+
+def _fits(folder: Path, units: str) -> Iterator[Drawing]:
+    curves, peaks = read_csv(folder / "curves.csv"), read_csv(folder / "peaks.csv")
+    for table, keys in ((curves, ["level", "low", "high"]), (peaks, ["value", "fitted"])):
+        table[keys], shown_units = shown(table[keys].to_numpy(), units)
+    sites = curves.site.unique()
+    (by_period, period_axes), (by_quantile, quantile_axes) = charts(len(sites)), charts(len(sites))
+    for site, period_ax, quantile_ax in zip(sites, period_axes, quantile_axes, strict=True):
+        curve, points = curves[curves.site == site], peaks[peaks.site == site]
+        period_ax.fill_between(curve.years, curve.low, curve.high, color=PALETTE[0], alpha=0.2, linewidth=0)
+        period_ax.plot(curve.years, curve.level)
+        period_ax.plot(points.years, points.value, "k.", markersize=3)
+        period_ax.set(xscale="log", xlabel="return period (years)", title=site if len(sites) > 1 else "")
+        plain_logarithms(period_ax.xaxis)
+        if len(sites) > 2:
+            period_ax.xaxis.set_ticks(
+                [tick for tick in 10.0 ** np.arange(-2, 5) if curve.years.min() <= tick <= curve.years.max()]
+            )
+        quantile_ax.axline((points.value.iloc[0],) * 2, slope=1, linewidth=0.8)
+        quantile_ax.plot(points.fitted, points.value, "k.", markersize=3)
+        quantile_ax.set(xlabel=labelled("fitted", shown_units), title=site if len(sites) > 1 else "")
+    period_axes[0].set(ylabel=labelled("level", shown_units))
+    quantile_axes[0].set(ylabel=labelled("observed", shown_units))
+    which = " Of many sites: a high, a middle and a low one, and the worst fit." * (len(sites) > 2)
+    yield Drawing("curves", f"Return levels with their 95% interval, and the observed peaks.{which}", by_period)
+    yield Drawing("quantiles", "Observed peaks against fitted ones. A good fit follows the line.", by_quantile)
 
 
 def levels(folder: Path) -> Iterator[Drawing]:
     dataset = read_netcdf(folder / "levels.nc")
-    periods, sites = dataset["years"].values, off_sites(dataset["level"])[1]
-    (level, units), (low, _), (high, _) = (
-        shown(off_sites(dataset[key])[0], dataset[key].units) for key in ("level", "low", "high")
-    )
+    verdict, sites = off_sites(dataset["verdict"])
     if is_mappable(sites):
-        titles = [f"once in {years:g} years" for years in periods]
-        yield Drawing("levels", "Return levels.", Panels(sites, titles, Scale.of(level), units).shade(level).figure)
+        (level, units), (low, _), (high, _) = (
+            shown(off_sites(dataset[key]).values, dataset[key].units) for key in ("level", "low", "high")
+        )
+        titles = [f"once in {years:g} years" for years in dataset["years"].values]
+        panels = Panels(sites, titles, Scale.of(level), units).shade(level)
+        panels.mark(np.isfinite(level) & (verdict != CODES[Verdict.SOUND]))
+        caption = "Return levels. Dots mark a poor fit, a physical bound, or a period far beyond the record."
+        yield Drawing("levels", caption, panels.figure)
         panels = Panels(sites, titles, Scale.of(high - low, "Purples"), units).shade(high - low)
         yield Drawing("widths", "Width of the return levels' 95% intervals.", panels.figure)
-    else:
-        figure, (ax,) = charts()
-        ax.vlines(np.repeat(periods, len(sites)), low.ravel(), high.ravel())
-        ax.plot(periods, level, "o")
-        ax.set(xscale="log", xlabel="return period (years)", ylabel=labelled("level", units))
-        plain_logarithms(ax.xaxis)
-        yield Drawing("levels", "Return levels, with 95% intervals.", figure)
+    yield from _fits(folder, dataset["level"].units)

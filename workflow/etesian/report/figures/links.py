@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,8 @@ from matplotlib.figure import Figure
 
 from etesian.data.labelled import off_sites
 from etesian.data.times import in_season_order, season_years
+from etesian.methods.statistics.verdicts import CODES, LEVEL, Verdict
 from etesian.report.figures.spells import spell_patterns
-from etesian.report.findings import LEVEL
 from etesian.report.maps.panels import Panels, is_mappable, pattern_panels
 from etesian.report.style import (
     MONTHS,
@@ -25,14 +26,21 @@ from etesian.report.style import (
 from etesian.storage.result_files import read_csv, read_netcdf
 
 LIFTS = [0.1, 0.2, 0.33, 0.5, 0.8, 1.25, 2, 3, 5, 10]
+SURE = (Verdict.MORE, Verdict.FEWER)
+RAREST_BIN = 0.002
+"""A reliability diagram leaves out chances that are given on a smaller share of a season's steps."""
 MOST_SERIES = 8
 """Regions or patterns that one chart can tell apart."""
 
 
-def _intervals(ax: Axes, x: np.ndarray, table: pd.DataFrame, colour: object, label: str) -> None:
+def _intervals(ax: Axes, x: np.ndarray, table: pd.DataFrame, colour: Any, label: str) -> None:
     ax.vlines(x, table.lift_low, table.lift_high, color=colour, linewidth=0.9)
-    faces = [colour if sure else "white" for sure in table.q < LEVEL]
-    ax.scatter(x, table.lift_adjusted, 14, facecolors=faces, edgecolors=colour, zorder=3, linewidths=0.9)  # type: ignore[arg-type]
+    is_judged = (table.verdict != Verdict.TOO_FEW).to_numpy()
+    faces = [colour if verdict in SURE else "white" for verdict in table.verdict[is_judged]]
+    ax.scatter(
+        x[is_judged], table.lift_adjusted[is_judged], 14, facecolors=faces, edgecolors=colour, zorder=3, linewidths=0.9
+    )
+    ax.plot(x[~is_judged], table.lift_adjusted[~is_judged], "x", color=colour, markersize=3.5, clip_on=False)
     ax.plot([], [], "o", color=colour, markersize=3.5, label=label)
 
 
@@ -73,6 +81,24 @@ def _calendar(steps: pd.DataFrame, names: list[str]) -> Drawing:
     return Drawing("calendar", caption, figure)
 
 
+def _reliability(table: pd.DataFrame) -> Iterator[Drawing]:
+    if table.empty:
+        return
+    table, seasons = table[table.share >= RAREST_BIN], table.season.unique()
+    (figure, axes), top = charts(len(seasons), 2.2), 105 * max(table[["forecast", "occurred"]].max().max(), 0.01)
+    for ax, season in zip(axes, seasons, strict=True):
+        rows = 100 * table[table.season == season][["forecast", "occurred", "low", "high", "share"]]
+        ax.axline((0, 0), slope=1, color="#888888", linewidth=0.7)
+        ax.vlines(rows.forecast, rows.low, rows.high, linewidth=0.9)
+        ax.scatter(rows.forecast, rows.occurred, 5 + 0.4 * rows.share, zorder=3, clip_on=False)
+        ax.set(title=season, xlabel="chance given (%)", xlim=(0, top), ylim=(0, top), aspect="equal")
+    axes[0].set(ylabel="occurred (%)")
+    caption = (
+        "Chances given for held-out years against what occurred, with 95% intervals. Larger points hold more steps."
+    )
+    yield Drawing("reliability", caption, figure)
+
+
 def links(folder: Path) -> Iterator[Drawing]:
     maps, table = read_netcdf(folder / "maps.nc"), read_csv(folder / "table.csv")
     (titles, columns), names = pattern_panels(maps), maps["name"].values.tolist()
@@ -88,11 +114,12 @@ def links(folder: Path) -> Iterator[Drawing]:
     ax.set(xlabel="pattern", ylim=(0, top))
     if len(regions) > 1:
         ax.legend(title="region", loc="upper left", bbox_to_anchor=(1, 1), handletextpad=0)
-    filled = f"Filled points are significant (q < {LEVEL})."
+    filled = f"Filled points are significant (q < {LEVEL}); crosses have too few episodes to judge."
     yield Drawing(
-        "lifts", f"Events in each pattern over those that the season would bring, with 95% intervals. {filled}", figure
+        "lifts", f"Events in each pattern over those expected without it, with 95% intervals. {filled}", figure
     )
 
+    yield from _reliability(read_csv(folder / "reliability.csv"))
     yield _calendar(read_csv(folder / "steps.csv"), names)
     yield from spell_patterns(folder, names)
     rate, sites = off_sites(maps["rate"])
@@ -102,8 +129,10 @@ def links(folder: Path) -> Iterator[Drawing]:
             "rates", "How often each pattern brings an event at each site.", panels.shade(100 * rate).figure, True
         )
         panels = Panels(sites, titles, Scale.stepped(LIFTS, "PuOr_r", "both"), "events over those expected", columns)
-        panels.shade(off_sites(maps["lift_adjusted"])[0]).mark(off_sites(maps["q"])[0] < LEVEL)
-        caption = f"Each pattern's lift at each site. Dots mark significance, at a false discovery rate of {LEVEL}."
+        panels.shade(off_sites(maps["lift_adjusted"])[0]).mark(
+            np.isin(off_sites(maps["verdict"]).values, [CODES[word] for word in SURE])
+        )
+        caption = f"Each pattern's lift at each site. Dots are significant, with q < {LEVEL} over all panels."
         yield Drawing("lift-maps", caption, panels.figure, True)
 
     if (folder / "lags.csv").exists():

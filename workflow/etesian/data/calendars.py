@@ -1,0 +1,55 @@
+"""A record's steps, as the methods see them."""
+
+import numpy as np
+
+from etesian.data.times import DAY, HOUR, MONTH, Times, in_season_order
+from etesian.methods.events.spells import Timeline
+from etesian.methods.reduction.preparation import Regressors
+from etesian.methods.statistics.baseline import Calendar, Slots
+
+EPISODES_APART = 2 * DAY
+"""Events no further apart than this are one episode."""
+BRIDGE = (3 * HOUR, 6 * HOUR)
+"""A spell goes on across a hole up to the first, or across one missing step up to the second."""
+
+
+def calendar_of(times: Times, years: np.ndarray) -> Calendar:
+    """`years` has each step's season."""
+    months, is_sub_daily = in_season_order(times.month), times.step < DAY
+    if len(months) == 12:
+        # The season's line is open where the year is.
+        months = np.roll(months, 1 - times.month[np.argmax(years > years[0])])
+    parts = 1 if times.pace >= MONTH else 3 if is_sub_daily else 6
+    slots = Slots(months, np.unique(times.hour) if is_sub_daily else np.zeros(1, int), parts)
+    return Calendar(slots, slots.of(times.month, times.day, times.hour), *np.unique(years, return_inverse=True))
+
+
+def episodes_apart(times: Times) -> int:
+    return max(EPISODES_APART, times.step * 3 // 2)
+
+
+def timeline_of(times: Times) -> Timeline:
+    """Short holes are bridged, since a rare missing hour would otherwise cut most long spells in two."""
+    (starts, _), lengths = times.cover, times.lengths
+    holes = np.where(times.joined, 0, starts - np.concatenate([starts[:1], (starts + lengths)[:-1]]))
+    ends = np.cumsum(holes + lengths)
+    return Timeline(ends - lengths, ends, int(np.clip(times.step, *BRIDGE)) if times.step < DAY else 0)
+
+
+def _nearest_phase(times: Times, trained: Times) -> np.ndarray:
+    """The seasonal cycle is known only on the days of the year that it was fitted to, and is held beside them."""
+    if len(np.unique(trained.month)) == 12:
+        return times.phase
+    known, (wanted, place) = np.unique(trained.phase), np.unique(times.phase, return_inverse=True)
+    return known[np.abs((wanted[:, None] - known + 0.5) % 1 - 0.5).argmin(axis=1)][place]
+
+
+def regressors_at(times: Times, trained: Times, cycles: bool, trend: bool) -> Regressors:
+    """For a fit to the `trained` times."""
+    # Beyond the training period the trend is held, since a line says nothing of another century.
+    ends = trained.seconds[[0, -1]]
+    position = ((times.seconds - np.mean(ends)) / max(1, np.ptp(ends)) * 2).clip(-1, 1)
+    clock = times.seconds % DAY / DAY if cycles and trained.step < DAY else None
+    return Regressors.of(
+        times.month, _nearest_phase(times, trained) if cycles else None, clock, position if trend else None
+    )

@@ -1,0 +1,135 @@
+"""How sure a lift is. Whole years are left out, which keeps persistence and the ties between sites.
+
+The interval and the p-value come from one distribution, so the interval excludes 1 exactly when p is below 0.05.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from etesian.methods.numerics.compiling import compiled
+from etesian.methods.numerics.nearest import group_sums
+from etesian.methods.statistics.baseline import Occurrences
+from etesian.methods.statistics.contingency import Additive, ratio
+from etesian.methods.statistics.significance import jackknife, t_quantile
+
+ENOUGH_YEARS = 6
+"""With fewer, single months are left out in place of years."""
+LONGEST_EPISODE = 30 * 86_400
+"""In seconds. Events that never pause, as somewhere in a large region, count anew after so long."""
+BORROWED_BLOCKS = 10
+"""All patterns' ratio of variance to count weighs as much as so many blocks of a pattern's own."""
+BASELINE_ERROR = 0.01
+"""The baseline's lines miss the true season by about this share, however long the record."""
+
+
+def resampling_blocks(years: np.ndarray, months: np.ndarray) -> np.ndarray:
+    keys = years if len(np.unique(years)) >= ENOUGH_YEARS else years * 12 + months
+    return np.unique(keys, return_inverse=True)[1]
+
+
+@dataclass(frozen=True)
+class Evidence(Additive):
+    """Each is patterns × columns, after the blocks where it has them."""
+
+    expected: np.ndarray
+    events_in_block: np.ndarray
+    expected_without_block: np.ndarray
+    """In the other blocks, with the baseline fitted again."""
+
+    @classmethod
+    def of(cls, sites: Occurrences, labels: np.ndarray, patterns: int, blocks: np.ndarray) -> Evidence:
+        count = int(blocks.max()) + 1
+        are_years = np.array_equal(blocks, sites.calendar.year)
+        baselines = sites.without_each_year if are_years else (sites.without(blocks == block) for block in range(count))
+        without = [
+            sites.sums(baseline, np.where(blocks == block, -1, labels), patterns).expected
+            for block, baseline in enumerate(baselines)
+        ]
+        events = group_sums(sites.event, blocks * patterns + labels, count * patterns).reshape(count, patterns, -1)
+        return cls(
+            sites.sums(sites.baseline, labels, patterns).expected.astype(float), events, np.array(without, float)
+        )
+
+    @property
+    def events(self) -> np.ndarray:
+        return self.events_in_block.sum(axis=0)
+
+
+@compiled
+def _count_episodes(
+    is_event: np.ndarray, seconds: np.ndarray, labels: np.ndarray, apart: int, counts: np.ndarray
+) -> None:
+    never = seconds[0] - apart - LONGEST_EPISODE - 1
+    last, begun = np.full(is_event.shape[1], never), np.full(is_event.shape[1], never)
+    counted = np.full(counts.shape, never)
+    for step in range(len(seconds)):
+        now, label = seconds[step], labels[step]
+        for column in range(is_event.shape[1]):
+            if is_event[step, column]:
+                if now - last[column] > apart:
+                    begun[column] = now
+                if counted[label, column] < begun[column] or now - counted[label, column] >= LONGEST_EPISODE:
+                    counts[label, column] += 1
+                    counted[label, column] = now
+                last[column] = now
+
+
+def episodes(is_event: np.ndarray, seconds: np.ndarray, labels: np.ndarray, patterns: int, apart: int) -> np.ndarray:
+    """Patterns × columns: the episodes that reach into each pattern. Events up to `apart` seconds apart are one."""
+    counts = np.zeros((patterns, is_event.shape[1]), np.int64)
+    _count_episodes(np.ascontiguousarray(is_event), seconds, labels.astype(np.int64), apart, counts)
+    return counts
+
+
+def cross_fitting_variance(labels: np.ndarray, patterns: int) -> np.ndarray:
+    """How much more each pattern's count varies when its labels come from fits to the other years.
+
+    Each year's events shape the others' labels, so chance agreement between two years counts twice. That doubles
+    the part of the variance that follows the predicted margin, along which the patterns are numbered.
+    """
+    share = np.bincount(labels, minlength=patterns) / len(labels)
+    edges = special.ndtri(np.concatenate([[0], np.cumsum(share)]).clip(0, 1))
+    return 1 + np.nan_to_num(ratio(np.diff(np.exp(-(edges**2) / 2)) ** 2 / (2 * np.pi), share * (1 - share)))
+
+
+class Lifts(NamedTuple):
+    """Patterns × columns."""
+
+    value: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    p: np.ndarray
+
+
+def _dispersion(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
+    """How many events are worth one independent one, and the degrees of freedom behind that."""
+    events, expected = evidence.events, evidence.expected
+    variance, freedom = jackknife(ratio(events - evidence.events_in_block, evidence.expected_without_block - 1e-6))
+    variance = variance * expected**2
+    pooled = ratio(np.nansum(variance, axis=0), (events * np.isfinite(variance)).sum(axis=0))
+    blocks = np.maximum((evidence.events_in_block > 0).sum(axis=0) - 1, 0) * np.isfinite(variance)
+    trust = blocks / (blocks + BORROWED_BLOCKS)
+    dispersion = trust * np.nan_to_num(ratio(variance, events)) + (1 - trust) * pooled
+    # By Satterthwaite's rule, what is borrowed from the other patterns adds degrees of freedom.
+    others = np.fmax(ratio(events.sum(axis=0) ** 2, (events**2).sum(axis=0)) - 1, 1)
+    return dispersion + BASELINE_ERROR**2 * expected, freedom / (trust**2 + (1 - trust**2) / others)
+
+
+def lifts(evidence: Evidence, widening: np.ndarray | float = 1) -> Lifts:
+    """The jackknife finds how many independent events the count is worth. It is then judged as a Poisson count of that
+    size, which holds for rare and absent events too, at Student's quantiles. `widening` multiplies the variance."""
+    events, expected = evidence.events, np.where(evidence.expected > 1e-6, evidence.expected, np.nan)
+    dispersion, freedom = _dispersion(evidence)
+    dispersion = dispersion * widening
+    worth, tail = events / dispersion + 0.5, special.ndtr(-t_quantile(freedom))
+    low, high = (
+        inverse(worth, tail) * dispersion / expected for inverse in (special.gammaincinv, special.gammainccinv)
+    )
+    beyond = np.minimum(special.gammainc(worth, expected / dispersion), special.gammaincc(worth, expected / dispersion))
+    p = 2 * special.stdtr(np.where(freedom > 0, freedom, np.nan), special.ndtri(np.maximum(beyond, 1e-300)))
+    value = events / expected
+    # Without any event, the half that is added must not pass for more than were expected.
+    return Lifts(value, np.minimum(low, value), high, np.where((value <= 1) & (low > 1), 1, p))
