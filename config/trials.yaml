@@ -15,6 +15,8 @@ central-europe-cold:
     tmin: {<<: *centre, variable: temperature, units: K}
     model_mslp: {<<: *centre, seed: 1}
     model_tmin: {<<: *centre, variable: temperature, units: K, seed: 1}
+  events:
+    cold: {base: {start: 2001, end: 2005}}
   patterns:
     som1: &brief {starts: 2, composites: [], phases: [{epochs: 30, learning_rate: 0.05, sigma: 5, sigma_end: 1}]}
     som2: *brief

@@ -174,8 +174,10 @@ def test_an_ensemble_forecast_gets_probabilities_and_flags():
         .pivot(index="time", columns="member", values="probability")
     )
     table = result("links/link/table.csv").query("region == 'all'").set_index("pattern").rate
-    assert np.corrcoef(chances[["0", "1", "2"]].T.values.ravel(), table[labels.pattern])[0, 1] > 0.95
-    np.testing.assert_allclose(chances["mean"], chances[["0", "1", "2"]].mean(axis=1), rtol=1e-6)
+    given = chances[["0", "1", "2"]].T.values.ravel()
+    assert np.flatnonzero(np.isnan(given)).tolist() == [24]
+    assert pd.Series(given).corr(table[labels.pattern].reset_index(drop=True)) > 0.95
+    np.testing.assert_allclose(chances["mean"], chances[["0", "1", "2"]].mean(axis=1, skipna=False), rtol=1e-6)
     own = xr.concat(members, "m").x.values.reshape(30, 6, 8)[labels.pattern == labels.pattern[0]].mean(axis=0)
     np.testing.assert_allclose(
         result("patterns/next/composites.nc").forecast.sel(pattern=labels.pattern[0]), own, rtol=1e-6

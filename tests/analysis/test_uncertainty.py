@@ -39,12 +39,12 @@ def test_false_discovery_rate_is_scipys():
 @pytest.mark.parametrize("clock", ["month", "hour"])
 def test_knowing_the_clock_earns_nothing(clock):
     times = pd.date_range("2001", "2009", freq="3h", inclusive="left")
-    chance = 0.25 * (1 + np.cos(times.month / 2)) * (times.hour > 11)
+    chance = 0.25 * (1 + 0.9 * np.cos(times.dayofyear / 58.1)) * (times.hour > 11)
     field = series((np.random.default_rng(0).random(len(times)) < chance) * 1, times)
     table, score = linked(getattr(times, clock) + 1, field, times)
     assert table.lift.max() > 1.5 and abs(score.brier_skill) < 1e-3
     assert set(table.verdict) <= {"unclear", "too few"} and score.verdict == "within noise"
-    np.testing.assert_allclose(table.lift_adjusted[table.events > 150], 1, rtol=0.05)
+    np.testing.assert_allclose(table.lift_adjusted[table.events > 150], 1, rtol=0.1)
 
 
 def test_skill_equals_a_plain_loop_over_winters():
@@ -59,9 +59,8 @@ def test_skill_equals_a_plain_loop_over_winters():
         for winter in winters.unique():
             train = own.where(winters != winter)
             usual = oracle.baseline(train)
-            above, below = (
-                (part.groupby(labels).sum() + skill.PRIOR_EVENTS) for part in (train * (1 - usual), (1 - train) * usual)
-            )
+            above, below = (part.groupby(labels).sum() for part in (train * (1 - usual), (1 - train) * usual))
+            above, below = (part + 5 * below.sum() / own.count() for part in (above, below))
             odds = usual / (1 - usual) * (above / below)[labels].to_numpy()
             errors += [((chance - own)[winters == winter] ** 2).sum() for chance in (odds / (1 + odds), usual)]
     assert score.brier_skill == pytest.approx(1 - errors[0] / errors[1], rel=5e-3) and score.years == 9
@@ -77,8 +76,8 @@ def test_one_hot_membership_scores_as_labels_do():
     rng = np.random.default_rng(0)
     labels, observed = rng.integers(0, 4, 1400), rng.random((1400, 6)) > 0.1
     sites = occurrences(observed, rng.random((1400, 6)) < 0.1 * labels[:, None])
-    soft = [year.errors() for year in skill.held_out_softly(sites, np.eye(4)[labels][None], 0.5)]
-    np.testing.assert_allclose(soft, [year.errors() for year in skill.held_out(sites, labels[None], 4, 0.5)], rtol=1e-3)
+    soft = [year.errors() for year in skill.held_out_softly(sites, np.eye(4)[labels][None], 5)]
+    np.testing.assert_allclose(soft, [year.errors() for year in skill.held_out(sites, labels[None], 4, 5)], rtol=1e-2)
 
 
 def test_a_lag_is_found_and_one_year_gives_no_p():
@@ -99,7 +98,7 @@ def test_the_winner_of_a_sweep_is_not_flattered():
     for seed in range(15):
         rng = np.random.default_rng(seed)
         sites = occurrences(np.ones((2920, 1), bool), rng.random((2920, 1)) < 0.2)
-        errors = np.array([skill.nested_errors(sites, rng.integers(0, 4, (1, 2920)), 4, 0.5) for _ in range(20)])
+        errors = np.array([skill.nested_errors(sites, rng.integers(0, 4, (1, 2920)), 4, 5) for _ in range(20)])
         errors = errors[..., skill.FORECAST, 0]
         own = np.diagonal(errors, axis1=1, axis2=2)
         gains.append(

@@ -202,9 +202,9 @@ def test_labels_of_any_kind_link_unless_they_have_seen_the_events():
     features = etesian.extract_features(weather(), modes=4)
     gales = etesian.find_events(weather("wind_speed", shape=[2, 2]), above="p90")
     patterns = etesian.classify(features, method="kmeans", k=3, stability=0)
-    table = etesian.link(patterns, gales).table
+    table = etesian.link(patterns, gales).table.drop(columns="name")
     for labels in (patterns.labels, patterns.labels.to_xarray(), patterns.labels.map({1: "a", 2: "b", 3: "c"})):
-        pd.testing.assert_frame_equal(etesian.link(labels, gales).table, table)
+        pd.testing.assert_frame_equal(etesian.link(labels, gales).table.drop(columns="name"), table)
     aimed = etesian.classify(features, method="targeted", events=gales, k=3, stability=0)
     for flattering in (aimed.labels["2002":], aimed.predict(weather()), aimed.predict(weather()).labels):
         with pytest.raises(StudyError, match="fitted to"):
@@ -233,7 +233,7 @@ def test_results_show_themselves_and_say_that_they_are_synthetic():
     frame = stations().rename(columns={"b": "<b>"})
     assert "&lt;b&gt;" in etesian.return_levels(etesian.find_events(frame, above="p80"))._repr_html_()
     features = etesian.extract_features(weather().data, modes=2)
-    assert "synthetic data" in repr(features) and "synthetic" not in repr(etesian.find_events(frame, above=1))
+    assert "synthetic data" in repr(features) and "synthetic" not in repr(etesian.find_events(frame, above="p50"))
     figure = features.plots()["variance"]
     assert [text.get_text() for text in figure.texts] == ["synthetic data"] and figure._repr_png_()[1:4] == b"PNG"
 

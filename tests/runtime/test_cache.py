@@ -86,7 +86,7 @@ def test_a_store_that_is_read_in_place_is_known_by_its_content(shared, computed,
     config["events"] = {"high": {"field": "x", "above": "p50"}}
     for folder, value in (("a", 1), ("b", 1), ("c", 2)):
         with inside(folder):
-            grid(float(value), 100).to_zarr("x.zarr", consolidated=False)
+            grid(value + np.linspace(-1, 1, 101)[:, None, None], 101).to_zarr("x.zarr", consolidated=False)
             run(config, cache=shared)
             assert (result("events/high/threshold.nc").threshold == value).all()
     assert computed.count("events.high") == 2

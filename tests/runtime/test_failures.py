@@ -145,6 +145,9 @@ def test_what_the_first_release_stored_still_opens():
     assert etesian.load("results/old/events/low").content.record.counts.tolist() == [
         results.events.low.spells.steps.sum()
     ]
+    link = etesian.load("results/old/links/link")
+    given = link.predict(trained_on).probabilities.query("unusual == 0")
+    assert set(given.probability.round(7)) <= set(link.tables["probabilities"].probability.round(7)) and len(given) > 20
     assert {"lifts", "timeline"} <= set(results.links.link.plots())
 
 

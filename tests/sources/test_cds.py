@@ -99,7 +99,12 @@ def test_filters_get_the_months_beside_those_that_are_used(cds, smoothing, margi
     cds.noise = 100
     fields = {"raw": era5(daily="mean"), "p": {"source": "field", "field": "raw", **smoothing}}
     fields = fields if on_a_copy else {"p": era5(daily="mean", **smoothing)}
-    run({"fields": fields, "events": {"e": {"field": "p", "above": 0, "months": 6, "area_mean": True}}})
+    run(
+        {
+            "fields": fields,
+            "events": {"e": {"field": "p", "above": "p50", "base": {"months": 6}, "months": 6, "area_mean": True}},
+        }
+    )
     assert [list(map(int, request["month"])) for _, request in cds.submitted] == [list(range(6 - margin, 7 + margin))]
     whole, values = load(fields.pop("p"), **fields)
     expected = np.average(values[whole.times.month == 6], axis=1, weights=whole.sites.area)

@@ -126,4 +126,4 @@ def test_letter_case_makes_no_new_station_unless_it_lies_elsewhere():
 
 def test_a_percentile_of_zero_is_warned_of(caplog):
     run({"fields": {"rain": series([0] * 390 + [5] * 10, DAYS)}, "events": {"e": {"field": "rain", "above": "p95"}}})
-    assert "the p95 is 0" in caplog.text
+    assert "the percentile is 0" in caplog.text

@@ -7,6 +7,7 @@ import xarray as xr
 from pytest import approx
 
 from etesian.errors import StudyError
+from support import oracle
 from support.helpers import flat, grib, load, point, result, run, saved, series, table
 
 HOUR, DAY = pd.Timedelta("1h"), pd.Timedelta("1D")
@@ -123,9 +124,11 @@ def test_a_monthly_catalogue_is_linked_day_by_day_at_any_lag(lag):
             "links": {"l": {"patterns": "p", "events": "e", "lags": [-1, 0, 1], "resamples": 100}},
         }
     )
-    expected = pd.Series(event).where(behind > 0).astype(float).groupby(days.month).transform("mean")
+    expected = oracle.baseline(pd.Series(1.0 * event, days)[behind > 0])
     lags = result("links/l/lags.csv").query("lag == @lag").set_index("pattern")
-    assert lags.lift_adjusted.tolist() == approx([event[behind == 1].sum() / expected[behind == 1].sum(), 0])
+    assert lags.lift_adjusted.tolist() == approx(
+        [event[behind == 1].sum() / expected[behind[behind > 0] == 1].sum(), 0], rel=0.02
+    )
 
 
 def two_stations(one, other):

@@ -128,7 +128,7 @@ def trial(case, seed, link=0.0):
         return judged(evidence, episodes, len(calendar.years), widening)
 
     overall = judge(evidence.over(np.ones((case.sites, 1))), sites.event.any(axis=1, keepdims=True))
-    errors = np.array([year.errors().sum(axis=1) for year in skill.held_out(sites, every, count, skill.PRIOR_EVENTS)])
+    errors = np.array([year.errors().sum(axis=1) for year in skill.held_out(sites, every, count, skill.PRIOR_DAYS)])
     has_dot = (with_verdicts(judge(evidence, sites.event))["q"] < 0.05).any()
     return Trial(overall, has_dot, skill.skill_of(errors[..., None]).value.item())
 

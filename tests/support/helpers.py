@@ -45,7 +45,11 @@ def load(settings, **other_fields):
 
 def result(path):
     path = Path("results/test") / path
-    return pd.read_csv(path, dtype={"region": str, "site": str}) if path.suffix == ".csv" else xr.load_dataset(path)
+    return (
+        pd.read_csv(path, dtype={"region": str, "site": str, "name": str})
+        if path.suffix == ".csv"
+        else xr.load_dataset(path)
+    )
 
 
 def tables(folder="."):

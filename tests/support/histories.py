@@ -303,6 +303,7 @@ VALUES = {
     "repeats": [30],
     "generations": [2],
     "resamples": [150],
+    "limit": [500],
     "lags": [[1], [-1, 2]],
     "lengths": [["2d"]],
     "timeline": ["2002-03"],

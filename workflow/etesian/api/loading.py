@@ -46,7 +46,7 @@ def load(path: str | PathLike) -> Any:
     >>> link.save("winter.nc")
     >>> tomorrow = etesian.load("winter.nc").predict({"mslp": pressure.data[-3:]})
     >>> list(tomorrow.probabilities)
-    ['time', 'link', 'region', 'probability']
+    ['time', 'link', 'region', 'probability', 'unusual']
     """
     if (place := Path(path).expanduser().absolute()).is_dir():
         return _from_folder(place)

@@ -12,6 +12,7 @@ import pandas as pd
 import xarray as xr
 
 from etesian.errors import StudyError, check_format
+from etesian.storage.migrations import migrated_maps, migrated_table
 from etesian.support.lazy import LazyMapping
 
 FORMAT = 1
@@ -54,7 +55,7 @@ def write_netcdf(dataset: xr.Dataset, path: Path) -> None:
 def read_netcdf(path: Path) -> xr.Dataset:
     dataset = xr.load_dataset(path, engine="netcdf4", decode_times=False, decode_timedelta=False)
     check_format(path, dataset.attrs["etesian_format"], FORMAT)
-    return dataset
+    return migrated_maps(dataset)
 
 
 def _as_text(value: Any) -> Any:
@@ -83,7 +84,7 @@ def read_csv(path: Path) -> pd.DataFrame:
     for name in table:
         if pd.api.types.infer_dtype(table[name]) == "string":
             table[name] = table[name].str.replace(r"^'(?='*[=+\-@\t\r])", "", regex=True)
-    return table
+    return migrated_table(table)
 
 
 def files_in[T](folder: Path, suffix: str, read: Callable[[Path], T]) -> LazyMapping[T]:

@@ -72,7 +72,7 @@ def check_thresholds(settings: EventsNode, threshold: np.ndarray, trouble: np.nd
     if 2 * tied > sites:
         raise StudyError(
             f"{rule}: at {tied} of {sites} sites so many values equal the percentile, as dry days do, that under half "
-            "of its share lies beyond it; give a number, or another percentile"
+            "of its share lies beyond it; give a number or another percentile, or mark a fill value as missing"
         )
     if rate > 0.999 and settings.field and not settings.percentile:
         raise StudyError(f"{rule} holds at {rate:.1%} of the steps; give the limit in the field's units, '{units}'")

@@ -141,7 +141,7 @@ def link(settings: LinksNode, candidates: Mapping[str, Patterns], events: Events
         **(_skill(pair, sweep.errors) if sweep else _skill(pair, found.errors, found.soft_errors)),
         "steps": _steps(pair, found.counts),
         "probabilities": monthly_chances(pair, chances),
-        "reliability": reliability_table(found.bins),
+        "reliability": reliability_table(pair, found.forecasts),
         **change_table(settings, pair),
     }
     if sweep:

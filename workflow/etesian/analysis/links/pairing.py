@@ -56,7 +56,7 @@ class Pairing:
         self.labels, self.seasons = patterns.honest_labels[steps], patterns.years[steps]
         self.calendar = calendar_of(self.event_times, self.seasons)
         self.blocks = lifts.resampling_blocks(self.calendar.year, self.event_times.month)
-        self.prior = skill.PRIOR_EVENTS * max(1, DAY / patterns.times.step)
+        self.prior = skill.PRIOR_DAYS * max(1, DAY / patterns.times.step)
 
     @property
     def axes(self) -> dict[str, list]:

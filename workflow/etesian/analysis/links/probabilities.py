@@ -35,8 +35,8 @@ def monthly_chances(pair: Pairing, chances: xr.Dataset) -> pd.DataFrame:
     return table[["month", *["hour"] * chances.attrs["is_sub_daily"], "pattern", "region", "probability"]]
 
 
-def reliability_table(bins: np.ndarray) -> pd.DataFrame:
-    weight, forecast, occurred = reliability(bins)
+def reliability_table(pair: Pairing, forecasts: np.ndarray) -> pd.DataFrame:
+    weight, forecast, occurred = reliability(forecasts, pair.event_times.month % 12 // 3, pair.calendar.year)
     table = long_table(
         {"season": SEASONS, "from": BIN_EDGES[:-1]},
         to=BIN_EDGES[1:],

@@ -11,7 +11,7 @@ from etesian.analysis.links.pairing import Pairing
 from etesian.methods.events.exceedances import Gathered
 from etesian.methods.numerics.nearest import group_sums
 from etesian.methods.statistics import skill
-from etesian.methods.statistics.chances import ChanceSums, binned
+from etesian.methods.statistics.chances import ChanceSums, step_sums
 from etesian.methods.statistics.contingency import Additive, Counts, ratio
 from etesian.methods.statistics.judging import Judged
 from etesian.methods.statistics.lifts import Evidence
@@ -27,7 +27,7 @@ class SiteMaps(NamedTuple):
 
 @dataclass(frozen=True)
 class Tally(Additive):
-    """It adds up over blocks of sites. The last axis is that of the regions, except in `bins` and `maps`."""
+    """It adds up over blocks of sites. The last axis is that of the regions, except in `forecasts` and `maps`."""
 
     counts: Counts
     """For each step."""
@@ -41,8 +41,8 @@ class Tally(Additive):
     soft_errors: np.ndarray
     """For each year; empty without memberships."""
     chances: ChanceSums
-    bins: np.ndarray
-    """For each year, of all sites' held-out forecasts."""
+    forecasts: np.ndarray
+    """For each step, the held-out forecasts of all sites."""
     maps: list[SiteMaps]
 
     def site_maps(self) -> SiteMaps:
@@ -51,17 +51,17 @@ class Tally(Additive):
 
 
 def tally(pair: Pairing) -> Tally:
-    membership, season = pair.patterns.membership, pair.event_times.month % 12 // 3
+    membership = pair.patterns.membership
     membership = None if membership is None else pair.of_folds(membership)
 
     def block(weights: np.ndarray, gathered: Gathered) -> Tally:
         sites = pair.occurrences(gathered)
         counts, evidence = Counts(sites.observed, sites.event), pair.evidence(sites)
         local, is_observed = counts.by(pair.labels, pair.count), sites.observed.any(axis=0)
-        errors, bins = [], []
+        errors, forecasts = [], np.zeros((len(pair.times), 3))
         for year in skill.held_out(sites, pair.fold_labels, pair.count, pair.prior):
             errors.append(year.errors())
-            bins.append(binned(year, season[year.steps], weights[:, -1]))
+            forecasts[year.steps] = step_sums(year, weights[:, -1])
         softly = () if membership is None else skill.held_out_softly(sites, membership, pair.prior)
         rate, events = ratio(local.events, local.observed), np.where(is_observed, local.events, np.nan)
         return Tally(
@@ -73,7 +73,7 @@ def tally(pair: Pairing) -> Tally:
             errors=np.array(errors) @ weights,
             soft_errors=np.array([year.errors() @ weights for year in softly]),
             chances=ChanceSums.of(sites, pair.labels, pair.count, pair.prior, weights),
-            bins=np.array(bins),
+            forecasts=forecasts,
             maps=[SiteMaps(rate, events, pair.judged(evidence, sites.event))],
         )
 

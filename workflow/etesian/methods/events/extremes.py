@@ -9,8 +9,8 @@ from scipy import special
 FEWEST_PEAKS = 15
 SHAPES = (-0.9, 1.5)
 """Below -1 the likelihood has no maximum, and far above 1 no weather lies."""
-ENOUGH_PEAKS, PRIOR_SPREAD = 60, 0.16
-"""A normal prior around 0 steadies the shape. It has this spread at the fewest peaks, and is gone at enough."""
+ENOUGH_PEAKS, PRIOR_SPREADS = 60, (0.25, 0.16)
+"""A normal prior steadies the shape. It has these spreads below and above 0 at the fewest peaks, and fades out."""
 _SHAPES, _CRITICAL = (-0.5, -0.3, -0.1, 0, 0.2, 0.5, 0.9), (0.338, 0.276, 0.236, 0.224, 0.2, 0.179, 0.165)
 """1% points of W². Choulakian and Stephens, Goodness-of-fit tests for the generalized Pareto distribution."""
 _DROP = special.chdtri(1, 0.05) / 2
@@ -75,7 +75,10 @@ class Pareto:
         count, largest = np.isfinite(excess).sum(axis=1)[:, None], np.nanmax(excess, axis=1)[:, None]
         shares, sites = np.nan_to_num(excess / largest), np.arange(len(excess))
 
-        prior = ((ENOUGH_PEAKS - count) / (ENOUGH_PEAKS - FEWEST_PEAKS)).clip(0) / (2 * PRIOR_SPREAD**2 * count)
+        strength = ((ENOUGH_PEAKS - count) / (ENOUGH_PEAKS - FEWEST_PEAKS)).clip(0) / (2 * count)
+
+        def ray_at(shape: np.ndarray) -> _Ray:
+            return _Ray(strength * (shape / np.where(shape < 0, *PRIOR_SPREADS)) ** 2)
 
         def shape_at(grid: np.ndarray) -> np.ndarray:
             return np.log1p(np.expm1(grid)[..., None] * shares[:, None]).sum(axis=-1) / count
@@ -84,7 +87,7 @@ class Pareto:
         for points in (65, 0):
             shape = shape_at(grid)
             scale, allowed = shape * largest / np.expm1(grid), (shape >= SHAPES[0]) & (shape <= SHAPES[1])
-            ray = _Ray(prior * shape**2)
+            ray = ray_at(shape)
             likelihood = np.where(allowed, -count * (np.log(scale) + shape + 1 + ray.cost(ray.best())), -np.inf)
             best, last = likelihood.argmax(axis=1), grid.shape[1] - 1
             spare = (likelihood - likelihood.max(axis=1, keepdims=True) + _DROP) / count
@@ -97,7 +100,7 @@ class Pareto:
         shift = np.where((best > 0) & (best < last) & np.isfinite(shift), shift, 0)
         top = (grid[sites, best] + (grid[:, 1] - grid[:, 0]) * shift)[:, None]
         best_shape, factors = shape_at(top), ray.ends(np.where(spare >= 0, spare, np.nan))
-        best_shape = best_shape * np.exp(_Ray(prior * best_shape**2).best())
+        best_shape = best_shape * np.exp(ray_at(best_shape).best())
         edge = np.array([np.hstack(parameter * factors) for parameter in (shape, scale)])
         return cls(best_shape[:, 0], (best_shape * largest / np.expm1(top))[:, 0], edge)
 

@@ -273,6 +273,8 @@ class Occurrences:
             )
             for part in (self.observed, self.event)
         ]
+        self.steps = self._counts[0].sum(axis=(1, 2), dtype=float)
+        """With a value, at each site."""
         self._knots = [np.zeros((self.width, len(line.ties))) for line in (calendar.season, calendar.trend)]
         self.baseline = self._fit(np.ones(self._shape, np.float32), self._knots, calendar.has_trend)
 

@@ -1,11 +1,12 @@
 """The chance of an event at a site of each region, and whether such chances come true."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from etesian.methods.numerics.compiling import compiled
+from etesian.methods.numerics.nearest import group_sums
 from etesian.methods.statistics.baseline import Baseline, Occurrences, chance_of
 from etesian.methods.statistics.contingency import Additive, ratio
 from etesian.methods.statistics.significance import Estimate, half_width, jackknife
@@ -28,7 +29,10 @@ class ChanceSums(Additive):
 
     @classmethod
     def of(cls, sites: Occurrences, labels: np.ndarray, patterns: int, prior: float, weights: np.ndarray) -> ChanceSums:
-        factors, usual = Balance.of(sites, sites.baseline, labels, patterns).factors(prior), sites.without_trend.by_slot
+        factors, usual = (
+            Balance.of(sites, sites.baseline, labels, patterns).factors(sites, prior),
+            sites.without_trend.by_slot,
+        )
         is_observed = sites.observed_in_month()
         chance = np.stack([(chance_of(usual * factor) * is_observed) @ weights for factor in factors], axis=1)
         seen = sites.observed_by_year()
@@ -53,26 +57,6 @@ class ChanceSums(Additive):
         return np.exp(whole * np.nan_to_num(1 - ratio(noise.sum(axis=0), (whole**2).sum(axis=0))).clip(0))
 
 
-@compiled
-def _add_to_bins(held: HeldOut, season: np.ndarray, area: np.ndarray, bin_of: np.ndarray, sums: np.ndarray) -> None:
-    for step in range(len(season)):
-        for site in range(len(area)):
-            if held.is_scored[step, site]:
-                chance = held.forecast[step, site]
-                place = sums[season[step], bin_of[int(chance * 100)]]
-                place[0] += area[site]
-                place[1] += area[site] * chance
-                place[2] += area[site] * held.is_event[step, site]
-
-
-def binned(held: HeldOut, season: np.ndarray, area: np.ndarray) -> np.ndarray:
-    """4 seasons × bins × the summed weights, forecasts and events. `season` has that of each held-out step."""
-    sums = np.zeros((4, len(BIN_EDGES) - 1, 3))
-    bin_of_percent = np.searchsorted(BIN_EDGES[1:-1], (np.arange(101) + 0.5) / 100)
-    _add_to_bins(held, season, np.ascontiguousarray(area, float), bin_of_percent, sums)
-    return sums
-
-
 class Reliability(NamedTuple):
     """Seasons × bins."""
 
@@ -81,8 +65,16 @@ class Reliability(NamedTuple):
     occurred: Estimate
 
 
-def reliability(by_year: np.ndarray) -> Reliability:
-    """From what `binned` gives for each year."""
+def step_sums(held: HeldOut, area: np.ndarray) -> np.ndarray:
+    """Steps × the weight of the scored sites, of their forecasts and of their events."""
+    return np.transpose([(part * held.is_scored) @ area for part in (1, held.forecast, held.is_event)])
+
+
+def reliability(sums: np.ndarray, season: np.ndarray, year: np.ndarray) -> Reliability:
+    """From `step_sums`, with each step's season from 0 to 3 and its year from 0."""
+    shape = (int(year.max()) + 1, 4, len(BIN_EDGES) - 1)
+    bins = np.digitize(np.nan_to_num(ratio(sums[:, 1], sums[:, 0])), BIN_EDGES[1:-1])
+    by_year = group_sums(sums, np.ravel_multi_index((year, season, bins), shape), math.prod(shape)).reshape(*shape, 3)
     total = by_year.sum(axis=0)
     (weight, forecast, events), rest = np.moveaxis(total, -1, 0), total - by_year
     occurred = Estimate.around(ratio(events, weight), half_width(ratio(rest[..., 2], rest[..., 0] - 1e-9)))

@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from etesian.methods.numerics.nearest import group_sums
+from etesian.methods.numerics.nearest import group_sums, kernel
 from etesian.methods.statistics.baseline import Baseline, Occurrences, chance_of
 from etesian.methods.statistics.contingency import ratio
 from etesian.methods.statistics.significance import Estimate, half_width
 
-PRIOR_EVENTS = 0.5
-"""So many events, observed and expected, draw each pattern's factor toward 1. A day has more of them the more steps."""
+PRIOR_DAYS = 5
+"""So many days on which events come as usual draw each pattern's factor toward 1."""
+LEAST_MEMBERSHIP = 1e-3
 FORECAST, CLIMATOLOGY = 0, 1
 """Their places along the axis of length 2 in arrays of errors."""
 
@@ -33,8 +34,11 @@ class Balance(NamedTuple):
         sums = sites.sums(baseline, groups, count)
         return cls(group_sums(sites.event, groups, count, np.float32) - sums.foreseen, sums.expected - sums.foreseen)
 
-    def factors(self, prior: float) -> np.ndarray:
-        return (np.maximum(self.above, 0) + prior) / (np.maximum(self.below, 0) + prior)
+    def factors(self, sites: Occurrences, prior_steps: float) -> np.ndarray:
+        """The groups, along the last axis but one, must be the patterns."""
+        above, below = np.maximum(self, 0)
+        prior = prior_steps * below.sum(axis=-2, keepdims=True) / np.maximum(sites.steps, 1) + 1e-9
+        return ((above + prior) / (below + prior)).astype(np.float32)
 
 
 class HeldOut(NamedTuple):
@@ -57,11 +61,14 @@ class HeldOut(NamedTuple):
 
 def _years(sites: Occurrences) -> Iterator[tuple[int, Baseline, HeldOut]]:
     """Each year, with the baseline without it as its forecast."""
-    seen = sites.observed.sum(axis=0)
     for year, baseline in enumerate(sites.without_each_year):
         steps = np.flatnonzero(sites.calendar.year == year)
         observed, usual = sites.observed[steps], chance_of(baseline.odds(sites.calendar, steps))
-        yield year, baseline, HeldOut(steps, observed & (observed.sum(axis=0) < seen), sites.event[steps], usual, usual)
+        yield (
+            year,
+            baseline,
+            HeldOut(steps, observed & (observed.sum(axis=0) < sites.steps), sites.event[steps], usual, usual),
+        )
 
 
 def _of_year(fits: np.ndarray, year: int) -> np.ndarray:
@@ -74,26 +81,56 @@ def held_out(sites: Occurrences, labels: np.ndarray, patterns: int, prior: float
     for year, baseline, held in _years(sites):
         its_labels = _of_year(labels, year)
         factors = Balance.of(sites, baseline, np.where(sites.calendar.year == year, -1, its_labels), patterns).factors(
-            prior
+            sites, prior
         )
         yield held._replace(
             forecast=chance_of(baseline.odds(sites.calendar, held.steps) * factors[its_labels[held.steps]])
         )
 
 
+@kernel
+def _normal_equations(
+    observed: np.ndarray, event: np.ndarray, odds: np.ndarray, member: np.ndarray, factors: np.ndarray,
+    gram: np.ndarray, moments: np.ndarray,
+) -> None:  # fmt: skip
+    """Each pattern's term is its membership times its chance. `gram` gets its lower half; sites run last."""
+    terms, miss = np.empty(factors.shape, np.float32), np.empty(odds.shape[1], np.float32)
+    for step in range(len(odds)):
+        present, its_odds, seen = np.flatnonzero(member[step]), odds[step], observed[step]
+        for site in range(len(miss)):
+            miss[site] = event[step, site]
+        for pattern in present:
+            term, factor, share = terms[pattern], factors[pattern], member[step, pattern]
+            for site in range(len(miss)):
+                raised = its_odds[site] * factor[site]
+                term[site] = np.float32(seen[site]) * share * raised / (np.float32(1) + raised)
+                miss[site] -= term[site]
+        for place, pattern in enumerate(present):
+            term, moment = terms[pattern], moments[pattern]
+            for site in range(len(miss)):
+                moment[site] += term[site] * miss[site]
+            for other in present[: place + 1]:
+                products, other_term = gram[pattern, other], terms[other]
+                for site in range(len(miss)):
+                    products[site] += term[site] * other_term[site]
+
+
 def held_out_softly(sites: Occurrences, membership: np.ndarray, prior: float) -> Iterator[HeldOut]:
-    """From fits × steps × patterns. Both sums are fitted to the memberships by least squares, as they are to labels."""
+    """From fits × steps × patterns. The patterns' chances are mixed by membership, and rescaled by least squares."""
+    count = membership.shape[-1]
     for year, baseline, held in _years(sites):
-        member, usual = _of_year(membership, year).astype(np.float32), sites.chances(baseline)
-        usual[held.steps], event, count = 0, sites.event & (sites.calendar.year != year)[:, None], member.shape[1]
-        weight = (usual * (1 - usual)).T
-        gram = np.stack([weight @ (member * member[:, [pattern]]) for pattern in range(count)], axis=1)
-        sums = np.stack([(event * (1 - usual)).T @ member, (~event * usual).T @ member], axis=-1)
-        above, below = np.maximum(np.linalg.solve(gram + prior * np.eye(count), sums + prior), 1e-4).T
-        odds, forecast = baseline.odds(sites.calendar, held.steps), np.zeros(held.forecast.shape)
-        for pattern in range(count):
-            forecast += member[held.steps, pattern, None] * chance_of(odds * above[pattern] / below[pattern])
-        yield held._replace(forecast=forecast)
+        member, is_held_out = _of_year(membership, year), sites.calendar.year == year
+        labels, odds = np.where(is_held_out, -1, member.argmax(axis=1)), baseline.odds(sites.calendar)
+        factors = Balance.of(sites, baseline, labels, count).factors(sites, prior)
+        training = np.where((member > LEAST_MEMBERSHIP) & ~is_held_out[:, None], member, 0).astype(np.float32)
+        gram, moments = np.zeros((count, *factors.shape), np.float32), np.zeros_like(factors)
+        _normal_equations(sites.observed, sites.event, odds, training, factors, gram, moments)
+        gram = gram.T.astype(float) + np.tril(np.moveaxis(gram, -1, 0), -1)
+        ridge = prior * chance_of(odds.mean(axis=0) * factors).T ** 2 + 1e-12
+        scales = 1 + np.linalg.solve(gram + ridge[..., None] * np.eye(count), moments.T[..., None])[..., 0].T
+        chances = (scale * chance_of(odds[held.steps] * factor) for scale, factor in zip(scales, factors, strict=True))
+        forecast = sum(share[:, None] * chance for share, chance in zip(member[held.steps].T, chances, strict=True))
+        yield held._replace(forecast=np.clip(forecast, 0, 1))
 
 
 def nested_errors(sites: Occurrences, labels: np.ndarray, patterns: int, prior: float) -> np.ndarray:
@@ -108,7 +145,7 @@ def nested_errors(sites: Occurrences, labels: np.ndarray, patterns: int, prior: 
         sums = Balance.of(sites, baseline, calendar.year * patterns + its_labels, count * patterns)
         by_year = np.reshape(sums, (2, count, patterns, -1))
         by_year[:, other] = 0
-        factors = Balance(*(by_year.sum(axis=1, keepdims=True) - by_year)).factors(prior)
+        factors = Balance(*(by_year.sum(axis=1, keepdims=True) - by_year)).factors(sites, prior)
         errors[:, other, FORECAST] = sites.squared_errors(baseline, factors, its_labels)
     for year, held in enumerate(held_out(sites, labels, patterns, prior)):
         errors[year, year] = held.errors()

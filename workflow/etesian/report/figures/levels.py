@@ -41,16 +41,18 @@ def _fits(folder: Path, units: str) -> Iterator[Drawing]:
 
 def levels(folder: Path) -> Iterator[Drawing]:
     dataset = read_netcdf(folder / "levels.nc")
-    verdict, sites = off_sites(dataset["verdict"])
+    sites = off_sites(dataset["level"]).sites
     if is_mappable(sites):
         (level, units), (low, _), (high, _) = (
             shown(off_sites(dataset[key]).values, dataset[key].units) for key in ("level", "low", "high")
         )
         titles = [f"once in {years:g} years" for years in dataset["years"].values]
         panels = Panels(sites, titles, Scale.of(level), units).shade(level)
-        panels.mark(np.isfinite(level) & (verdict != CODES[Verdict.SOUND]))
+        if "verdict" in dataset:
+            panels.mark(np.isfinite(level) & (off_sites(dataset["verdict"]).values != CODES[Verdict.SOUND]))
         caption = "Return levels. Dots mark a poor fit, a physical bound, or a period far beyond the record."
         yield Drawing("levels", caption, panels.figure)
         panels = Panels(sites, titles, Scale.of(high - low, "Purples"), units).shade(high - low)
         yield Drawing("widths", "Width of the return levels' 95% intervals.", panels.figure)
-    yield from _fits(folder, dataset["level"].units)
+    if (folder / "curves.csv").exists():
+        yield from _fits(folder, dataset["level"].units)

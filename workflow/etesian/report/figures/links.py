@@ -81,8 +81,8 @@ def _calendar(steps: pd.DataFrame, names: list[str]) -> Drawing:
     return Drawing("calendar", caption, figure)
 
 
-def _reliability(table: pd.DataFrame) -> Iterator[Drawing]:
-    if table.empty:
+def _reliability(path: Path) -> Iterator[Drawing]:
+    if not path.exists() or (table := read_csv(path)).empty:
         return
     table, seasons = table[table.share >= RAREST_BIN], table.season.unique()
     (figure, axes), top = charts(len(seasons), 2.2), 105 * max(table[["forecast", "occurred"]].max().max(), 0.01)
@@ -119,7 +119,7 @@ def links(folder: Path) -> Iterator[Drawing]:
         "lifts", f"Events in each pattern over those expected without it, with 95% intervals. {filled}", figure
     )
 
-    yield from _reliability(read_csv(folder / "reliability.csv"))
+    yield from _reliability(folder / "reliability.csv")
     yield _calendar(read_csv(folder / "steps.csv"), names)
     yield from spell_patterns(folder, names)
     rate, sites = off_sites(maps["rate"])

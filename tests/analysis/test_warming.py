@@ -1,0 +1,111 @@
+"""Anomalies of a season, and warming that is no circulation."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import etesian
+from support.helpers import grid
+
+WINTER = [12, 1, 2]
+
+
+def opened(data, file, variable):
+    return xr.load_dataset(data / file)[variable]
+
+
+def regimes(fields, k=4, **settings):
+    return etesian.classify(etesian.extract_features(fields, **settings), method="kmeans", k=k, stability=0)
+
+
+def test_a_winters_anomalies_agree_with_the_whole_years_recipe(data):
+    pressure = opened(data, "ncep/slp_2001_2010.nc", "slp")
+    angle = 2 * np.pi * pressure.time.dt.dayofyear.values[:, None] / 365.25 * [1, 2, 3]
+    waves, values = (
+        np.column_stack([np.ones(len(angle)), np.cos(angle), np.sin(angle)]),
+        pressure.values.reshape(len(angle), -1),
+    )
+    anomalies = pressure - (waves @ np.linalg.lstsq(waves, values)[0]).reshape(pressure.shape)
+    usual = regimes({"p": anomalies.assign_attrs(units="Pa")}, modes=14, months=WINTER).labels
+    for field in (pressure, pressure[pressure.time.dt.month.isin(WINTER)]):
+        ours = regimes({"p": field}, modes=14, months=WINTER, anomaly=True)
+        assert pd.crosstab(ours.labels, usual).max().sum() >= 0.95 * len(usual)
+    with pytest.raises(etesian.StudyError, match=r"not fitted to the months \[5\]"):
+        ours.predict({"p": pressure}, months=[1, 5])
+    assert ours.predict({"p": pressure}).quality.other_months.item() == len(pressure) - len(usual)
+
+
+def test_the_cycle_is_held_beside_the_days_that_it_was_fitted_to():
+    days = pd.date_range("2001", "2006")
+    field = grid(times=days).x + np.cos(days.dayofyear.values / 20)[:, None, None]
+    features = etesian.extract_features(field[(days.month == 6) & (days.day < 11)], modes=2, anomaly=True)
+    same = xr.zeros_like(field).sel(time="2003-06")
+    scores = features.transform(same).values
+    assert np.ptp(scores[9:], axis=0).max() < 1e-6 < np.ptp(scores[:9], axis=0).min()
+
+
+@pytest.mark.parametrize("settings", [{"anomaly": True, "months": WINTER}, {"scale": "minmax", "detrend": "linear"}])
+def test_a_uniform_rise_is_no_circulation(data, settings):
+    fields = {"z": opened(data, "era-interim/z500_ei.nc", "z"), "t": opened(data, "era-interim/t850_ei.nc", "t")}
+    warmer = {
+        name: (field + rise).assign_attrs(field.attrs)
+        for (name, field), rise in zip(fields.items(), (392.266, 2), strict=True)
+    }
+    patterns, models = regimes(fields, 9, modes=8, **settings), {"warm": {"fields": warmer, "target": warmer["t"]}}
+    found = etesian.compare(patterns, models, target=fields["t"])
+    ranking, parts = found.table.iloc[0], found.bias.set_index("part").value
+    assert (
+        ranking.frequency_error < 0.002
+        and ranking.verdict == "within noise"
+        and ranking.shift_t == pytest.approx(2, abs=1e-3)
+    )
+    assert parts["within"] == pytest.approx(2, abs=0.01) and abs(parts["circulation"]) < 0.01
+    assert etesian.compare(patterns, models, target=fields["t"], warming="keep").table.frequency_error.item() > 0.05
+    # Any part of the training's weather keeps its patterns, and one winter keeps its own mean.
+    part = patterns.predict({name: field.sel(time=slice("2003", "2009")) for name, field in fields.items()}).labels
+    assert part.equals(patterns.labels[part.index])
+    short = {name: field.sel(time="2005") for name, field in warmer.items()}
+    assert patterns.predict(short).labels.equals(patterns.predict(short, warming="keep").labels)
+
+
+def heights(years, rise=0.0, seed=0, start=1961):
+    """January heights with one mode, whose positive phase is higher everywhere."""
+    days = pd.date_range(str(start), str(start + years), inclusive="left")
+    days, rng = days[days.month == 1], np.random.default_rng(seed)
+    mode = 50 * rng.normal(size=(len(days), 1, 1))
+    values = 5500 + mode * [1.5, 1, 0.7, 0.4] + rng.normal(0, 5, (len(days), 3, 4))
+    return grid(values + np.linspace(0, rise, len(days))[:, None, None], days, units="m").x
+
+
+@pytest.mark.parametrize("method", [{"modes": 3}, {"method": "raw"}, {"method": "sammon"}])
+def test_a_change_through_warming_lies_within_patterns(method):
+    height = heights(40, rise=80)
+    patterns = regimes({"z": height}, 6, **method)
+    hot = etesian.find_events(height, above="p70", area_mean=True)
+    total, frequency, _ = etesian.link(patterns, hot).change.change
+    kept = etesian.link(patterns, hot, warming="keep").change.change
+    assert total == pytest.approx(kept[0]) and total > 0.2 and abs(frequency) < 0.1 * total < 0.7 * total < kept[1]
+    assert etesian.link(patterns.predict({"z": height}), hot).change.change[1] == pytest.approx(frequency, abs=0.005)
+
+
+def test_a_scenarios_own_mean_is_no_bias():
+    patterns, tilt = regimes({"z": heights(20)}, modes=3), xr.DataArray([-60, -20, 20, 60], dims="lon")
+    past, future = (
+        (heights(20, seed=seed, start=start) + tilt + rise).assign_attrs(units="m")
+        for seed, start, rise in ((1, 1961, 30), (2, 2081, 130))
+    )
+    with pytest.raises(etesian.StudyError, match="historical run"):
+        etesian.compare(patterns, {"m": {"fields": {"z": future}}}, remove_bias=True)
+    ranking = etesian.compare(patterns, {"m": {"fields": {"z": future}, "historical": {"z": past}}}).table.iloc[0]
+    assert ranking.verdict == "within noise" and ranking.shift_z == pytest.approx(100, abs=8)
+    whole = patterns.predict({"z": xr.concat([past, future], "time")}, remove_bias=True).labels
+    assert whole["2081":].equals(patterns.predict({"z": future}, remove_bias={"z": past}).labels)
+
+
+def test_the_noise_floor_of_frequency_errors_is_that_of_independent_records():
+    patterns = regimes({"z": heights(10)}, 9, modes=3)
+    models = {f"m{seed}": {"fields": {"z": heights(10, seed=seed)}} for seed in range(1, 21)}
+    ranking = etesian.compare(patterns, models, warming="keep").table
+    assert ranking.frequency_noise.mean() == pytest.approx(ranking.frequency_error.mean(), rel=0.3)
+    assert (ranking.verdict == "above noise").sum() <= 3
