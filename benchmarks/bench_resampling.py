@@ -3,9 +3,6 @@
 import os
 import time
 
-import numpy as np
-
-from etesian.analysis.links.pairing import Pairing, Weights
 from etesian.config.loading import load_study
 from etesian.planning.plan import Plan
 from etesian.runtime import execution as jobs
@@ -42,13 +39,7 @@ def run(folder):
     inputs = opened(link.inputs)
     patterns, record = inputs["patterns"]["som"].classification, inputs["events"]["gales"].record
 
-    def resample():
-        pair = Pairing(link.node(), patterns, record, Weights(["all"], np.ones((len(record.sites), 1))))
-        return np.hstack(pair.map(lambda _, sites: pair.p_values(pair.counts(sites))))
-
-    seconds, p = best_time(resample)
-    whole = best_time(lambda: jobs.run(link))[0]
-    job = f"2,000 resamples, {p.shape[1]:,} sites × {len(patterns.times):,} days × {len(p)} patterns"
-    quality = f"the whole link, with skill, takes {whole:.1f} s"
-    yield Row(job, "the rest of the analysis, with daily winds", seconds, rest, "1×", quality)
+    seconds, _ = best_time(lambda: jobs.run(link))
+    job = f"a whole link, {len(record.sites):,} sites × {len(patterns.times):,} days × {patterns.count} patterns"
+    yield Row(job, "the rest of the analysis, with daily winds", seconds, rest, "1×", "with p at each site, and skill")
     os.chdir(folder.parent)

@@ -33,7 +33,7 @@ def beside_peers(group):
 
 
 def from_script(group):
-    data = [os.environ.get("ETESIAN_TEST_DATA", "")] if group == "held_out" else []
+    data = [os.environ.get("ETESIAN_TEST_DATA", "")] if group in ("held_out", "anomalies") else []
     if data == [""]:
         print(f"{group} is left as it is: ETESIAN_TEST_DATA names no folder of real data")
         return []

@@ -1,7 +1,10 @@
 """Studies on the real data."""
 
+import numpy as np
 import yaml
+from sklearn.cluster import KMeans
 
+import etesian
 from support.helpers import ROOT
 
 HELD_OUT_CASES = ["Spanish gusts", "Spanish cold days", "Horns Rev calms"]
@@ -79,3 +82,21 @@ def station_winds(data):
 
 def study_text(data, name):
     return (data.parent / "studies" / f"{name}.yaml").read_text().replace("../shared/data", str(data))
+
+
+def regime_agreement(field, months):
+    """The share of days that keep their regime, of four, when only these months give the seasonal cycle."""
+    angle = 2 * np.pi * field.time.dt.dayofyear.values[:, None] / 365.25 * [1, 2, 3]
+    waves, values = (
+        np.column_stack([np.ones(len(angle)), np.cos(angle), np.sin(angle)]),
+        field.values.reshape(len(angle), -1),
+    )
+    anomalies = field.copy(data=(values - waves @ np.linalg.lstsq(waves, values)[0]).reshape(field.shape))
+    usual, ours = (
+        etesian.extract_features(
+            given.rename("x").drop_attrs(deep=False), method="raw", months=months, anomaly=anomaly
+        ).content.scores
+        for given, anomaly in ((anomalies, False), (field, True))
+    )
+    regimes = KMeans(4, n_init=5, random_state=0).fit(usual)
+    return np.mean(regimes.predict(ours) == regimes.labels_)

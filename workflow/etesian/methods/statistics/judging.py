@@ -56,7 +56,7 @@ def judged(evidence: Evidence, episodes: np.ndarray, years: int, widening: np.nd
     """A pattern must have enough episodes to show a rise, or be expected to have enough to show a fall."""
     found = lifts(evidence, widening)
     expected = episodes.sum(axis=0) * ratio(evidence.expected, evidence.expected.sum(axis=0))
-    is_testable = (np.fmax(episodes, expected) >= FEWEST_EPISODES) & (years > 1)
+    is_testable = (np.where(found.value > 1, episodes, np.fmax(episodes, expected)) >= FEWEST_EPISODES) & (years > 1)
     low, high, p = np.where(is_testable, [found.low, found.high, found.p], np.nan)
     return Judged(found.value, low, high, p, episodes)
 
