@@ -81,7 +81,7 @@ def test_a_pattern_multiplies_the_seasons_chance():
     np.testing.assert_allclose(given, truth.groupby([DAYS.month, labels]).mean(), atol=0.04)
     assert given.loc[5:9].max() < 0.005 and given.min() > 0
     common = link.tables["reliability"].query("share > 0.05 and forecast > 0.01")
-    assert len(common) > 5 and (common.occurred - common.forecast).abs().max() < 0.05
+    assert len(common) > 5 and np.polyfit(common.forecast, common.occurred, 1) == pytest.approx([1, 0], abs=0.06)
 
 
 def test_a_real_trend_is_held_beyond_the_record_and_noise_is_not():

@@ -7,6 +7,7 @@ import xarray as xr
 
 import etesian
 from support.helpers import grid
+from support.real_studies import regime_agreement
 
 WINTER = [12, 1, 2]
 
@@ -21,19 +22,13 @@ def regimes(fields, k=4, **settings):
 
 def test_a_winters_anomalies_agree_with_the_whole_years_recipe(data):
     pressure = opened(data, "ncep/slp_2001_2010.nc", "slp")
-    angle = 2 * np.pi * pressure.time.dt.dayofyear.values[:, None] / 365.25 * [1, 2, 3]
-    waves, values = (
-        np.column_stack([np.ones(len(angle)), np.cos(angle), np.sin(angle)]),
-        pressure.values.reshape(len(angle), -1),
-    )
-    anomalies = pressure - (waves @ np.linalg.lstsq(waves, values)[0]).reshape(pressure.shape)
-    usual = regimes({"p": anomalies.assign_attrs(units="Pa")}, modes=14, months=WINTER).labels
-    for field in (pressure, pressure[pressure.time.dt.month.isin(WINTER)]):
-        ours = regimes({"p": field}, modes=14, months=WINTER, anomaly=True)
-        assert pd.crosstab(ours.labels, usual).max().sum() >= 0.95 * len(usual)
+    assert regime_agreement(pressure, WINTER) >= 0.95
+    ours = regimes({"p": pressure}, modes=14, months=WINTER, anomaly=True)
+    winters = pressure[pressure.time.dt.month.isin(WINTER)]
+    assert regimes({"p": winters}, modes=14, anomaly=True).labels.equals(ours.labels)
     with pytest.raises(etesian.StudyError, match=r"not fitted to the months \[5\]"):
         ours.predict({"p": pressure}, months=[1, 5])
-    assert ours.predict({"p": pressure}).quality.other_months.item() == len(pressure) - len(usual)
+    assert ours.predict({"p": pressure}).quality.other_months.item() == len(pressure) - len(winters)
 
 
 def test_the_cycle_is_held_beside_the_days_that_it_was_fitted_to():

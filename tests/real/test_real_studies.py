@@ -138,3 +138,19 @@ def test_the_readmes_python_runs_on_real_data(data):
     skill = scope["board"].table.set_index("link").brier_skill
     assert len(code.splitlines()) <= 10 and skill["targeted"] > 2 * skill["som"] > 0
     assert {path.name for path in Path().iterdir()} == set(files)
+
+
+def test_chances_of_real_cold_days_lie_on_the_diagonal_in_every_season(data):
+    height, pressure, temperature = (
+        etesian.field(source="files", path=f"{data}/iberia-1961-2010/NCEP_{file}.nc", variable=variable)
+        for file, variable in (("Z500", "Z"), ("SLP", "SLP"), ("2T", "2T"))
+    )
+    features = etesian.extract_features({"z": height, "p": pressure}, modes=6, anomaly=True)
+    patterns = etesian.classify(features, method="kmeans", k=9, stability=0)
+    link = etesian.link(patterns, etesian.find_events(temperature, below="p5"))
+    bins = link.tables["reliability"]
+    missed = ((bins.occurred - bins.forecast).abs() * bins.share).groupby(bins.season).sum()
+    rate = (bins.occurred * bins.share).groupby(bins.season).sum()
+    assert len(rate) == 4 and (missed < 0.001 + 0.15 * rate).all()
+    assert bins.query("forecast > 0.01").eval("low <= forecast <= high").mean() > 0.75
+    assert link.tables["probabilities"].query("5 <= month <= 9").probability.max() < 0.01

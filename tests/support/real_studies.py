@@ -87,16 +87,12 @@ def study_text(data, name):
 def regime_agreement(field, months):
     """The share of days that keep their regime, of four, when only these months give the seasonal cycle."""
     angle = 2 * np.pi * field.time.dt.dayofyear.values[:, None] / 365.25 * [1, 2, 3]
-    waves, values = (
-        np.column_stack([np.ones(len(angle)), np.cos(angle), np.sin(angle)]),
-        field.values.reshape(len(angle), -1),
-    )
+    waves = np.column_stack([np.ones(len(angle)), np.cos(angle), np.sin(angle)])
+    values = field.values.reshape(len(angle), -1)
     anomalies = field.copy(data=(values - waves @ np.linalg.lstsq(waves, values)[0]).reshape(field.shape))
     usual, ours = (
-        etesian.extract_features(
-            given.rename("x").drop_attrs(deep=False), method="raw", months=months, anomaly=anomaly
-        ).content.scores
-        for given, anomaly in ((anomalies, False), (field, True))
+        etesian.extract_features({"x": given}, method="raw", months=months, anomaly=anomaly).content.scores
+        for given, anomaly in ((anomalies.drop_attrs(deep=False), False), (field.drop_attrs(deep=False), True))
     )
     regimes = KMeans(4, n_init=5, random_state=0).fit(usual)
     return np.mean(regimes.predict(ours) == regimes.labels_)

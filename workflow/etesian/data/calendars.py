@@ -5,7 +5,7 @@ import numpy as np
 from etesian.data.times import DAY, HOUR, MONTH, Times, in_season_order
 from etesian.methods.events.spells import Timeline
 from etesian.methods.reduction.preparation import Regressors
-from etesian.methods.statistics.baseline import Calendar, Slots
+from etesian.methods.statistics.slots import Calendar, Slots
 
 EPISODES_APART = 2 * DAY
 """Events no further apart than this are one episode."""

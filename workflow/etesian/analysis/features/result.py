@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from etesian.analysis.features.warming import DomainMean, rises_with_warming
+from etesian.analysis.features.warming import DomainMean, Shift, Warming, rises_with_warming
 from etesian.analysis.result import Result, Tables
 from etesian.config.definitions import code_named
 from etesian.config.features import FieldFeatures
@@ -114,65 +114,52 @@ class Features(Result):
             )
 
     @cached_property
-    def _domain_means(self) -> dict[str, DomainMean]:
-        keys = {name: f"domain_mean_{name}" for name in self.described.fields}
-        return {
-            name: DomainMean(self.times, self.dataset[key].values) for name, key in keys.items() if key in self.dataset
-        }
-
-    def _of_shifts(self, shifts: Mapping[str, np.ndarray]) -> np.ndarray:
-        """Steps × features: what uniform shifts add to the scaled scores."""
-        added = np.sum([np.outer(shift, self.dataset[f"response_{name}"]) for name, shift in shifts.items()], axis=0)
-        return added / self.dataset["score_divisor"].values
+    def _warming(self) -> Warming:
+        return Warming(self.dataset, self.times, self.described.fields)
 
     def steady_scores(self) -> np.ndarray | None:
         """The training steps without the slow shift of their domain means; None if there is none."""
-        shifts = {name: mean.whole_shift(mean) for name, mean in self._domain_means.items()}
-        if not any(shift.any() for shift in shifts.values()):
+        if (added := self._warming.in_scores(self._warming.training_shifts())) is None:
             return None
         if "inputs" not in self.dataset:
-            return (self.scores - self._of_shifts(shifts)).astype(self.scores.dtype)
+            return (self.scores - added).astype(self.scores.dtype)
         inputs, finished = self.dataset["inputs"].values[:, None], self.encoder.finished
-        return self.scores + (finished(inputs - self._of_shifts(shifts)[:, None]) - finished(inputs))[:, 0]
+        return self.scores + (finished(inputs - added[:, None]) - finished(inputs))[:, 0]
 
-    def _warming(self, name: str, new: Reading, reference: Reading | None) -> tuple[np.ndarray, np.ndarray]:
-        """The shift that the new data add to the training's, and the training's own."""
-        trained, mean = self._domain_means[name], DomainMean(new.times, self.encoder.domain_mean(name, new))
-        added = mean.added_shift(trained)
-        own = mean.whole_shift(trained) - added
-        if reference:
-            # So much of it goes with the bias.
-            added -= (added != 0) * np.nanmean(
-                DomainMean(reference.times, self.encoder.domain_mean(name, reference)).departure(trained)
-            )
-        return added, own
+    def _shifts(self, new: Readings, reference: Readings | None) -> dict[str, Shift]:
+        def mean(name: str, reading: Reading) -> DomainMean:
+            return DomainMean(reading.times, self.encoder.domain_mean(name, reading))
+
+        shifts = {}
+        for name, reading in new.items():
+            if not has_many_years(reading.times.seconds, reading.times.step):
+                continue
+            if trained := self._warming.means.get(name):
+                shifts[name] = mean(name, reading).shift(trained, mean(name, reference[name]) if reference else None)
+            elif rises_with_warming(reading.field.meta) and getattr(self.described, "detrend", None) != "area-mean":
+                log.warning(
+                    f"the features hold no domain mean of '{name}', so warming counts as circulation; "
+                    "fit them again, with its units"
+                )
+        return shifts
 
     def transform(self, new: Readings, reference: Readings | None = None, keeps_warming: bool = False) -> Samples:
         """The features of other data, with the training's climatology and scaling."""
-        parts, shifts, own = [], {}, {}
-        for name in self.described.fields:
-            reading, its_reference = new[name], (reference or {}).get(name)
+        for name, reading in new.items():
             self._check_likeness(name, reading.field)
-            if not keeps_warming and has_many_years(reading.times.seconds, reading.times.step):
-                if name in self._domain_means:
-                    shifts[name], own[name] = self._warming(name, reading, its_reference)
-                elif rises_with_warming(reading.field.meta) and getattr(self.described, "detrend", None) != "area-mean":
-                    log.warning(
-                        f"the features hold no domain mean of '{name}', so warming counts as circulation; "
-                        "fit them again, with its units"
-                    )
-            parts.append(
-                self.encoder.encode(name, reading, its_reference, shifts.get(name, np.zeros(len(reading.steps))))
-            )
+        shifts, parts = {} if keeps_warming else self._shifts(new, reference), []
+        for name in self.described.fields:
+            added = shifts[name].added if name in shifts else np.zeros(len(new[name].steps))
+            parts.append(self.encoder.encode(name, new[name], (reference or {}).get(name), added))
         scores = np.concatenate([part.values for part in parts], axis=-1)
         scaled = (scores - self.dataset["score_shift"].values) / self.dataset["score_divisor"].values
-        has_own = any(shift.any() for shift in own.values()) and scaled.shape[1] == 1
+        shared = self._warming.in_scores({name: shift.shared for name, shift in shifts.items()})
         return Samples(
             self.encoder.finished(scaled),
             np.any([part.is_unusual for part in parts], axis=0),
             np.all([part.is_present for part in parts], axis=0),
-            shifts,
-            self.encoder.finished(scaled - self._of_shifts(own)[:, None]) if has_own else None,
+            {name: shift.added for name, shift in shifts.items()},
+            None if shared is None or scaled.shape[1] > 1 else self.encoder.finished(scaled - shared[:, None]),
         )
 
     def for_applying(self) -> Mapping[str, xr.Dataset]:

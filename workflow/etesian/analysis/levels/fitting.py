@@ -15,7 +15,7 @@ from etesian.config.base import seconds
 from etesian.config.levels import LevelsNode
 from etesian.data.exposure import record_years
 from etesian.data.labelled import long_table, on_sites
-from etesian.data.times import Times
+from etesian.data.times import DAY, Times
 from etesian.data.units import physical_limit
 from etesian.errors import StudyError
 from etesian.methods.events.exceedances import Exceedances
@@ -73,13 +73,9 @@ def _fitted(settings: LevelsNode, events: Events, sites: slice, block: Exceedanc
         excess[..., fit] = pareto.levels(rate * periods[:, None])
         parameters[:, fit] = pareto.shape, pareto.scale, pareto.misfit(peaks.excess[fit])
         rarity = (pareto.rarity(peaks.excess[fit]) / rate[:, None])[held[fit]]
-    rated = (
-        np.repeat(sites.start + fit, counts[fit]),
-        peaks.steps[fit][held[fit]],
-        peaks.excess[fit][held[fit]],
-        rarity,
-    )
-    return Fits(excess, np.where(counts > 0, counts, np.nan), years, *parameters), RatedPeaks(*rated)
+    steps, excesses = peaks.steps[fit][held[fit]], peaks.excess[fit][held[fit]]
+    rated = RatedPeaks(np.repeat(sites.start + fit, counts[fit]), steps, excesses, rarity)
+    return Fits(excess, np.where(counts > 0, counts, np.nan), years, *parameters), rated
 
 
 def _limit(settings: LevelsNode, events: Events, peaks: RatedPeaks) -> float:
@@ -114,12 +110,9 @@ def _shown(events: Events, fits: Fits, peaks: RatedPeaks, longest: float, limit:
         level, low, high = _as_levels(pareto.levels(rate * years[:, None])[..., 0], threshold, sign, limit)
         curves.append(pd.DataFrame({"site": label, "years": years, "level": level, "low": low, "high": high}))
         expected = _as_levels(pareto.levels(one_in[:, None])[..., 0], threshold, sign, limit).value
+        dates = np.array(times[peaks.step[its]].text(with_clock=times.step < DAY))[order]
         columns = {"value": threshold + sign * excess, "years": one_in / rate, "fitted": expected}
-        points.append(
-            pd.DataFrame(
-                {"site": label, "time": np.array(times[peaks.step[its]].text(times.step < 86_400))[order], **columns}
-            )
-        )
+        points.append(pd.DataFrame({"site": label, "time": dates, **columns}))
     return {"curves": pd.concat(curves, ignore_index=True), "peaks": pd.concat(points, ignore_index=True)}
 
 

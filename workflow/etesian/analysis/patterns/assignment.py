@@ -138,9 +138,5 @@ def assign(
     other_months = 0 if settings.months else _in_other_months(settings, patterns.classification, fields)
     tables = {"labels": found.table().assign(unusual=is_unusual.ravel())}
     tables |= assignment.tables | probabilities(found, is_unusual, links)
-    return patterns_of(
-        settings,
-        found,
-        {"unusual": float(is_unusual.mean()), "other_months": other_months, **assignment.shifts},
-        tables,
-    )
+    quality = {"unusual": float(is_unusual.mean()), "other_months": other_months, **assignment.shifts}
+    return patterns_of(settings, found, quality, tables)

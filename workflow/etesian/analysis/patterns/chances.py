@@ -11,7 +11,7 @@ from etesian.analysis.patterns.classification import Classification
 from etesian.analysis.result import Result, Tables
 from etesian.data.times import DAY
 from etesian.errors import StudyError
-from etesian.methods.statistics.baseline import Slots
+from etesian.methods.statistics.slots import Slots
 
 log = logging.getLogger(__name__)
 MOST_UNUSUAL = 0.1

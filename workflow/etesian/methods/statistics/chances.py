@@ -29,11 +29,8 @@ class ChanceSums(Additive):
 
     @classmethod
     def of(cls, sites: Occurrences, labels: np.ndarray, patterns: int, prior: float, weights: np.ndarray) -> ChanceSums:
-        factors, usual = (
-            Balance.of(sites, sites.baseline, labels, patterns).factors(sites, prior),
-            sites.without_trend.by_slot,
-        )
-        is_observed = sites.observed_in_month()
+        factors = Balance.of(sites, sites.baseline, labels, patterns).factors(sites, prior)
+        usual, is_observed = sites.without_trend.by_slot, sites.observed_in_month()
         chance = np.stack([(chance_of(usual * factor) * is_observed) @ weights for factor in factors], axis=1)
         seen = sites.observed_by_year()
         rate = np.nan_to_num(ratio(sites.event.sum(axis=0), seen.sum(axis=0)))

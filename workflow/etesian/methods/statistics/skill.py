@@ -80,12 +80,10 @@ def held_out(sites: Occurrences, labels: np.ndarray, patterns: int, prior: float
     """`labels` is fits × steps."""
     for year, baseline, held in _years(sites):
         its_labels = _of_year(labels, year)
-        factors = Balance.of(sites, baseline, np.where(sites.calendar.year == year, -1, its_labels), patterns).factors(
-            sites, prior
-        )
-        yield held._replace(
-            forecast=chance_of(baseline.odds(sites.calendar, held.steps) * factors[its_labels[held.steps]])
-        )
+        training = np.where(sites.calendar.year == year, -1, its_labels)
+        factors = Balance.of(sites, baseline, training, patterns).factors(sites, prior)
+        odds = baseline.odds(sites.calendar, held.steps) * factors[its_labels[held.steps]]
+        yield held._replace(forecast=chance_of(odds))
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from etesian.methods.statistics.baseline import TREND_YEARS
+from etesian.methods.statistics.slots import TREND_YEARS
 
 DAY, YEAR = 86_400, 31_556_952
 FEWEST_YEARS, FEWEST_DAYS = 5, 20
