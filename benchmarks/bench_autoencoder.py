@@ -70,7 +70,7 @@ def training_row():
     )
     job = f"{BATCHES} batches of 128 at 64 × 128, {'with' if ours.reduced else 'without'} bfloat16"
     quality = f"validation error {error:.3f} against {their_error:.3f} m/s"
-    return Row(job, "plain torch", seconds, theirs, "5×" if ours.reduced else "2.5×", quality)
+    return Row(job, "plain torch", seconds, theirs, quality)
 
 
 def kmeans_row():
@@ -78,7 +78,7 @@ def kmeans_row():
     seconds, ours = best_time(lambda: etesian.KMeans(25, 3).fit(codes), 2)
     peer, theirs = best_time(lambda: KMeans(25, n_init=3, random_state=0).fit(codes), 2)
     quality = f"inertia {ours.inertia_ / theirs.inertia_ - 1:+.2%}"
-    return Row("k-means, k = 25, 86,904 × 256, 3 starts", "scikit-learn", seconds, peer, "2×", quality)
+    return Row("k-means, k = 25, 86,904 × 256, 3 starts", "scikit-learn", seconds, peer, quality)
 
 
 def memory_row(folder):
@@ -88,7 +88,7 @@ def memory_row(folder):
         )
     steps = pd.read_csv(folder / job.target / "errors.csv").steps.sum()
     shutil.rmtree(folder / "resources")
-    return Row(f"a whole job of one epoch, {steps:,} hours", "none", seconds, None, "3 GB", f"{memory:.2f} GB")
+    return Row(f"a whole job of one epoch, {steps:,} hours", "none", seconds, None, f"{memory:.2f} GB")
 
 
 def run(folder):

@@ -60,10 +60,10 @@ def run(folder):
         equal = np.array_equal(open_field(manifest).read(np.arange(744)), first)
         shutil.rmtree(folder / "resources")
         job = f"convert {months} monthly NetCDF files, {months * first.nbytes / 1e9:.1f} GB decoded"
-        for peer, code, target in (
-            ("open_mfdataset, to_zarr", WITH_XARRAY, "2×"),
-            ("only decoding", ONLY_DECODING, "0.83×"),
+        for peer, code in (
+            ("open_mfdataset, to_zarr", WITH_XARRAY),
+            ("only decoding", ONLY_DECODING),
         ):
             theirs, their_memory, _ = min(watched([sys.executable, "-c", code], folder) for _ in repeats)
             quality = f"values {'equal' if equal else 'DIFFER'}; {memory:.2f} GB against {their_memory:.2f} GB"
-            yield Row(job, peer, seconds, theirs, target, quality)
+            yield Row(job, peer, seconds, theirs, quality)

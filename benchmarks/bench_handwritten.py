@@ -16,7 +16,7 @@ def ward_row(steps, features=20, k=9):
     seconds, tree = best_time(lambda: fit_ward(samples, k))
     theirs, labels = best_time(lambda: fcluster(ward(samples), k, "maxclust"), 2)
     quality = f"adjusted Rand index {adjusted_rand(tree.leaf_classes, labels):.3f}"
-    return Row(f"Ward, {steps:,} × {features}", "SciPy", seconds, theirs, "1.3×", quality)
+    return Row(f"Ward, {steps:,} × {features}", "SciPy", seconds, theirs, quality)
 
 
 def pareto_row(sites=200, peaks=120):
@@ -30,7 +30,7 @@ def pareto_row(sites=200, peaks=120):
 
     lead = likelihood(fitted.shape, fitted.scale) - likelihood(fits[:, 0], fits[:, 2])
     quality = f"log-likelihood {lead.min():+.0e} to {lead.max():+.0e}; ours also gives the intervals"
-    return Row(f"Pareto fits, {sites} sites × {peaks} peaks", "SciPy", seconds, theirs, "1.3×", quality)
+    return Row(f"Pareto fits, {sites} sites × {peaks} peaks", "SciPy", seconds, theirs, quality)
 
 
 def run(folder):

@@ -15,7 +15,7 @@ from harness import Row, best_time
 from inputs import pressure, scores, tails
 
 
-def eof_rows(steps=2707, sites=24_321, modes=20, slope=1.5, targets=("40×", "3×")):
+def eof_rows(steps=2707, sites=24_321, modes=20, slope=1.5):
     field, job = pressure(steps, sites, slope=slope), f"{modes} EOFs of {steps:,} × {sites:,}"
     centred = field - field.mean(axis=0, dtype=float)
     gram = centred @ centred.T if steps < sites else centred.T @ centred
@@ -32,18 +32,18 @@ def eof_rows(steps=2707, sites=24_321, modes=20, slope=1.5, targets=("40×", "3�
             lambda: PCA(modes, svd_solver="randomized", random_state=0).fit(field).explained_variance_
         ),
     }
-    for (peer, (theirs, variance)), target in zip(peers.items(), targets, strict=True):
+    for peer, (theirs, variance) in peers.items():
         quality = f"variance error {error(fitted.explained_variance_)} against {error(variance)}"
-        yield Row(job, peer, seconds, theirs, target, quality)
+        yield Row(job, peer, seconds, theirs, quality)
 
 
-def elbow_row(samples, target):
+def elbow_row(samples):
     ks = range(1, 11)
     seconds, curve = best_time(lambda: etesian.elbow(samples, ks, n_init=3))
     theirs, inertia = best_time(lambda: [KMeans(k, n_init=3, random_state=0).fit(samples).inertia_ for k in ks], 1)
     gap = curve.values / inertia - 1
     job = f"elbow, k = 1…10, {samples.shape[0]:,} × {samples.shape[1]:,}"
-    return Row(job, "scikit-learn", seconds, theirs, target, f"inertia {gap.min():+.2%} to {gap.max():+.2%}")
+    return Row(job, "scikit-learn", seconds, theirs, f"inertia {gap.min():+.2%} to {gap.max():+.2%}")
 
 
 def quantization_error(samples, weights):
@@ -70,10 +70,10 @@ def online_row(seeds=20):
         results.append((np.median([t for t, _ in runs]), np.mean([quantization_error(samples, w) for _, w in runs])))
     (seconds, error), (peer, peer_error) = results
     quality = f"quantization error {error:.4f} against {peer_error:.4f}, over {seeds} seeds"
-    return Row("online SOM 3 × 3, 25 features, 1e5 steps", "MiniSom", seconds, peer, "50×", quality)
+    return Row("online SOM 3 × 3, 25 features, 1e5 steps", "MiniSom", seconds, peer, quality)
 
 
-def batch_row(steps=5899, features=64, shape=(10, 12), target="3×"):
+def batch_row(steps=5899, features=64, shape=(10, 12)):
     with contextlib.redirect_stdout(io.StringIO()):
         from xpysom import XPySom
     samples = scores(steps, features).astype(np.float32)
@@ -87,14 +87,14 @@ def batch_row(steps=5899, features=64, shape=(10, 12), target="3×"):
     peer, weights = best_time(theirs, 5)
     quality = f"quantization error {fitted.quantization_error_:.4f} against {quantization_error(samples, weights):.4f}"
     job = f"batch SOM {shape[0]} × {shape[1]}, {steps:,} × {features}, 100 passes"
-    return Row(job, "XPySom", seconds, peer, target, quality)
+    return Row(job, "XPySom", seconds, peer, quality)
 
 
 def run(folder):
     yield from eof_rows()
-    yield from eof_rows(20_000, 2_000, 10, slope=1.0, targets=("2×", "2×"))
-    yield elbow_row(tails(6732, 10_531), "30×")
-    yield elbow_row(scores(30_000, 40), "2×")
+    yield from eof_rows(20_000, 2_000, 10, slope=1.0)
+    yield elbow_row(tails(6732, 10_531))
+    yield elbow_row(scores(30_000, 40))
     yield online_row()
     yield batch_row()
-    yield batch_row(40_000, 20, (4, 5), "2×")
+    yield batch_row(40_000, 20, (4, 5))

@@ -33,9 +33,9 @@ def run(folder):
         peer, peer_memory, _ = min(isolated(with_xarray, path, width, repeats=2) for width in (125, 250, 500))
         exact = np.percentile(xr.open_zarr(path, consolidated=False).wind[:, :250].values.astype(float), 98, axis=0)
         quality = f"largest error {np.abs(result[:250] - exact).max():g}; {memory:.2f} GB against {peer_memory:.1f} GB"
-        yield Row(job, "xarray + dask, best chunking", seconds, peer, "2×", quality)
-        yield Row(job, "only reading it", seconds, isolated(only_read, path)[0], "0.77×", "")
+        yield Row(job, "xarray + dask, best chunking", seconds, peer, quality)
+        yield Row(job, "only reading it", seconds, isolated(only_read, path)[0], "")
     wind_store(path, STEPS, 4000, CHUNKS)
     seconds, memory, _ = isolated(ours, path, repeats=1)
     job = "98th percentile, 525,888 × 4,000, Zarr's default codec"
-    yield Row(job, "only reading it", seconds, isolated(only_read, path, repeats=1)[0], "0.77×", f"{memory:.2f} GB")
+    yield Row(job, "only reading it", seconds, isolated(only_read, path, repeats=1)[0], f"{memory:.2f} GB")

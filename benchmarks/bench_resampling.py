@@ -41,5 +41,5 @@ def run(folder):
 
     seconds, _ = best_time(lambda: jobs.run(link))
     job = f"a whole link, {len(record.sites):,} sites × {len(patterns.times):,} days × {patterns.count} patterns"
-    yield Row(job, "the rest of the analysis, with daily winds", seconds, rest, "1×", "with p at each site, and skill")
+    yield Row(job, "the rest of the analysis, with daily winds", seconds, rest, "with p at each site, and skill")
     os.chdir(folder.parent)

@@ -46,10 +46,10 @@ def sammon_rows(folder, samples):
     theirs, embedding = in_r("sammon", folder, samples)
     seconds, fitted = best_time(lambda: etesian.Sammon().fit(samples))
     quality = f"stress {stress(samples, fitted.embedding_):.4f} against {stress(samples, embedding.reshape(-1, 2)):.4f}"
-    yield Row("Sammon map, 5,899 × 64", "`MASS::sammon`, given distances and start", seconds, theirs, "3×", quality)
+    yield Row("Sammon map, 5,899 × 64", "`MASS::sammon`, given distances and start", seconds, theirs, quality)
     seconds, memory, (every, landmarks) = isolated(map_many, repeats=1)
     quality = f"{memory:.2f} GB; stress {every:.4f}, and {landmarks:.4f} among the landmarks"
-    yield Row("Sammon map, 90,000 × 64", "none", seconds, None, "2 GB", quality)
+    yield Row("Sammon map, 90,000 × 64", "none", seconds, None, quality)
 
 
 def online_row(folder, samples):
@@ -59,7 +59,7 @@ def online_row(folder, samples):
     settings = {"sigma": 5, "sigma_end": 1, "learning_rate": 0.05, "learning_rate_end": 0.01, "decay": "kohonen"}
     seconds, fitted = best_time(lambda: etesian.SOM((5, 6), "online", 100 * DAYS, **settings).fit(samples))
     quality = f"quantization error {fitted.quantization_error_:.0f} against {quantization_error(samples, codes):.0f}"
-    return Row("online SOM 5 × 6, 5,899 × 64, 100 epochs", "kohonen", seconds, theirs, "4×", quality)
+    return Row("online SOM 5 × 6, 5,899 × 64, 100 epochs", "kohonen", seconds, theirs, quality)
 
 
 def experiment_row(folder):
@@ -86,9 +86,7 @@ def experiment_row(folder):
         ours, theirs = ours + seconds, theirs + 10 * each_step[shape] * sum(phase.steps for phase in phases)
         errors.append(quantization_error(field, found.centres) / np.sqrt(POINTS))
     quality = f"RMS errors on the full field, in Pa: {', '.join(f'{error:.0f}' for error in errors)}"
-    return Row(
-        "7 SOMs × 10 starts × 4,000 epochs, 5,899 × 5,673", "kohonen, from 3 epochs", ours, theirs, "200×", quality
-    )
+    return Row("7 SOMs × 10 starts × 4,000 epochs, 5,899 × 5,673", "kohonen, from 3 epochs", ours, theirs, quality)
 
 
 def run(folder):

@@ -39,15 +39,13 @@ def run(folder):
     seconds, ours = best_time(lambda: consensus.neurons(points, pairs, (2, 5), True, 0))
     peer, theirs = best_time(lambda: np.array([by_minisom(np.hstack(points[pair])) for pair in pairs], np.int8), 1)
     quality = f"adjusted Rand index {recovered(ours, truth):.2f} against {recovered(theirs, truth):.2f}"
-    yield Row("373 SOMs of 88 stations, 20 epochs", "MiniSom", seconds, peer, "50×", quality)
+    yield Row("373 SOMs of 88 stations, 20 epochs", "MiniSom", seconds, peer, quality)
     seconds, memory, index = isolated(many, repeats=1)
-    yield Row(
-        "groups of 2,000 stations, 10,000 repeats", "none", seconds, None, "1 GB", f"{memory:.2f} GB; index {index:.2f}"
-    )
+    yield Row("groups of 2,000 stations, 10,000 repeats", "none", seconds, None, f"{memory:.2f} GB; index {index:.2f}")
 
     samples = scores(5000, 200).astype(np.float32)
     gappy = np.where(np.random.default_rng(0).random(samples.shape) < 0.3, np.nan, samples)
     whole, full = best_time(lambda: etesian.SOM((4, 4), masked=True).fit(samples))
     seconds, masked = best_time(lambda: etesian.SOM((4, 4), masked=True).fit(gappy))
     quality = f"quantization error {masked.quantization_error_:.3f} against {full.quantization_error_:.3f}"
-    yield Row("batch SOM 4 × 4, 5,000 × 200, 30% masked", "the same without gaps", seconds, whole, "0.5×", quality)
+    yield Row("batch SOM 4 × 4, 5,000 × 200, 30% masked", "the same without gaps", seconds, whole, quality)

@@ -74,11 +74,9 @@ def compare(folder, stores, years):
     steps = ", ".join(f"{step} {own:.0f}" for step, own in json.loads(output.splitlines()[-1]).items())
     same = agreement(here / "results/turkey-extreme-winds", folder / "plain")
     quality = f"{memory:.1f} GB against {their_memory:.1f} GB; {same}"
-    yield Row(
-        f"{years} years, to the link table", f"script ({steps} s)", seconds, theirs, "5×" * (years == 30), quality
-    )
+    yield Row(f"{years} years, to the link table", f"script ({steps} s)", seconds, theirs, quality)
     seconds, memory = with_snakemake(here, study(stores))
-    yield Row(f"{years} years as shipped, to the report", "none", seconds, None, "", f"{memory:.1f} GB")
+    yield Row(f"{years} years as shipped, to the report", "none", seconds, None, f"{memory:.1f} GB")
 
 
 def run(folder):

@@ -16,7 +16,6 @@ class Row:
     peer: str
     ours: float
     theirs: float | None
-    target: str
     quality: str
 
 

@@ -1,4 +1,4 @@
-"""The extreme-winds study as a script with xarray, dask, eofs, scikit-learn and MiniSom.
+"""The extreme-winds study as a script with xarray, dask, scikit-learn and MiniSom.
 
 `python plain_study.py STORES OUT` goes from the Zarr stores to the link table. It reads the winds once, in bands of
 whole series. It computes no intervals, p-values or skill.
@@ -13,17 +13,18 @@ import dask
 import numpy as np
 import pandas as pd
 import xarray as xr
-from eofs.standard import Eof
 from minisom import MiniSom
 from sklearn.cluster import KMeans
+from sklearn.decomposition import PCA
 from sklearn.preprocessing import minmax_scale
 
 VARIANCE = {"mslp": 0.90, "z500": 0.90, "t850": 0.85}
 
 
 def principal_components(field, fraction):
-    solver = Eof(minmax_scale(field.values.reshape(len(field), -1)))
-    return solver.pcs(npcs=np.searchsorted(solver.varianceFraction().cumsum(), fraction) + 1)
+    solver = PCA(30, svd_solver="randomized", random_state=0)
+    scores = solver.fit_transform(minmax_scale(field.values.reshape(len(field), -1)))
+    return scores[:, : np.searchsorted(solver.explained_variance_ratio_.cumsum(), fraction) + 1]
 
 
 def classify(features):

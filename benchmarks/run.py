@@ -25,11 +25,11 @@ def figure(value):
 
 
 def beside_peers(group):
-    yield from ["| job | peer | Etesian | peer's time | ratio | target | quality |", "|---|---|--:|--:|--:|--:|---|"]
+    yield from ["| job | peer | Etesian | peer's time | ratio | quality |", "|---|---|--:|--:|--:|---|"]
     with tempfile.TemporaryDirectory() as folder:
         for row in import_module(f"bench_{group}").run(Path(folder)):
             peer = f"{figure(row.theirs)} s | {figure(row.theirs / row.ours)}×" if row.theirs else " | "
-            yield f"| {row.job} | {row.peer} | {figure(row.ours)} s | {peer} | {row.target} | {row.quality} |"
+            yield f"| {row.job} | {row.peer} | {figure(row.ours)} s | {peer} | {row.quality} |"
 
 
 def from_script(group):

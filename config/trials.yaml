@@ -26,6 +26,16 @@ central-europe-cold:
     som6: *brief
     som7: *brief
     efsm: {composites: []}
+  links:
+    easm: &early {periods: [{start: 2001, end: 2004}, {start: 2005, end: 2008}]}
+    efsm: *early
+    som1: *early
+    som2: *early
+    som3: *early
+    som4: *early
+    som5: *early
+    som6: *early
+    som7: *early
 dunkelflaute:
   fields:
     u: &hourly
@@ -49,6 +59,8 @@ dunkelflaute:
     blocks: *bare
     eofs: *bare
     som: *bare
+  links:
+    belgium: {timeline: 2003-01}
 wind-stations:
   fields:
     u: &points {<<: *small, variable: wind_u, shape: [6, 9]}

@@ -55,15 +55,18 @@ patterns:
 events:
   cold: {field: tmin, area_mean: true, below: p5, base: {start: 1979, end: 2005}}
 links:
-  easm: {patterns: easm, events: cold}
-  efsm: {patterns: efsm, events: cold}
-  som1: {patterns: som1, events: cold}
-  som2: {patterns: som2, events: cold}
-  som3: {patterns: som3, events: cold}
-  som4: {patterns: som4, events: cold}
-  som5: {patterns: som5, events: cold}
-  som6: {patterns: som6, events: cold}
-  som7: {patterns: som7, events: cold}
+  easm: &link
+    patterns: easm
+    events: cold
+    periods: [{start: 1979, end: 2005}, {start: 1979, end: 1987}, {start: 1988, end: 1996}, {start: 1997, end: 2005}]
+  efsm: {<<: *link, patterns: efsm}
+  som1: {<<: *link, patterns: som1}
+  som2: {<<: *link, patterns: som2}
+  som3: {<<: *link, patterns: som3}
+  som4: {<<: *link, patterns: som4}
+  som5: {<<: *link, patterns: som5}
+  som6: {<<: *link, patterns: som6}
+  som7: {<<: *link, patterns: som7}
 comparisons:
   efsm: &compare
     patterns: efsm
@@ -71,4 +74,10 @@ comparisons:
     models:
       model: {fields: {mslp: model_mslp}, target: model_tmin}
   easm: {<<: *compare, patterns: easm}
+  som1: {<<: *compare, patterns: som1}
+  som2: {<<: *compare, patterns: som2}
+  som3: {<<: *compare, patterns: som3}
   som4: {<<: *compare, patterns: som4}
+  som5: {<<: *compare, patterns: som5}
+  som6: {<<: *compare, patterns: som6}
+  som7: {<<: *compare, patterns: som7}

@@ -17,6 +17,12 @@ fields:
   wind: {source: speed, u: u, v: v}
   turbines: {source: wind-power, speed: wind, area: &belgium {north: 51.75, south: 49.5, west: 2.5, east: 6.5}}
   panels: {source: solar-power, radiation: radiation, temperature: temperature, area: *belgium}
+  turbines-denmark: {source: wind-power, speed: wind, area: &denmark {north: 57.75, south: 54.5, west: 8, east: 12.75}}
+  panels-denmark: {source: solar-power, radiation: radiation, temperature: temperature, area: *denmark}
+  turbines-germany: {source: wind-power, speed: wind, area: &germany {north: 55, south: 47.5, west: 6, east: 15}}
+  panels-germany: {source: solar-power, radiation: radiation, temperature: temperature, area: *germany}
+  turbines-uk: {source: wind-power, speed: wind, area: &uk {north: 58.5, south: 50, west: -6, east: 1.75}}
+  panels-uk: {source: solar-power, radiation: radiation, temperature: temperature, area: *uk}
 features:
   codes: {method: autoencoder, fields: [wind, radiation]}
   belgium: {method: focus, features: codes, <<: &focus {lat: 51.547, lon: 4.61, width: 300}}
@@ -28,9 +34,9 @@ features:
   whole: {method: eof, fields: [wind, radiation], modes: 128, weights: none}
 patterns:
   belgium: &clusters
-    {method: kmeans, features: belgium, k: 25, k_max: 40, starts: 3, stability: 2,
+    {method: kmeans, features: belgium, k: 25, k_max: 40, starts: 3, stability: 2, anomalies_from: record, examples: 2,
      composites: [wind, radiation, mslp, temperature, cloud]}
-  denmark: &brief {<<: *clusters, features: denmark, k_max: 3, composites: [wind, radiation]}
+  denmark: &brief {<<: *clusters, features: denmark, k_max: 3, examples: 0, composites: [wind, radiation]}
   germany: {<<: *brief, features: germany}
   uk: {<<: *brief, features: uk}
   unweighted: {<<: *brief, features: codes}
@@ -38,13 +44,25 @@ patterns:
   eofs: {<<: *brief, features: eofs}
   som:
     {method: som, features: whole, shape: [5, 5], training: online, decay: asymptotic, learning_rate: 0.01,
-     sigma: 1, steps: 1000000, composites: [wind, radiation]}
+     sigma: 1, steps: 1000000, anomalies_from: record, composites: [wind, radiation]}
 events:
   calm: {field: turbines, area_mean: true, below: 0.2}
   dark: {field: panels, area_mean: true, below: 0.2}
   dunkelflaute: {all_of: [calm, dark]}
+  calm-denmark: {field: turbines-denmark, area_mean: true, below: 0.2}
+  dark-denmark: {field: panels-denmark, area_mean: true, below: 0.2}
+  dunkelflaute-denmark: {all_of: [calm-denmark, dark-denmark]}
+  calm-germany: {field: turbines-germany, area_mean: true, below: 0.2}
+  dark-germany: {field: panels-germany, area_mean: true, below: 0.2}
+  dunkelflaute-germany: {all_of: [calm-germany, dark-germany]}
+  calm-uk: {field: turbines-uk, area_mean: true, below: 0.2}
+  dark-uk: {field: panels-uk, area_mean: true, below: 0.2}
+  dunkelflaute-uk: {all_of: [calm-uk, dark-uk]}
 links:
-  belgium: {patterns: belgium, events: dunkelflaute}
+  belgium: {patterns: belgium, events: dunkelflaute, timeline: 2017-01}
+  denmark: {patterns: denmark, events: dunkelflaute-denmark}
+  germany: {patterns: germany, events: dunkelflaute-germany}
+  uk: {patterns: uk, events: dunkelflaute-uk}
   unweighted: {patterns: unweighted, events: dunkelflaute}
   blocks: {patterns: blocks, events: dunkelflaute}
   eofs: {patterns: eofs, events: dunkelflaute}

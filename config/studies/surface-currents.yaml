@@ -16,5 +16,6 @@ forecasts:
     test: {start: 2008-08-01}
     lowpass: 33h
     balance: false
+    shown: best unit
     shape: [3, 4]
     sizes: [[2, 2], [2, 3], [3, 3], [4, 4], [4, 5], [5, 5], [6, 6]]

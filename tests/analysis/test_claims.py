@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import etesian
 from etesian.data.calendars import calendar_of
@@ -131,6 +132,11 @@ def test_targeted_patterns_count_events_only_in_held_out_labels():
         (lambda noise: noise.clip(0), {"below": "p10"}, "equal the percentile"),
         (lambda noise: (noise - 2).clip(0), {"above": "p90"}, "equal the percentile"),
         (lambda noise: noise, {"above": "p90", "base": {"start": 1961, "end": 1985}}, "have only 1981-07-01"),
+        (
+            lambda noise: noise.mask((DAYS.year > 1981) & (DAYS.year < 2001)),
+            {"above": "p90", "base": {"end": 2000}},
+            "no site has enough",
+        ),
         (lambda noise: noise["1981-12":], {"above": "p90", "base": {"end": 1981}}, "under half a season"),
     ],
 )
@@ -145,7 +151,7 @@ def test_a_site_without_a_base_or_with_ties_is_named_in_the_definition():
     maps = etesian.find_events(values, below="p2", base={"start": 1978, "end": 1990, "months": 7}, months=[7, 8]).maps
     assert np.isnan(maps.threshold[0]).values.tolist() == [True, False, False, False]
     for words in (
-        "from Jul of 1981-07-01 to 1990-07-31",
+        "x below its 2nd percentile in Jul of 1981–1990",
         "counted in Jul, Aug",
         "1 sites have too few",
         "falls on ties",
@@ -178,3 +184,49 @@ def test_random_directions_form_no_groups():
         quality = etesian.find_regions(field=field, method="consensus", repeats=400).quality
         assert quality.verdict.item() == verdict
         directions = rng.uniform(0, 360, (300, 4, 1)) + rng.normal(0, 40, (300, 4, 6))
+
+
+@pytest.mark.parametrize(
+    ("share", "inside", "total"), [(0.9, 8, 8), (0.7, 6, 6), (0.33, 5, 5), (0.5, 0, 12), (0.5, 1, 20), (0.25, 0, 24)]
+)
+def test_isolated_events_are_judged_much_as_a_binomial_test_does(share, inside, total):
+    rng = np.random.default_rng(0)
+    labels, event = 1 + (rng.random(len(DAYS)) > share), np.zeros(len(DAYS))
+    days = np.linspace(100, len(DAYS) - 100, total).astype(int) + rng.integers(-90, 90, total)
+    event[days], labels[days] = 1, 1 + (rng.permutation(total) >= inside)
+    row = link_of(labels, pd.Series(event, DAYS)).table.iloc[0]
+    exact = stats.binomtest(inside, total, share)
+    assert row.p > exact.pvalue / 5 and (row.p < 0.05) == (exact.pvalue < 0.05)
+    assert row.lift_high - row.lift_low > 0.7 * np.ptp(exact.proportion_ci()) / share
+
+
+def test_one_long_drought_is_too_few():
+    labels, event = np.random.default_rng(0).integers(1, 5, len(DAYS)), np.zeros(len(DAYS))
+    labels[5000:5240], event[5000:5240] = 2, 1
+    assert set(link_of(labels, pd.Series(event, DAYS)).table.verdict) == {"too few"}
+
+
+def test_a_stray_day_sets_no_months_chance():
+    rng, is_winter = np.random.default_rng(0), DAYS.month.isin([12, 1, 2])
+    values = 1.0 * (rng.random((len(DAYS), 1, 2)) < np.where(is_winter, 0.1, 0.002)[:, None, None])
+    values[~is_winter, 0, 1], values[DAYS == "1990-07-15", 0, 1] = np.nan, 1
+    labels = pd.Series(rng.integers(1, 3, len(DAYS)), DAYS)
+    both, alone = (
+        etesian.link(labels, etesian.find_events(grid(part, DAYS, [0], range(part.shape[2])).x, above=0.5))
+        .tables["probabilities"]
+        .query("month == 7")
+        .probability
+        for part in (values, values[..., 1:])
+    )
+    assert both.max() < 0.01 and alone.isna().all()
+
+
+def test_more_frequent_reports_are_no_change():
+    rng, hours = np.random.default_rng(0), pd.date_range("1995", "2007", freq="h", inclusive="left")
+    values, days = pd.Series(rng.normal(size=len(hours)), hours), pd.date_range("1995", "2006-12-31")
+    labels = pd.Series(rng.integers(1, 3, len(days)), days)
+    for record, verdict in (
+        (values, "unclear"),
+        (values.where((hours.hour % 6 == 0) | (hours.year > 2000)), "too few"),
+    ):
+        assert etesian.link(labels, etesian.find_events(record, above=2.3)).change.verdict[0] == verdict

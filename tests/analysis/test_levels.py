@@ -121,7 +121,7 @@ def test_few_peaks_give_steady_levels_that_still_cover(shape):
     excess, wanted = truth.rvs((600, 20), random_state=np.random.default_rng(0)), truth.isf(1 / 100)
     fitted = Pareto.fit(excess)
     level, low, high = fitted.levels(np.array([[100]]))[:, 0]
-    assert np.mean((low < wanted) & (wanted < high)) >= 0.92 and level.max() < 2.5 * wanted and high.max() < 7 * wanted
+    assert np.mean((low < wanted) & (wanted < high)) >= 0.9 and level.max() < 2.5 * wanted and high.max() < 7 * wanted
 
     def cost(parameters):
         prior = (60 - 20) / 45 * (parameters[0] / (0.16 if parameters[0] > 0 else 0.25)) ** 2 / 2

@@ -104,3 +104,37 @@ def test_the_noise_floor_of_frequency_errors_is_that_of_independent_records():
     ranking = etesian.compare(patterns, models, warming="keep").table
     assert ranking.frequency_noise.mean() == pytest.approx(ranking.frequency_error.mean(), rel=0.3)
     assert (ranking.verdict == "above noise").sum() <= 3
+
+
+@pytest.mark.parametrize(
+    "trained", ["month in [12, 1, 2] or index in ['2003-03-01', '2004-07-15']", "month == 4 and day < 11"]
+)
+def test_a_partly_trained_month_is_no_warming_and_is_not_extrapolated(data, trained):
+    height = opened(data, "era-interim/z500_ei.nc", "z")
+    days = pd.DataFrame(
+        {"month": height.time.dt.month, "day": height.time.dt.day}, height.time.dt.strftime("%F").values
+    )
+    patterns = regimes({"z": height[days.eval(trained).to_numpy()]}, modes=6, anomaly=True)
+    labels = patterns.predict({"z": height}).labels
+    shared = labels.index.intersection(patterns.labels.index)
+    assert len(shared) >= len(patterns.labels) - 1 and labels[shared].equals(patterns.labels[shared])
+    assert 7 not in labels.index.month and labels[labels.index.month.isin([3, 4])].index.day.max() <= 13
+
+
+@pytest.mark.parametrize("threshold", ["reference", "own"])
+def test_a_copy_with_other_months_has_no_bias(data, threshold):
+    height, air = opened(data, "era-interim/z500_ei.nc", "z"), opened(data, "era-interim/t850_ei.nc", "t")
+    is_winter, is_late_summer = (
+        air.time.dt.month.isin(WINTER),
+        air.time.dt.month.isin([6, 7, 8, 9]) & (air.time.dt.year > 2004),
+    )
+    models = {
+        "winters": {"fields": {"z": height[is_winter]}, "target": air[is_winter]},
+        "gaps": {"fields": {"z": height}, "target": air.where(~is_late_summer)},
+    }
+    cold = etesian.find_events(air, below="p10", area_mean=True)
+    ranking = etesian.compare(
+        regimes({"z": height}, modes=4), models, events=cold, threshold=threshold
+    ).table.set_index("model")
+    assert ranking.loc["winters", ["frequency_error", "mean_bias", "event_rate_bias"]].abs().max() < 1e-6
+    assert abs(ranking.mean_bias["gaps"]) < 0.1 and ranking.reference_period["winters"].startswith("Dec–Feb")

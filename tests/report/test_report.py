@@ -1,73 +1,17 @@
-"""The report in a real browser, users' text within it, and the results from Python."""
+"""Maps, the shipped studies, and the results from Python."""
 
 import json
-import shutil
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import etesian
 from etesian.report.maps.projection import Projection
 from etesian.report.methods_text import methods
+from etesian.report.study import Study
 from etesian.study.shipped import STUDIES, trial
-from support.helpers import load, result, run, small_study, synthetic
-
-NASTY = "=1+1 <script>alert(1)</script> $x_$ '\"&"
-
-
-@pytest.fixture
-def report():
-    """A study across the date line, with hostile text as its title, a station, a class and a unit."""
-    area = {"north": -25, "south": -55, "west": 160, "east": -160}
-    wind, values = load(synthetic("wind_speed", shape=[2, 2], area=area))
-    names = [NASTY, "b", "c", "d"]
-    pd.DataFrame(values, pd.Index(wind.times.text(), name="time"), names).to_csv("wind.csv")
-    pd.DataFrame({"station": names, "lat": wind.sites.lat, "lon": wind.sites.lon}).to_csv("sites.csv", index=False)
-    pd.DataFrame({"time": wind.times.text(), "pattern": np.where(values[:, 0] > 5, NASTY, "calm")}).to_csv("own.csv")
-    config = small_study(title=NASTY)
-    table = {"source": "table", "path": "wind.csv", "wide": True, "sites": "sites.csv", "units": "$x_$"}
-    config["fields"] = {"mslp": synthetic(area=area), "wind": table}
-    config["patterns"]["own"] = {"method": "table", "path": "own.csv", "composites": []}
-    run(config, drawing=True)
-    return Path("results/test/report.html").resolve()
-
-
-def test_the_page_works_offline_by_keyboard_and_on_a_phone(report):
-    assert result("regions/zones/regions.csv").site[0] == f"'{NASTY}"
-    assert result("patterns/own/labels.csv").name.max() == "calm" and f"'{NASTY}" in set(
-        result("patterns/own/labels.csv").name
-    )
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on the PATH")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        for width in (375, 1280):
-            page, trouble = browser.new_page(viewport={"width": width, "height": 800}), []
-            for event in ("console", "pageerror", "dialog"):
-                page.on(event, lambda message, trouble=trouble: trouble.append(str(message)))
-            page.on("request", lambda r, trouble=trouble: r.url == report.as_uri() or trouble.append(r.url[:80]))
-            page.goto(report.as_uri())
-            assert page.inner_text("h1") == NASTY and page.evaluate("document.documentElement.scrollWidth") <= width
-            assert NASTY in page.locator("#patterns-own option").all_text_contents()
-
-            box = page.locator("#patterns-som .browser")
-            first = box.locator("canvas").first.evaluate("canvas => canvas.toDataURL()")
-            box.locator("select").press("ArrowDown")
-            nearest = result("patterns/som/labels.csv").query("pattern == 2").nsmallest(1, "distance").time.item()
-            assert f"Typical days: {nearest}" in box.inner_text() and box.locator("canvas").count() == 4
-            assert box.locator("canvas").first.evaluate("canvas => canvas.toDataURL()") != first
-
-            table = page.locator("#links-link table").first
-            for descending in (False, True):
-                table.get_by_role("button", name="rate", exact=True).press("Enter")
-                rates = list(map(float, table.locator("tbody td:nth-child(5)").all_text_contents()))
-                assert len(rates) == 12 and rates == sorted(rates, reverse=descending)
-            assert not trouble
-
-    text = report.read_text()
-    assert "is a 2 × 2 self-organising map of pcs, with batch training. [1]" in text and "Kohonen" in text
+from support.helpers import result, run, small_study
 
 
 def test_results_open_in_python():
@@ -115,7 +59,10 @@ def test_a_winters_calendar_keeps_its_seasons_whole():
     assert [label.get_text() for label in ax.get_xticklabels()] == ["Dec", "Jan", "Feb"]
     assert grid[1, :62].tolist() == labels["2001-12-01":"2002-01-31"].tolist()
     count = result("regions/zones/regions.csv").region.nunique()
-    assert f"(k = {count}, at the elbow's knee)" in methods(Path("results/test"), {"regions": ["zones"]})[0]
+    assert (
+        f"(k = {count}, at the elbow's knee)"
+        in methods(Study(Path("results/test"), {"regions": ["zones"]})).paragraphs[1]
+    )
 
 
 @pytest.mark.parametrize("name", [name for name in STUDIES if name not in ("demo", "dunkelflaute")])

@@ -57,6 +57,7 @@ CASES = [
     Case("30% gaps", gaps=0.3),
     Case("120 classes, 30 winters", 30, WINTER, classes=120),
     Case("rare events, 30 winters", 30, WINTER, threshold=3.1),
+    Case("rare events and one large class, 30 winters, one site", 30, WINTER, 1, 2, threshold=2.9),
     Case("events that last 4 days, 30 winters, one site", 30, WINTER, 1, threshold=1.1, lasting=4),
     Case("12 winters, `targeted`", months=WINTER, targeted=True),
 ]
@@ -95,6 +96,8 @@ def draw(case, seed, link, course=None):
 
 
 def centres(case):
+    if case.classes == 2:
+        return np.outer([-1, 3], np.eye(FEATURES)[0])
     return np.random.default_rng(0).normal(size=(case.classes, FEATURES)) * 0.6
 
 

@@ -18,11 +18,13 @@ from etesian.runtime import execution as jobs
 from etesian.storage.field_store import open_field
 
 ROOT = Path(__file__).resolve().parents[2]
+COARSE = {"dpi": 72}
+"""Figures that are quick to draw."""
 
 
 def run(config, drawing=False, today=None, cache=None):
     """Run a study's missing jobs in this process and the current directory. Much quicker than Snakemake."""
-    plan = Plan(load_study({"name": "test", **config}), today)
+    plan = Plan(load_study({"name": "test", "figures": COARSE, **config}), today)
     review = Review(plan)
     review.drop_broken_manifests()
     review.retire_outdated()
@@ -84,6 +86,7 @@ def synthetic(variable="pressure", **settings):
 def small_study(**sections):
     return {
         "name": "test",
+        "figures": COARSE,
         "fields": {"mslp": synthetic(), "wind": synthetic("wind_speed", shape=[4, 5])},
         "features": {"pcs": {"method": "eof", "fields": ["mslp"], "modes": 5}},
         "patterns": {"som": {"method": "som", "features": "pcs", "shape": [2, 2]}},

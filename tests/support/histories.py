@@ -304,6 +304,8 @@ VALUES = {
     "generations": [2],
     "resamples": [150],
     "limit": [500],
+    "examples": [1],
+    "periods": [[{"end": 2002}]],
     "lags": [[1], [-1, 2]],
     "lengths": [["2d"]],
     "timeline": ["2002-03"],

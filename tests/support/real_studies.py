@@ -56,6 +56,8 @@ def iberian_cold(data):
         "model_tmin": field("cnrm-cm5_historical", "tas"),
     }
     config["patterns"]["easm"]["step"] = 3
+    for link in config["links"].values():
+        link["periods"] = []
     for comparison in config["comparisons"].values():
         comparison["models"] = {"cnrm-cm5": next(iter(comparison["models"].values()))}
     return config | {"name": "iberia-cold", "title": "Circulation and cold winter days over Iberia"}

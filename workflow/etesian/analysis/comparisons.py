@@ -14,6 +14,7 @@ from etesian.analysis.patterns.assignment import assigned
 from etesian.analysis.patterns.classification import Classification
 from etesian.analysis.patterns.result import Patterns
 from etesian.analysis.result import Result
+from etesian.config.base import Period
 from etesian.config.comparisons import ComparisonsNode
 from etesian.config.events import EventsNode
 from etesian.data.field import Field, MemoryField, Source
@@ -21,7 +22,7 @@ from etesian.data.meeting import meeting
 from etesian.data.times import DAY, Times
 from etesian.data.units import conversion
 from etesian.errors import StudyError
-from etesian.methods.statistics.behaviour import counts_by, difference, frequency_noise, split_change, yearly_counts
+from etesian.methods.statistics.behaviour import difference, frequency_noise, split_change, yearly_counts
 from etesian.methods.statistics.contingency import Counts, ratio
 from etesian.methods.statistics.judging import above_noise, beside_zero
 from etesian.sources.derived.mapped import regridded
@@ -45,24 +46,35 @@ class Run:
     is_used: np.ndarray
 
     def span(self) -> str:
-        return self.patterns.times[self.is_used].span()
+        return self.patterns.times[self.is_used].in_words()
 
-    def steps_by_year(self) -> np.ndarray:
-        """Years × patterns: the steps."""
-        return counts_by(
-            self.patterns.honest_labels[self.is_used], self.patterns.years[self.is_used], self.patterns.count
-        )[1]
-
-    def by_year(self, series: MemoryField | None) -> np.ndarray:
-        """Years × (steps, sum) × patterns × 1. Without a series, of the steps alone."""
-        patterns = self.patterns
-        classified, steps = meeting(patterns.times, series.times if series else patterns.times)
+    def counts(self, series: MemoryField | None) -> tuple[np.ndarray, Counts]:
+        """The compared steps, and the values on them. Without a series, the steps alone count."""
+        classified, steps = meeting(self.patterns.times, series.times if series else self.patterns.times)
         if not (is_used := self.is_used[classified]).any():
             raise StudyError(f"the target has no step in {self.span()}; choose records that overlap")
-        values = series.values[steps] if series else np.zeros((len(classified), 1))
-        counts = Counts(1.0 * ~np.isnan(values), np.nan_to_num(values))
-        labels, years = patterns.honest_labels[classified], patterns.years[classified]
-        return yearly_counts(counts, labels, patterns.count, years, is_used)
+        values = series.values[steps[is_used]] if series else np.zeros((is_used.sum(), 1))
+        return classified[is_used], Counts(1.0 * ~np.isnan(values), np.nan_to_num(values))
+
+
+def _by_year(runs: Sides[Run], series: Sides) -> Sides[np.ndarray]:
+    """Years × (weight, sum) × patterns × 1. Each month weighs the same on both sides, whatever either lacks of it."""
+    found = [run.counts(its_series) for run, its_series in zip(runs, series, strict=True)]
+    months = [run.patterns.times.month[steps] for run, (steps, _) in zip(runs, found, strict=True)]
+    seen = np.array(
+        [np.bincount(month, counts.observed[:, 0], 13) for month, (_, counts) in zip(months, found, strict=True)]
+    )
+    if not seen.all(axis=0).any():
+        raise StudyError("a model and the reference have values in no common month; check their targets")
+    weights, sides = np.nan_to_num(ratio(seen[::-1], seen.sum(axis=0))), []
+    for run, (steps, counts), month, weight in zip(runs, found, months, weights, strict=True):
+        patterns, weighted = run.patterns, Counts(*(part * weight[month, None] for part in counts.parts()))
+        sides.append(
+            yearly_counts(
+                weighted, patterns.honest_labels[steps], patterns.count, patterns.years[steps], weight[month] > 0
+            )
+        )
+    return Sides(*sides)
 
 
 def _means(reference: Source, model: Source) -> Sides[MemoryField]:
@@ -85,7 +97,18 @@ def _means(reference: Source, model: Source) -> Sides[MemoryField]:
     return Sides(mean_series(reference, weights), modelled)
 
 
-def _indicators(settings: ComparisonsNode, rule: EventsNode, means: Sides[MemoryField]) -> Sides[MemoryField]:
+def _own_rule(rule: EventsNode, run: Run, months: np.ndarray) -> EventsNode:
+    """Each percentile comes from the shared months and, unless the base has dates, from the compared years."""
+    base, times = rule.base or Period(), run.patterns.times[run.is_used]
+    shared: dict[str, object] = {"months": np.intersect1d(base.months or months, months).tolist()}
+    if not (base.start or base.end):
+        shared |= {"start": f"{times.year[0]:04}-01-01", "end": f"{times.year[-1]:04}-12-31"}
+    return rule.model_copy(update={"base": base.model_copy(update=shared)})
+
+
+def _indicators(
+    settings: ComparisonsNode, rule: EventsNode, means: Sides[MemoryField], runs: Sides[Run]
+) -> Sides[MemoryField]:
     """1 for an event and 0 for none."""
 
     def indicator(series: MemoryField, block: Block) -> MemoryField:
@@ -93,15 +116,21 @@ def _indicators(settings: ComparisonsNode, rule: EventsNode, means: Sides[Memory
         found = block.events.on_each_step(len(times))
         return MemoryField(np.where(found.observed, found.events, np.nan), times, series.sites, series.meta)
 
-    (observed,) = scan(means.reference, rule)
-    is_shared = rule.percentile and settings.threshold == "reference"
-    (modelled,) = scan(means.model, rule, observed.threshold.item() if is_shared else None)
+    if rule.percentile and settings.threshold == "own":
+        months = np.intersect1d(*(series.times.month[np.isfinite(series.values[:, 0])] for series in means))
+        (observed,), (modelled,) = (
+            scan(series, _own_rule(rule, run, months)) for series, run in zip(means, runs, strict=True)
+        )
+    else:
+        (observed,) = scan(means.reference, rule)
+        (modelled,) = scan(means.model, rule, observed.threshold.item() if rule.percentile else None)
     return Sides(indicator(means.reference, observed), indicator(means.model, modelled))
 
 
 def _used_steps(settings: ComparisonsNode, records: list[Times]) -> list[np.ndarray]:
-    """The chosen period; or else the shared dates, if they are at least half of the shorter record."""
-    chosen = [np.isin(np.arange(len(times)), times.steps_within(settings)) for times in records]
+    """In the months that both have, the chosen period; or else the shared dates, if half of the shorter record."""
+    months = sorted(set.intersection(*(set(times.month[times.steps_within(settings)]) for times in records)))
+    chosen = [times.within(settings) & np.isin(times.month, months) for times in records]
     if settings.start or settings.end:
         return chosen
     first, last = max(times.date[0] for times in records), min(times.date[-1] for times in records)
@@ -138,7 +167,7 @@ def _compared(name: str, runs: Sides[Run], quantities: Mapping[str, Sides]) -> C
     classes = pd.DataFrame({"model": name, "pattern": np.arange(runs.reference.patterns.count) + 1})
     bias, totals = [], {}
     for quantity, series in {"frequency": Sides(None, None), **quantities}.items():
-        years = Sides(runs.reference.by_year(series.reference), runs.model.by_year(series.model))
+        years = _by_year(runs, series)
         classes = classes.assign(**_class_columns(quantity, years))
         if quantity in quantities:
             split = split_change(*years)
@@ -149,7 +178,10 @@ def _compared(name: str, runs: Sides[Run], quantities: Mapping[str, Sides]) -> C
             ]
             totals[f"{quantity}_bias"] = bias[-len(PARTS)]["value"]
     periods = {"reference_period": runs.reference.span(), "model_period": runs.model.span()}
-    error, noise = classes.frequency_bias.abs().sum() / 2, frequency_noise(*(run.steps_by_year() for run in runs))
+    error, noise = (
+        classes.frequency_bias.abs().sum() / 2,
+        frequency_noise(*(side[:, 0, :, 0] for side in _by_year(runs, Sides(None, None)))),
+    )
     judged = {
         "frequency_noise": noise.value.item(),
         "noise_high": noise.high.item(),
@@ -181,7 +213,7 @@ def compare(
         if target and model.target:
             quantities["mean"] = _means(target, fields[model.target])
             if events:
-                quantities["event_rate"] = _indicators(settings, events.settings, quantities["mean"])
+                quantities["event_rate"] = _indicators(settings, events.settings, quantities["mean"], runs)
         models.append(_compared(name, runs, quantities))
         models[-1].ranking.update(assignment.shifts)
 

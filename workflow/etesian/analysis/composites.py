@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from etesian.analysis.patterns.classification import Classification
 from etesian.analysis.patterns.result import Patterns
@@ -15,10 +16,15 @@ from etesian.data.field import Field
 from etesian.data.labelled import grid_suffixes, on_sites
 from etesian.data.meeting import meeting
 from etesian.data.sites import Sites
+from etesian.data.times import DAY
 from etesian.errors import StudyError
 from etesian.methods.statistics.composites import Composite, Grouping
+from etesian.methods.statistics.lifts import resampling_blocks
+from etesian.methods.statistics.significance import false_discovery_rate
 
 log = logging.getLogger(__name__)
+MOST_FOLDS = 12
+"""Years are dealt into so many groups, whose scatter tells how sure an anomaly is."""
 
 
 def coordinate_suffixes(sites: Mapping[str, Sites]) -> dict[str, str]:
@@ -43,17 +49,40 @@ def _meets(found: Classification, name: str, field: Field, required: bool) -> bo
     return True
 
 
-def _composite(found: Classification, field: Field) -> Composite:
+def _composite(found: Classification, field: Field, by_month: bool) -> Composite:
     classified, steps = meeting(found.times, field.times)
-    labels, strata = np.atleast_2d(found.labels)[:, classified], found.times.strata[classified]
-    grouping = Grouping(labels, strata, found.count, len(field.sites), field.meta.circular)
+    labels, strata = np.atleast_2d(found.labels)[:, classified], found.times.strata[classified] * by_month
+    folds = resampling_blocks(found.years[classified], found.times.month[classified]) % MOST_FOLDS
+    grouping = Grouping(labels, strata, folds, found.count, len(field.sites), field.meta.circular)
     blocks = field.column_blocks(grouping.block_width)
     return Composite(
         grouping, blocks, map_blocks(lambda block: grouping.sums(block, field.stream(steps, block)), blocks)
     )
 
 
-def composites(patterns: Patterns, fields: Mapping[str, Field], required: bool = True) -> Result:
+def _examples(found: Classification, field: Field, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The values and times of random steps, as patterns × examples. Of an ensemble, the first member is shown."""
+    classified, steps = meeting(found.times, field.times)
+    labels, shuffled = np.atleast_2d(found.labels)[0, classified], np.random.default_rng(0).permutation(len(steps))
+    values, times = (
+        np.full((found.count, count, len(field.sites)), np.nan, np.float32),
+        np.full((found.count, count), "", "U19"),
+    )
+    chosen = {
+        row: (pattern, place)
+        for pattern in range(found.count)
+        for place, row in enumerate(shuffled[labels[shuffled] == pattern][:count])
+    }
+    distinct, which = np.unique(steps[list(chosen)], return_inverse=True)
+    places = tuple(np.transpose(list(chosen.values())))
+    values[places] = field.read(distinct)[which, : len(field.sites)]
+    times[places] = np.array(field.times[distinct].text(field.times.step < DAY))[which]
+    return values, times
+
+
+def composites(
+    patterns: Patterns, fields: Mapping[str, Field], required: bool, anomalies_from: str = "month", examples: int = 0
+) -> Result:
     """Unless they are `required`, fields that the patterns do not meet are left out."""
     refuse_anomaly_names(fields)
     found = patterns.classification
@@ -63,10 +92,22 @@ def composites(patterns: Patterns, fields: Mapping[str, Field], required: bool =
     suffixes = coordinate_suffixes({name: fields[name].sites for name in names})
     maps, explained = {}, []
     for name in names:
-        sites, units, composite = fields[name].sites, fields[name].meta.units, _composite(found, fields[name])
+        sites, units = fields[name].sites, fields[name].meta.units
+        composite = _composite(found, fields[name], anomalies_from == "month")
         for key, values in ((name, composite.mean()), (f"{name}_anomaly", composite.anomaly())):
             maps[key] = on_sites(values.astype(np.float32), sites, ["pattern"], suffixes[name], units=units)
+        q = false_discovery_rate(composite.p_values()).astype(np.float32)
+        maps[f"{name}_anomaly_q"] = on_sites(q, sites, ["pattern"], suffixes[name])
+        if examples:
+            shown, times = _examples(found, fields[name], examples)
+            maps[f"{name}_example"] = on_sites(shown, sites, ["pattern", "example"], suffixes[name], units=units)
+            maps[f"{name}_example_time"] = xr.DataArray(times, dims=("pattern", "example"))
         explained.append(composite.explained_variation(sites.area))
-    dataset = found.legend().drop_vars(["name", "frequency"]).assign(maps).assign_attrs(fields=" ".join(names))
+    dataset = (
+        found.legend()
+        .drop_vars(["name", "frequency"])
+        .assign(maps)
+        .assign_attrs(fields=" ".join(names), anomalies_from=anomalies_from)
+    )
     table = pd.DataFrame({"field": names, "explained_variation": explained})
     return Result(patterns.settings, {"explained": table}, {"composites": dataset})

@@ -12,6 +12,7 @@ from etesian.analysis.result import Result
 from etesian.methods.statistics.skill import CLIMATOLOGY, skill_of
 
 ERRORS = ["squared_error", "climatology_squared_error"]
+PLANES = ["link", "pattern", "x", "y", "frequency", "mean", "units"]
 PAIRS = ["events", "link", "rival", "difference", "low", "high", "years", "same_steps"]
 
 
@@ -45,12 +46,18 @@ def _difference(one: Link, other: Link) -> dict[str, Any]:
     }
 
 
-def _separation(name: str, link: Link) -> pd.DataFrame:
-    """The events that the patterns hold, taken by falling rate."""
-    table = link.tables["table"].query("region == 'all' and steps > 0")
-    table = table.sort_values("rate", ascending=False, kind="stable")
-    shares = {"step_share": table.steps.cumsum() / table.steps.sum(), "event_share": table.share.cumsum()}
-    return pd.DataFrame({"link": name, "pattern": table.pattern, **shares})
+def _on_plane(name: str, link: Link) -> pd.DataFrame | None:
+    """Where the classes lie on a map of the steps, and for a single series its mean in each."""
+    patterns = link.patterns.datasets["patterns"]
+    if "places" not in patterns:
+        return None
+    x, y = patterns["places"].values.T
+    table = pd.DataFrame(
+        {"link": name, "pattern": patterns["pattern"], "x": x, "y": y, "frequency": patterns["frequency"]}
+    )
+    if "values" in link.tables and (values := link.tables["values"]).series.nunique() == 1:
+        return table.merge(values[["pattern", "mean"]], how="left").assign(units=values.units.iloc[0])
+    return table
 
 
 def leaderboard(links: Mapping[str, Link], explained: Callable[[str], pd.DataFrame]) -> Result:
@@ -69,9 +76,14 @@ def leaderboard(links: Mapping[str, Link], explained: Callable[[str], pd.DataFra
     board["explained_variation"] = board.link.map(variation)
     if "outer_error" in board:
         board["outer_error_percent"] = 100 * board.outer_error / board.sort_values("link").outer_error.dropna().iloc[0]
+    separation = pd.concat({name: links[name].tables["separation"] for name in board.link}, names=["link"])
+    planes = [table for name in sorted(links) if (table := _on_plane(name, links[name])) is not None]
     tables = {
         "leaderboard": board,
         "differences": pd.DataFrame(pairs, columns=PAIRS),
-        "separation": pd.concat([_separation(name, links[name]) for name in board.link], ignore_index=True),
+        "separation": separation.reset_index(level="link").reset_index(drop=True),
+        "planes": pd.concat(planes, ignore_index=True).reindex(columns=PLANES)
+        if planes
+        else pd.DataFrame(columns=PLANES),
     }
     return Result(None, tables, {})

@@ -42,7 +42,7 @@ def add_composites(patterns: Any, fields: Mapping[str, Any] | None = None) -> An
         return patterns
     if fields is None:
         fields = {name: field for name, field in fields_behind(patterns).items() if name in patterns.fields}
-    made = composites(patterns, fields)
+    made = composites(patterns, fields, True, patterns.settings.anomalies_from, patterns.settings.examples)
     patterns.tables, patterns.datasets = {**patterns.tables, **made.tables}, {**patterns.datasets, **made.datasets}
     return patterns
 

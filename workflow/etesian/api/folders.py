@@ -149,13 +149,16 @@ class Results(Mapping):
     def __repr__(self) -> str:
         return f"Results({self._path}: {', '.join(self)})"
 
-    def plots(self) -> dict[str, Any]:
-        """The report's Matplotlib figures of this node, or of the study's leaderboard, by name."""
+    def plots(self, **settings: Any) -> dict[str, Any]:
+        """The report's Matplotlib figures of this node, or of the study's leaderboard, by name.
+
+        The keywords are those of the config's ``figures``.
+        """
         kind = "leaderboard" if (self._path / "leaderboard.csv").exists() else self._path.parent.name
         if kind not in FIGURES:
             raise ValueError(f"{self._path} has no figures of its own; pick a node, as in results.links['name']")
         check_whole(self._path.glob("*.*"))
-        return figures(kind, self._path, is_synthetic(self._path))
+        return figures(kind, self._path, is_synthetic(self._path), settings)
 
 
 def open_results(path: str | Path) -> Results:

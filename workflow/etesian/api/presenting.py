@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from etesian.config.loading import load_study
 from etesian.data.field import Field
 from etesian.data.labelled import on_sites
 from etesian.data.times import EPOCH, Times
@@ -92,11 +93,13 @@ def _png(figure: Any) -> bytes:
     return buffer.getvalue()
 
 
-def figures(kind: str, folder: Path, is_synthetic: bool) -> dict[str, Any]:
+def figures(kind: str, folder: Path, is_synthetic: bool, settings: dict[str, Any]) -> dict[str, Any]:
     from etesian.report.drawings import drawings
 
-    found: dict[str, Any] = {drawing.name: drawing.figure for drawing in drawings(kind, folder, is_synthetic)}
+    look = load_study({"name": "plots", "figures": settings}).figures
+    found: dict[str, Any] = {drawing.name: drawing.figure for drawing in drawings(kind, folder, is_synthetic, look)}
     for figure in found.values():
+        figure.set_dpi(look.dpi)
         # A notebook would show it only once pyplot has been used.
         figure._repr_png_ = partial(_png, figure)
     return found

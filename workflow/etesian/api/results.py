@@ -92,8 +92,13 @@ class Result:
     def __dir__(self) -> list[str]:
         return sorted({*super().__dir__(), *self._entries()})
 
-    def plots(self) -> dict[str, Any]:
+    def plots(self, **settings: Any) -> dict[str, Any]:
         """The report's figures of this result.
+
+        Parameters
+        ----------
+        **settings
+            ``width``, ``font_size``, ``dpi``, ``projection`` and ``colours``, as under the config's ``figures``.
 
         Returns
         -------
@@ -102,7 +107,7 @@ class Result:
         content = self.complete()
         with tempfile.TemporaryDirectory() as folder:
             write_files(Path(folder), content.tables, content.datasets)
-            return figures(self.kind, Path(folder), self.is_synthetic)
+            return figures(self.kind, Path(folder), self.is_synthetic, settings)
 
     def headline(self) -> str:
         """What it is, in a few words."""

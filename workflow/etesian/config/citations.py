@@ -1,10 +1,43 @@
 """The works that the methods text cites."""
 
-SOM = "Kohonen, Self-Organizing Maps"
-SAMMON = "Sammon, A nonlinear mapping for data structure analysis"
-COLD = (
-    "Stryhal and Plavcová, On using self-organizing maps and discretized Sammon maps to study links between "
-    "atmospheric circulation and weather extremes"
+SOM = "Kohonen, T. (2001). Self-Organizing Maps, 3rd edition. Springer, Berlin."
+SAMMON = (
+    "Sammon, J. W. (1969). A nonlinear mapping for data structure analysis. IEEE Transactions on Computers, C-18, "
+    "401–409."
 )
-STATIONS = "Palomares Salas et al., Identification of areas with similar wind patterns using SOFM"
-FDR = "Benjamini and Hochberg, Controlling the false discovery rate"
+COLD = (
+    "Stryhal, J. and Plavcová, E. (2023). On using self-organizing maps and discretized Sammon maps to study links "
+    "between atmospheric circulation and weather extremes. International Journal of Climatology, 43."
+)
+STATIONS = (
+    "Palomares Salas, J. C., Agüera Pérez, A., de la Rosa, J. J. G. and Ramiro, J. G. (2010). Identification of areas "
+    "with similar wind patterns using SOFM. 12th International Conference on Enterprise Information Systems."
+)
+FDR = (
+    "Benjamini, Y. and Hochberg, Y. (1995). Controlling the false discovery rate: a practical and powerful approach to "
+    "multiple testing. Journal of the Royal Statistical Society B, 57, 289–300."
+)
+BRIER = (
+    "Brier, G. W. (1950). Verification of forecasts expressed in terms of probability. Monthly Weather Review, 78, 1–3."
+)
+KMEANS = (
+    "Arthur, D. and Vassilvitskii, S. (2007). k-means++: the advantages of careful seeding. Proceedings of the 18th "
+    "ACM-SIAM Symposium on Discrete Algorithms, 1027–1035."
+)
+WARD = (
+    "Ward, J. H. (1963). Hierarchical grouping to optimize an objective function. Journal of the American Statistical "
+    "Association, 58, 236–244."
+)
+SANDRA = (
+    "Philipp, A. et al. (2007). Long-term variability of daily North Atlantic–European pressure patterns since 1850 "
+    "classified by simulated annealing clustering. Journal of Climate, 20, 4065–4095."
+)
+REGIMES = (
+    "Michel, C. and Rivière, G. (2011). The link between Rossby wave breakings and weather regime transitions. Journal "
+    "of the Atmospheric Sciences, 68, 1730–1748."
+)
+LAMB = (
+    "Jones, P. D., Hulme, M. and Briffa, K. R. (1993). A comparison of Lamb circulation types with an objective "
+    "classification scheme. International Journal of Climatology, 13, 655–663."
+)
+EXTREMES = "Coles, S. (2001). An Introduction to Statistical Modeling of Extreme Values. Springer, London."

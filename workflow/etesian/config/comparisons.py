@@ -20,7 +20,8 @@ class ComparisonsNode(Node, Period):
     refers = {"patterns": "patterns", "target": "fields", "events": "events"}
     definition = Method(
         "analysis.comparisons:compare",
-        "{name} assigns each model's steps to {patterns}, and splits its bias by pattern.",
+        "For {name}, each model's steps were assigned to the patterns {patterns}, and its bias was split into a part "
+        "from their frequency and a part within them.",
     )
     patterns: Name = Field(description="The reference's classification.")
     models: dict[Name, ComparedModel] = Field(min_length=1, description="Each model's fields.")

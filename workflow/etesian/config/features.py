@@ -47,7 +47,7 @@ class BaseFeatures(FieldFeatures):
 class EofFeatures(BaseFeatures):
     definition = Method(
         "analysis.features.linear:by_eofs",
-        "{name} are the scores of the leading EOFs of {fields}{prepared}.",
+        "The features {name} are the scores of the leading {kept}{prepared}.",
         model="analysis.features.linear:Projector",
     )
     method: Literal["eof"]
@@ -82,7 +82,7 @@ class EofFeatures(BaseFeatures):
 class RawFeatures(BaseFeatures):
     definition = Method(
         "analysis.features.linear:raw",
-        "{name} are the values of {fields} at each site{prepared}.",
+        "The features {name} are the values of {fields} at each site{prepared}.",
         model="analysis.features.linear:Preparer",
     )
     has_places = True
@@ -99,7 +99,7 @@ class RawFeatures(BaseFeatures):
 class SammonFeatures(BaseFeatures):
     definition = Method(
         "analysis.features.planes:by_sammon",
-        "{name} is a Sammon map of {fields}{prepared}.",
+        "The features {name} are a two-dimensional map (Sammon 1969) of {fields}{prepared}.",
         references=(citations.SAMMON,),
         files="stress.csv shepard.csv",
         model="analysis.features.planes:Placer",
@@ -114,7 +114,7 @@ class SammonFeatures(BaseFeatures):
 class BlockFeatures(BaseFeatures):
     definition = Method(
         "analysis.features.linear:by_blocks",
-        "{name} are means of {fields} over blocks of {size} × {size} points{prepared}.",
+        "The features {name} are means of {fields} over blocks of {size} × {size} points{prepared}.",
         model="analysis.features.linear:Projector",
     )
     has_places = True
@@ -125,7 +125,7 @@ class BlockFeatures(BaseFeatures):
 class AutoencoderFeatures(FieldFeatures, SeededNode):
     definition = Method(
         "analysis.features.codes:by_autoencoder",
-        "{name} are the codes of a convolutional autoencoder for each of {fields}{prepared}.",
+        "The features {name} are the codes of a convolutional autoencoder for each of {fields}{prepared}.",
         files="loss.csv errors.csv",
         model="analysis.features.codes:NetworkEncoder",
         needs_workspace=True,
@@ -147,7 +147,7 @@ class FocusFeatures(Node, Focus):
     refers = {"features": "features"}
     definition = Method(
         "analysis.features.focus:focused",
-        "{name} weighs {features} by a Gaussian of {width:g} km around {lat:g}°N, {lon:g}°E.",
+        "The features {name} weigh {features} by a Gaussian of {width:g} km around {lat:g}°N, {lon:g}°E.",
     )
     has_places: ClassVar[bool] = False
     method: Literal["focus"]

@@ -17,7 +17,8 @@ class SomForecast(Node, Period):
     refers = {"predictors": "fields", "targets": "fields"}
     definition = Method(
         "analysis.forecasts.testing:fit_forecast",
-        "{name} forecasts {targets} from {predictors} through a joint {shape} SOM.",
+        "The forecast {name} predicts {targets} from {predictors} through a joint {shape} self-organising map "
+        "(Kohonen 2001), and was scored on steps left out of its training.",
         references=(citations.SOM,),
         files="sizes.csv errors.csv pairs.csv veering.csv",
         minutes=10,
@@ -33,6 +34,7 @@ class SomForecast(Node, Period):
     )
     balance: bool = Field(True, description="Give predictors and targets equal weight, whatever their sites.")
     coverage: float = Field(0.2, gt=0, le=1, description="Share of the training steps that a site needs.")
+    shown: Literal["soft", "best unit"] = Field("soft", description="The forecast whose errors and cases are mapped.")
     lead: Duration = Field("24h", description="How old the observations are that persistence uses.")
 
     @model_validator(mode="after")
@@ -44,7 +46,10 @@ class SomForecast(Node, Period):
 
 class AppliedForecast(Node, Period):
     refers = {"forecast": "forecasts", "predictors": "fields"}
-    definition = Method("analysis.forecasts.applying:apply_forecast", "{name} applies {forecast} to new predictors.")
+    definition = Method(
+        "analysis.forecasts.applying:apply_forecast",
+        "For {name}, the forecast {forecast} was applied to new predictors.",
+    )
     method: Literal["apply"]
     forecast: Name = Field(description="A forecast of method som.")
     predictors: dict[Name, Name] = Field(description="For each of its predictors, the new field.")

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
+from etesian.config import citations
 from etesian.config.base import Duration, Name, Node, listed
 from etesian.config.definitions import Method
 
@@ -14,8 +15,10 @@ class LevelsNode(Node):
     refers = {"events": "events", "patterns": "patterns"}
     definition = Method(
         "analysis.levels.fitting:return_levels",
-        "{name} fits generalised Pareto distributions to peaks of {events} over {separation} apart. "
-        "Under 60 peaks, a prior draws the shape toward 0. Fits maximise the likelihood, and intervals profile it.",
+        "For the return levels {name}, a generalised Pareto distribution (Coles 2001) was fitted by maximum "
+        "likelihood to the peaks of {events} that lie over {separation} apart at each site. Under 60 peaks, a prior "
+        "drew its shape toward 0. Intervals come from the profile likelihood.",
+        references=(citations.EXTREMES,),
         files="patterns.csv",
     )
     events: Name = Field(description="The events whose peaks are fitted.")

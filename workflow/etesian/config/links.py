@@ -15,11 +15,14 @@ class LinksNode(SeededNode):
     refers = {"patterns": "patterns", "events": "events", "regions": "regions"}
     definition = Method(
         "analysis.links.linking:link",
-        "Lifts are observed events over those expected from each site's own logistic fit of {baseline}. Their "
-        "intervals and p-values come from a jackknife over {left_out}, and need five independent episodes. False "
-        "discoveries are controlled over each table and each figure. Brier skill is against that fit, leaving out one "
-        "of {years} years at a time.",
-        references=(citations.FDR,),
+        "In each pattern, the observed events were divided by those expected from each site's own logistic fit of "
+        "{baseline}. Intervals and p-values came from a jackknife over {left_out}, and needed five independent "
+        "episodes. The false discovery rate was held at 5% over each table and figure (Benjamini and Hochberg 1995). "
+        "Skill was the reduction in the Brier score (Brier 1950) against that fit, with one year left out at a time.",
+        references=(
+            citations.FDR,
+            citations.BRIER,
+        ),
         files="sweep.csv change.csv lags.csv spells.csv by_length.csv values.csv timeline.csv",
     )
     patterns: Name = Field(description="The classification; of a sweep, the size with the best held-out skill.")
@@ -35,6 +38,9 @@ class LinksNode(SeededNode):
     timeline: FirstDay | None = Field(None, description="For a single series: the month to draw; the most eventful.")
     change: tuple[Period, Period] | None = Field(
         None, description="Two periods whose event rates are compared; the record's halves by default."
+    )
+    periods: list[Period] = Field(
+        [], max_length=8, description="For the separation curves; the whole record by default."
     )
     warming: Warming = "separate"
 

@@ -1,6 +1,7 @@
 """Settings of patterns: a class for each time step."""
 
 from collections.abc import Collection
+from itertools import product
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -25,6 +26,9 @@ from etesian.config.definitions import Method
 from etesian.config.fields import TableTimes
 from etesian.errors import StudyError
 
+COMPOSITE_KEYS = {"composites", "anomalies_from", "examples"}
+"""These do not change the classification."""
+COMPOSITE_ENDINGS = ("anomaly", "anomaly_q", "example", "example_time")
 MAX_CLASSES = 2500
 MAX_SWEEP = 30
 MAX_PASSES = 100_000
@@ -37,11 +41,12 @@ NameList = Annotated[list[Name], BeforeValidator(listed)]
 
 
 def refuse_anomaly_names(fields: Collection[str]) -> None:
-    if clashing := [field for field in fields if f"{field}_anomaly" in fields]:
-        raise StudyError(
-            f"composites.nc holds the anomaly of '{clashing[0]}' as {clashing[0]}_anomaly, "
-            "which is also a field's name; rename that field, or leave it out of composites"
-        )
+    for field, ending in product(fields, COMPOSITE_ENDINGS):
+        if f"{field}_{ending}" in fields:
+            raise StudyError(
+                f"composites.nc holds the {ending} of '{field}' as {field}_{ending}, "
+                "which is also a field's name; rename that field, or leave it out of composites"
+            )
 
 
 class BasePatterns(Node):
@@ -49,6 +54,8 @@ class BasePatterns(Node):
     """The class that applies it to other data, if that can be done."""
     method: str
     composites: NameList | None = Field(None, description="Fields to average for each pattern; all by default.")
+    anomalies_from: Literal["month", "record"] = Field("month", description="The mean that composites depart from.")
+    examples: int = Field(0, ge=0, le=4, description="Steps of each pattern, drawn at random, to show beside them.")
 
     def sweep(self, name: str) -> dict[str, Self]:
         """If a size is a list, a node for each size, by its full name."""
@@ -92,7 +99,9 @@ class KMeansSettings(SeededNode):
 class KMeansPatterns(FittedPatterns, KMeansSettings):
     definition = Method(
         "analysis.patterns.clusters:by_kmeans",
-        "{name} groups {features} by k-means (k = {k}, best of {starts} starts).",
+        "The patterns {name} group {features} by k-means (k = {k}), as the best of {starts} starts (Arthur and "
+        "Vassilvitskii 2007).",
+        references=(citations.KMEANS,),
         files="elbow.csv",
     )
     method: Literal["kmeans"]
@@ -102,7 +111,8 @@ class KMeansPatterns(FittedPatterns, KMeansSettings):
 class SandraPatterns(Clusters):
     definition = Method(
         "analysis.patterns.clusters:by_sandra",
-        "{name} groups {features} into {k} classes by simulated annealing.",
+        "The patterns {name} group {features} into {k} classes by simulated annealing (Philipp et al. 2007).",
+        references=(citations.SANDRA,),
         minutes=10,
     )
     method: Literal["sandra"]
@@ -113,7 +123,7 @@ class SandraPatterns(Clusters):
 class MixturePatterns(Clusters):
     definition = Method(
         "analysis.patterns.clusters:by_mixture",
-        "{name} is a mixture of {k} Gaussians with {covariance} covariance, fitted to {features}.",
+        "The patterns {name} are a mixture of {k} Gaussians with {covariance} covariance, fitted to {features}.",
         model="methods.classify.mixture:Mixture",
     )
     method: Literal["gmm"]
@@ -124,7 +134,8 @@ class MixturePatterns(Clusters):
 class WardPatterns(Clusters):
     definition = Method(
         "analysis.patterns.clusters:by_ward",
-        "{name} cuts Ward's tree of {features} into {k} classes.",
+        "The patterns {name} cut a hierarchical tree (Ward 1963) of {features} into {k} classes.",
+        references=(citations.WARD,),
         model="methods.classify.ward:Tree",
     )
     method: Literal["ward"]
@@ -133,7 +144,9 @@ class WardPatterns(Clusters):
 class RegimePatterns(Clusters):
     definition = Method(
         "analysis.patterns.clusters:as_regimes",
-        "{name} has {k} regimes of {features}, which need an index of {index:g} for {lasting}.",
+        "The patterns {name} are {k} regimes of {features}, each of which needs an index (Michel and Rivière 2011) of"
+        " {index:g} for {lasting}.",
+        references=(citations.REGIMES,),
         files="index.csv",
         model="methods.classify.regimes:Regimes",
     )
@@ -147,8 +160,9 @@ class TargetedPatterns(Clusters):
     refers = {"features": "features", "events": "events"}
     definition = Method(
         "analysis.patterns.aimed:at_events",
-        "{name} has {k} classes of the probabilities of {events}, which kernel ridge regression predicts from "
-        "{features}; it is tested on years left out of its fit.",
+        "For the patterns {name}, kernel ridge regression predicted the chance of {events} at each site from "
+        "{features}, and k-means grouped these chances into {k} classes. Events were counted with labels from fits "
+        "without their own year.",
         model="methods.classify.targeted:Targeted",
         memory_mb=1200,
         minutes=5,
@@ -197,7 +211,7 @@ class LatticePatterns(FittedPatterns):
 class EqualAreaPatterns(LatticePatterns):
     definition = Method(
         "analysis.patterns.clusters:by_equal_area",
-        "{name} cuts {features} into {shape} squares.",
+        "The patterns {name} cut {features} into {shape} squares (Stryhal and Plavcová 2023).",
         references=(citations.COLD,),
         model="methods.classify.partitions:Squares",
     )
@@ -209,7 +223,7 @@ class EqualAreaPatterns(LatticePatterns):
 class EqualFrequencyPatterns(FittedPatterns):
     definition = Method(
         "analysis.patterns.clusters:by_equal_frequency",
-        "{name} cuts {features} into sectors and rings of equal count.",
+        "The patterns {name} cut {features} into sectors and rings of equal count (Stryhal and Plavcová 2023).",
         references=(citations.COLD,),
         model="methods.classify.partitions:Sectors",
     )
@@ -230,7 +244,7 @@ class SomPatterns(LatticePatterns, Phase):
     refers = {"features": "features", "map": "features"}
     definition = Method(
         "analysis.patterns.lattices:by_som",
-        "{name} is a {shape} self-organising map of {features}, with {training} training.",
+        "The patterns {name} are a {shape} self-organising map (Kohonen 2001) of {features}, with {training} training.",
         references=(citations.SOM,),
         files="by_distance.csv",
         minutes=10,
@@ -286,7 +300,8 @@ class LambPatterns(BasePatterns, Period):
     refers = {"field": "fields"}
     definition = Method(
         "analysis.patterns.weather_types:of_pressure",
-        "{name} has {types} Jenkinson–Collison types of {field}.",
+        "The patterns {name} are the {types} Jenkinson–Collison types (Jones et al. 1993) of {field}.",
+        references=(citations.LAMB,),
         files="flow.csv",
     )
     classifier = "analysis.patterns.weather_types:PressureClassifier"
@@ -309,7 +324,7 @@ class TablePatterns(BasePatterns, TableTimes, Period):
     reads = ("path",)
     definition = Method(
         "analysis.patterns.result:as_given",
-        "{name} is a given catalogue.",
+        "The patterns {name} come from a given catalogue.",
         reader="sources.tables.catalogue:read_catalogue",
     )
     method: Literal["table"]
@@ -322,7 +337,7 @@ class AssignedPatterns(BasePatterns, Period):
     refers = {"patterns": "patterns", "fields": "fields", "remove_bias": "fields", "links": "links"}
     definition = Method(
         "analysis.patterns.assignment:assign",
-        "{name} applies {patterns} to other data, with the training run's scaling.",
+        "For {name}, the patterns {patterns} were applied to {fields}, with the training's scaling.",
         files="probabilities.csv",
         takes_ensembles=True,
     )
@@ -347,9 +362,8 @@ class AssignedPatterns(BasePatterns, Period):
         return study.nodes["patterns", self.patterns].months_classified(study)
 
     def months_read(self, study: Any, field: str) -> MonthsUsed:
-        """Without months of its own, it counts the steps that it leaves out."""
         trained = [study.nodes["patterns", self.patterns].months_classified(study)] if self.remove_bias else []
-        return union_of_months(self.months, *trained)
+        return union_of_months(self.months_classified(study), *trained)
 
     def check_fitted(self, fitted: Any) -> None:
         if not fitted.classifier:

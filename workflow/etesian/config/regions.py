@@ -16,7 +16,7 @@ class KMeansRegions(KMeansSettings):
     refers = {"events": "events"}
     definition = Method(
         "analysis.regions.extremes:by_extremes",
-        "The regions {name} are k-means clusters (k = {k}) of each site's sorted {events}.",
+        "The regions {name} are k-means clusters (k = {k}) of each site's sorted values in {events}.",
         files="elbow.csv",
     )
     method: Literal["kmeans"]
@@ -42,7 +42,8 @@ class ConsensusRegions(SeededNode, Period):
     refers = {"field": "fields", "speed": "fields"}
     definition = Method(
         "analysis.regions.stations:by_consensus",
-        "The regions {name} come from {shape} SOMs of {field} on {repeats} pairs of days.",
+        "The regions {name} are groups of stations that {shape} self-organising maps of {field} kept together on "
+        "{repeats} random pairs of days (Palomares Salas et al. 2010).",
         references=(citations.STATIONS,),
         files="orderings.csv convergence.csv quality.csv roses.csv matrix.nc",
         memory_mb=800,

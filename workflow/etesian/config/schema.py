@@ -12,6 +12,7 @@ from etesian.config.comparisons import ComparisonsNode
 from etesian.config.events import EventsNode
 from etesian.config.features import FeaturesNode, FocusFeatures
 from etesian.config.fields import FieldNode
+from etesian.config.figures import Figures
 from etesian.config.forecasts import ForecastsNode
 from etesian.config.kinds import NODE_TYPES
 from etesian.config.levels import LevelsNode
@@ -30,6 +31,7 @@ class Study(Settings):
     title: str | None = Field(None, description="Heading of the report.")
     seed: Seed = Field(0, description="Seed of every random choice.")
     cluster: Cluster = Field(Cluster(), description="Where the work runs; see [Clusters](clusters.md).")
+    figures: Figures = Field(Figures(), description="How they look; see [The report](report.md#figures).")
     fields: dict[Name, FieldNode] = {}
     features: dict[Name, FeaturesNode] = {}
     patterns: dict[Name, PatternsNode] = {}

@@ -9,6 +9,7 @@ from etesian.methods.statistics.slots import Calendar, Slots
 
 EPISODES_APART = 2 * DAY
 """Events no further apart than this are one episode."""
+NEAR_DAYS = 3
 BRIDGE = (3 * HOUR, 6 * HOUR)
 """A spell goes on across a hole up to the first, or across one missing step up to the second."""
 
@@ -53,3 +54,11 @@ def regressors_at(times: Times, trained: Times, cycles: bool, trend: bool) -> Re
     return Regressors.of(
         times.month, _nearest_phase(times, trained) if cycles else None, clock, position if trend else None
     )
+
+
+def is_trained_day(times: Times, trained: Times) -> np.ndarray:
+    """Whether the training has each step's time of year. A stray day does not stand for its month."""
+    reach = max(NEAR_DAYS, trained.pace // DAY // 2 + 1)
+    day, trained_day = ((own.phase * 366).round().astype(int) for own in (times, trained))
+    near = np.sum([np.roll(np.bincount(trained_day, minlength=366), days) for days in range(-reach, reach + 1)], axis=0)
+    return (10 * near[day] >= np.median(near[trained_day])) | (len(np.unique(trained.month)) == 12)

@@ -15,6 +15,7 @@ from etesian.errors import StudyError
 
 MONTH = 28 * DAY
 """Steps of at least this length are taken to be calendar months."""
+SEASONS = ("DJF", "MAM", "JJA", "SON")
 EPOCH = "seconds since 1970-01-01"
 _UNITS = {
     r"nanoseconds?|ns": 1e-9,
@@ -226,8 +227,11 @@ class Times:
         return " to ".join(text[:10] for text in self[[0, -1]].text()) if len(self) else "no times"
 
     def in_words(self) -> str:
-        """The span, after the months if some are absent."""
-        return self.span() if len(np.unique(self.month)) == 12 else f"{months_text(self.month)} of {self.span()}"
+        """The span, after the months if some are absent. A long one of whole seasons is given in years."""
+        months, (first, last) = np.unique(self.month), self.month[[0, -1]]
+        is_in_years = np.ptp(self.year) > 1 and (len(months) < 12 or (first, last) == (1, 12))
+        span = f"{self.year[0]}–{self.year[-1]}" if is_in_years else self.span()
+        return span if len(months) == 12 else f"{months_text(months)} of {span}"
 
     def containing(self, other: Times) -> np.ndarray:
         """For each of the other's steps, the index of the step here in which it begins, or -1."""
@@ -262,7 +266,10 @@ def season_years(years: np.ndarray, months: np.ndarray, southern: bool = False) 
 
 
 def months_text(months: Any) -> str:
-    return ", ".join(month_abbr[month] for month in in_season_order(months))
+    ordered = in_season_order(months)
+    if len(ordered) > 2 and (np.diff(ordered) % 12 == 1).all():
+        return f"{month_abbr[ordered[0]]}–{month_abbr[ordered[-1]]}"
+    return ", ".join(month_abbr[month] for month in ordered)
 
 
 def pace_text(pace: float) -> str:

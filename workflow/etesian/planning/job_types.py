@@ -29,18 +29,18 @@ JOB_TYPES: dict[str, JobType] = {
         stage="composites", need=Need(600, each_thread=400, each_site=6), files="composites.nc explained.csv"
     ),
     "inventory": JobType(
-        stage="inventory", need=Need(500, minutes_each_gb=0, threads=1), files="fields.csv provenance.json"
+        stage="inventory", need=Need(500, minutes_each_gb=0, threads=1), files="fields.csv stations.csv provenance.json"
     ),
     "leaderboard": JobType(
         stage="leaderboard",
         need=Need(600, each_site=2, minutes_each_gb=0, threads=1),
-        files="leaderboard.csv differences.csv separation.csv",
+        files="leaderboard.csv differences.csv separation.csv planes.csv",
     ),
     "figures": JobType(
         stage="figures",
         need=Need(1000, each_site=6, minutes_each_gb=0.1, threads=1),
         files="figures.json",
-        optional_files=r"[^/]+\.(png|pdf)",
+        optional_files=r"[^/]+\.(png|pdf|webp)",
         loads_late=("matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf", *JobType.loads_late),
     ),
     "report": REPORT,

@@ -46,12 +46,16 @@ def _parse(file: Path) -> dict:
     return {"code": digest(ast.dump(tree)), "imports": sorted(modules)}
 
 
+def _templates(file: Path) -> list[Path]:
+    return [path for suffix in (".html", ".css", ".js") if (path := file.with_suffix(suffix)).exists()]
+
+
 @cache
 def _module(module: str) -> dict:
     file = _module_file(module)
     assert file, module
     parsed = remembered("code", str(file), lambda: _parse(file))
-    templates = [path.read_text(encoding="utf-8") for path in sorted(file.parent.glob(f"{file.stem}.html*"))]
+    templates = [path.read_text(encoding="utf-8") for path in _templates(file)]
     return parsed | {"code": digest([parsed["code"], templates])}
 
 

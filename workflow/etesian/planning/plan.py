@@ -7,7 +7,7 @@ from typing import Any
 from etesian.config.base import MonthsUsed, Node, SeededNode
 from etesian.config.fields import SyntheticField
 from etesian.config.kinds import FIGURES
-from etesian.config.patterns import refuse_anomaly_names
+from etesian.config.patterns import COMPOSITE_KEYS, refuse_anomaly_names
 from etesian.config.schema import Key, Study
 from etesian.errors import naming
 from etesian.planning.downloads import Download, downloads_for
@@ -147,7 +147,7 @@ class Plan:
 
     def _node_job(self, kind: str, name: str) -> Job:
         node = self.study.nodes[kind, name]
-        settings = node.model_dump(mode="json", exclude={"composites"})
+        settings = node.model_dump(mode="json", exclude=COMPOSITE_KEYS)
         if isinstance(node, SeededNode) and node.seed is None:
             settings["seed"] = self.study.seed
         after = {key: self.nodes[key] for key in self.study.inputs(kind, name)}
@@ -180,14 +180,19 @@ class Plan:
         patterns, months = self.nodes["patterns", name], self._months_classified(name)
         after = {("patterns", name): patterns} | {("fields", field): self._field(field, months) for field in fields}
         settings = {"patterns": name, "fields": fields, "required": chosen is not None}
+        settings |= self.study.nodes["patterns", name].model_dump(include={"anomalies_from", "examples"})
         return self._results_job(Job("composites", f"patterns.{name}", patterns.target, settings), after)
+
+    @property
+    def _look(self) -> dict:
+        return self.study.figures.model_dump(mode="json")
 
     def _figures_job(self, kind: str, name: str) -> Job:
         after, shown = {(kind, name): self.nodes[kind, name]}, {(kind, name)}
         if kind == "patterns":
             after["composites", name] = self.composites[name]
             shown |= {("fields", field) for field in self.composites[name].settings["fields"]}
-        settings = {"kind": kind, "name": name, "synthetic": bool(shown & self._synthetic)}
+        settings = {"kind": kind, "name": name, "synthetic": bool(shown & self._synthetic), "look": self._look}
         job = Job("figures", f"{kind}.{name}", f"{self.folder}/figures/{kind}/{name}", settings, code=[FIGURES[kind]])
         return self._results_job(job, after)
 
@@ -198,7 +203,7 @@ class Plan:
         after |= {("composites", name): self.composites[name] for _, name in linked}
         board = self._results_job(Job("leaderboard", "leaderboard", self.folder), after)
         settings = {"kind": "leaderboard", "name": "", "synthetic": bool(self._synthetic.intersection(links))}
-        figures = Job("figures", "leaderboard", f"{self.folder}/figures/leaderboard", settings)
+        figures = Job("figures", "leaderboard", f"{self.folder}/figures/leaderboard", settings | {"look": self._look})
         figures.code = [FIGURES["leaderboard"]]
         return [board, self._results_job(figures, {("leaderboard", ""): board})]
 
@@ -210,6 +215,7 @@ class Plan:
     def _report_job(self, parts: list[Job]) -> Job:
         settings = {
             "title": self.study.title or self.study.name,
+            "look": self._look,
             "synthetic": sorted(name for kind, name in self._synthetic if kind == "fields"),
         }
         after = self.nodes | {("parts", part.rule): part for part in parts}

@@ -1,123 +1,268 @@
 """The study's answer, in plain sentences."""
 
-import json
-from pathlib import Path
-
+import numpy as np
 import pandas as pd
 
 from etesian.methods.statistics.verdicts import Verdict
-from etesian.storage.result_files import read_csv, read_netcdf
+from etesian.report.study import Node, Study
+from etesian.report.wording import counted, listed, moment, quantities
 
 MOST_NAMED = 4
+METHODS = {
+    "best unit": "the nearest pattern",
+    "soft": "a blend of patterns",
+    "ridge": "ridge regression",
+    "persistence": "persistence",
+    "climatology": "the usual cycle",
+}
 
 
-def _lift(row: pd.Series) -> str:
-    interval = f"{row.lift_low:.1f} to {row.lift_high:.1f}"
-    return f"{row.lift_adjusted:.1f} times (95% interval {interval}; {row.episodes} episodes)"
+def _overall(link: Node) -> pd.DataFrame:
+    table = link.table("table").dropna(subset="lift_adjusted")
+    return table[table.region == "all"].sort_values("lift_adjusted", ascending=False, kind="stable")
 
 
-def _link(folder: Path) -> str:
-    maps, table = read_netcdf(folder / "maps.nc"), read_csv(folder / "table.csv").dropna(subset="lift_adjusted")
-    events, patterns = json.loads(maps.attrs["settings"])["events"], maps.attrs["patterns"]
-    if table.empty:
-        return f"No {events} fall in the time that {patterns} covers."
-    table = table.rename(columns={"name": "label"}).sort_values("lift_adjusted", ascending=False)
-    overall, regional = table[table.region == "all"], table[table.region != "all"]
-    raising, local = (rows[rows.verdict == Verdict.MORE] for rows in (overall, regional))
-    if raising.empty:
-        best = overall.iloc[0]
-        text = f"No pattern of {patterns} is shown to raise {events} overall. Pattern {best.label} has the most, "
+def leading_pattern(link: Node) -> int:
+    """The number of the pattern that the answer speaks of."""
+    rows = _overall(link)
+    return int([*rows.pattern[rows.verdict == Verdict.MORE], *rows.pattern, 1][0])
+
+
+def _interval(row: pd.Series) -> str:
+    return f"95% interval {row.lift_low:.1f} to {row.lift_high:.1f}"
+
+
+def _answer(study: Study, link: Node) -> str:
+    events, attrs, rows = link.settings["events"], link.maps("maps").attrs, _overall(link)
+    if rows.empty:
+        return f"The events ‘{events}’ never occur in the time that ‘{attrs['patterns']}’ covers."
+    best = rows.set_index("pattern", drop=False).loc[leading_pattern(link)]
+    description = study.descriptions(link)[best.pattern - 1]
+    if best.verdict != Verdict.MORE:
+        text = (
+            f"No pattern of ‘{attrs['patterns']}’ is shown to bring more of the events ‘{events}’. Pattern "
+            f"{best['name']} has "
+        )
         if best.verdict == Verdict.TOO_FEW:
-            text += f"but its {best.episodes} episodes in {maps.attrs['years']} seasons are too few to judge."
-        else:
-            text += f"{_lift(best)} those expected, but that is not significant (q = {best.q:.2f})."
-    else:
-        named = [f"{_lift(row)} in pattern {row.label}" for _, row in raising.head(MOST_NAMED).iterrows()]
-        text = f"Under {patterns}, {events} come more often than expected for the time of year: {'; '.join(named)}."
-        if len(raising) > MOST_NAMED:
-            text += f" {len(raising) - MOST_NAMED} more patterns raise them significantly."
-        else:
-            text += " No other pattern raises them significantly."
-    if not local.empty:
-        best = local.iloc[0]
-        text += f" The strongest regional link is pattern {best.label} in region {best.region}: {_lift(best)}."
-    if (folder / "sweep.csv").exists():
-        text += " This size was picked from a sweep on the same events, which flatters its lifts but not its skill."
-    return text
+            return (
+                f"{text}the most, but with {counted(best.episodes, 'episode')} in "
+                f"{counted(attrs['years'], 'season')} there are too few to judge."
+            )
+        return f"{text}{best.lift_adjusted:.1f} times as many as usual ({_interval(best)}), which could be chance."
+    text = (
+        f"The events ‘{events}’ come {best.lift_adjusted:.1f} times as often as usual in pattern {best['name']} "
+        f"of ‘{attrs['patterns']}’"
+    )
+    text += f": {description}. " if description else ". "
+    time_share = best.steps / rows.steps.sum()
+    return (
+        f"{text}It holds {time_share:.{int(time_share < 0.1)}%} of the time and {best.share:.0%} of the events. "
+        f"That rests on {counted(best.episodes, 'separate episode')} ({_interval(best)})."
+    )
 
 
-def _rankings(root: Path) -> list[str]:
-    board, pairs, sentences = read_csv(root / "leaderboard.csv"), read_csv(root / "differences.csv"), []
-    for events, rivals in board.dropna(subset="brier_skill").groupby("events"):
-        best = rivals.iloc[0]
-        score = f"a Brier skill of {best.brier_skill:.3f} ({best.skill_low:.3f} to {best.skill_high:.3f})"
-        verb = "does best for" if len(rivals) > 1 else "is scored on"
-        text = f"On held-out years, {best.patterns} {verb} {events}, with {score}"
-        text += "." if best.verdict == Verdict.ABOVE_NOISE else ", which is not clearly better than climatology."
-        if len(rivals) > 1:
-            lead = pairs[(pairs.link == best.link) & (pairs.rival == rivals.link.iloc[1])].iloc[0]
-            verdict = "significant" if lead.low > 0 else "not significant"
-            text += f" Its lead over {rivals.patterns.iloc[1]} is {verdict}: {lead.low:.3f} to {lead.high:.3f}."
-            if not lead.same_steps:
-                text += " The two cover different steps, so compare them with care."
-        sentences.append(text)
+def _others(link: Node) -> list[str]:
+    table, rows = link.table("table"), _overall(link)
+    raising = [
+        f"{row['name']} ({row.lift_adjusted:.1f} times)" for _, row in rows[rows.verdict == Verdict.MORE].iterrows()
+    ]
+    sentences = []
+    if others := raising[1:]:
+        named = others[:MOST_NAMED] + [f"{len(others) - MOST_NAMED} more"] * (len(others) > MOST_NAMED)
+        sentences.append(f"They are also more frequent in pattern{'s' * (len(others) > 1)} {listed(named)}.")
+    elif raising:
+        sentences.append("No other pattern is shown to bring more.")
+    if len(local := table[(table.region != "all") & (table.verdict == Verdict.MORE)]):
+        best = local.loc[local.lift_adjusted.idxmax()]
+        sentences.append(
+            f"The strongest link in one region is that of pattern {best['name']} in region {best.region}: "
+            f"{best.lift_adjusted:.1f} times ({_interval(best)})."
+        )
+    if link.has("sweep.csv"):
+        sentences.append(
+            "The number of patterns was picked on the same events, which flatters these ratios but not the skill."
+        )
     return sentences
 
 
-def _comparison(folder: Path) -> str:
-    best, bias = read_csv(folder / "ranking.csv").iloc[0], read_csv(folder / "bias.csv")
-    text = f"In {folder.name}, {best.model} has the least error in pattern frequency, {best.frequency_error:.0%}."
+def _skill(study: Study, rivals: list[Node]) -> str:
+    best = rivals[0].table("skill").iloc[-1]
+    if best.verdict == Verdict.TOO_FEW:
+        return "The record is too short to test the patterns on other years."
+    score = f"Brier skill {best.brier_skill:.3f}, 95% interval {best.skill_low:.3f} to {best.skill_high:.3f}"
+    if best.verdict == Verdict.ABOVE_NOISE:
+        text = (
+            "In years left out of the fit, knowing the pattern cuts the error of forecasting the events by "
+            f"{best.brier_skill:.1%} ({score})."
+        )
+    else:
+        text = (
+            "In years left out of the fit, knowing the pattern is not clearly better than knowing the season "
+            f"({score})."
+        )
+    if len(rivals) > 1:
+        pairs, second = study.top.table("differences"), rivals[1].maps("maps").attrs["patterns"]
+        lead = pairs[(pairs.link == rivals[0].name) & (pairs.rival == rivals[1].name)].iloc[0]
+        text += f" That is the best of {len(rivals)} classifications, "
+        text += f"and clearly ahead of ‘{second}’." if lead.low > 0 else f"but not clearly ahead of ‘{second}’."
+        if not lead.same_steps:
+            text += " The two cover different dates, so compare them with care."
+    return text
+
+
+def _what_counts(study: Study, link: Node) -> str:
+    rate, period = link.table("steps").event_share.mean(), link.maps("maps").attrs["period"]
+    definition = study.events_of(link).maps("threshold").definition
+    return f"The events are {definition}. In {period}, a site has one on {rate:.1%} of the patterns' time steps."
+
+
+def _change(link: Node) -> list[str]:
+    if not link.has("change.csv"):
+        return []
+    parts = link.table("change").query("region == 'all'").set_index("part")
+    total, points = parts.loc["total"], 100 * parts[["change", "low", "high"]]
+    periods = " to ".join("–".join(date[:4] for date in total[key].split(" to ")) for key in ("before", "after"))
+    if total.verdict == Verdict.TOO_FEW:
+        return []
+    size = "{:+.2f} percentage points, 95% interval {:+.2f} to {:+.2f}".format(*points.loc["total"])
+    if total.verdict == Verdict.UNCLEAR:
+        return [f"From {periods}, no change in their rate is shown ({size})."]
+    return [
+        f"From {periods}, their rate {'rose' if total.change > 0 else 'fell'} ({size}). Of that, "
+        f"{points.change['frequency']:+.2f} comes from how often the patterns occur, and the rest from within them."
+    ]
+
+
+def link_summary(study: Study, link: Node) -> str:
+    return " ".join([_answer(study, link), *_others(link)])
+
+
+def _of_links(study: Study, rivals: list[Node], is_first: bool) -> list[str]:
+    best = rivals[0]
+    if not is_first:
+        return [f"{_answer(study, best)} {_skill(study, rivals)}"]
+    texts = [
+        _answer(study, best),
+        " ".join(_others(best)),
+        _skill(study, rivals),
+        " ".join([_what_counts(study, best), *_change(best)]),
+    ]
+    return list(filter(None, texts))
+
+
+def _events(study: Study, events: Node) -> str:
+    maps = events.maps("threshold")
+    text = f"The events ‘{events.name}’ ({maps.definition}) make up {maps.event_rate:.2%} of observed steps."
+    if not events.has("spells.csv") or (spells := events.table("spells")).empty:
+        return text
+    longest, yearly = spells.loc[spells.hours.idxmax()], 1 / events.table("spell_periods").years.iloc[0]
+    length = f"{longest.hours:g} h" if "T" in longest.start else counted(longest.hours / 24, "day")
+    return (
+        f"{text} They come in {counted(len(spells), 'spell')}, {yearly:.4g} a year. "
+        f"The longest began on {moment(longest.start)} and lasted {length}."
+    )
+
+
+def _levels(study: Study, node: Node) -> str:
+    table, events = node.table("levels").dropna(subset="peaks"), study.events_of(node)
+    rows, sign = table.dropna(subset="level"), -1 if events.settings["below"] is not None else 1
+    if rows.empty:
+        return f"The return periods of ‘{node.name}’ are shorter than the time between two peaks."
+    sound = rows[rows.verdict == Verdict.SOUND]
+    rows = (sound if len(sound) else rows).query("years == years.max()")
+    top = rows.loc[(sign * rows.level).idxmax()]
+    (level, low, high), units = quantities([top.level, top.low, top.high], node.maps("levels")["level"].units)
+    where = f" at the most extreme site, {study.station(top.site)}" if table.site.nunique() > 1 else ""
+    text = f"Once in {top.years:g} years, ‘{events.name}’ reach {level}{units}{where} (95% interval {low} to {high})."
+    doubts = table.verdict[table.verdict != Verdict.SOUND].value_counts()
+    if len(doubts):
+        text += (
+            f" Of {counted(len(table), 'level')}, "
+            f"{listed(f'{count:,} are marked ‘{word}’' for word, count in doubts.items())}."
+        )
+    return text
+
+
+def _comparison(study: Study, node: Node) -> str:
+    ranking, bias = node.table("ranking"), node.table("bias")
+    best, patterns = ranking.iloc[0], node.settings["patterns"]
+    text = (
+        f"The model ‘{best.model}’ puts {best.frequency_error:.0%} of the time in other patterns of ‘{patterns}’ "
+        "than the reference"
+    )
+    text += f", the least of {len(ranking)} models." if len(ranking) > 1 else "."
     if best.verdict == Verdict.TOO_FEW:
         text += " The records are too short to tell that from chance."
     else:
         text += f" Chance alone gives about {best.frequency_noise:.0%}, and up to {best.noise_high:.0%}"
         text += ", so no error is shown." if best.verdict == Verdict.NOISE else "."
-    parts = bias[(bias.model == best.model) & (bias.quantity == "mean")]
-    if len(parts):
-        (total, circulation, within), units = parts.itertuples(), read_netcdf(folder / "legend.nc").attrs["units"]
-        text += f" Its mean is off by {total.value:+.2f} {units} ({total.low:+.2f} to {total.high:+.2f}):"
-        text += f" {circulation.value:+.2f} from circulation ({circulation.low:+.2f} to {circulation.high:+.2f}) and "
-        text += f"{within.value:+.2f} within patterns."
+    if len(parts := bias[(bias.model == best.model) & (bias.quantity == "mean")]):
+        numbers = [*parts.iloc[0][["value", "low", "high"]], *parts.value.iloc[1:]]
+        (total, low, high, circulation, within), units = quantities(numbers, node.maps("legend").attrs["units"], True)
+        text += (
+            f" Its mean is off by {total}{units} (95% interval {low} to {high}): {circulation} from circulation "
+            f"and {within} within patterns."
+        )
     return text
 
 
-def _forecast(name: str, errors: pd.DataFrame) -> str:
-    errors = errors.query("method != 'quantization'").sort_values("test").fillna({"units": ""})
-    ranked = ", ".join(f"{row.method} {row.test:.3g}" for row in errors.itertuples())
-    return f"RMS errors of the forecast {name} on held-out steps, best first: {ranked} {errors.units.iloc[0]}."
-
-
-def _groups(name: str, quality: pd.DataFrame) -> str:
-    row = quality.iloc[0]
-    clarity = f"silhouette {row.silhouette:.2f}, against {row.silhouette_noise:.2f} for shuffled stations"
-    if row.verdict != Verdict.ABOVE_NOISE:
-        return f"In {name}, the stations form no groups beyond chance ({clarity})."
-    return (
-        f"In {name}, the stations form {row.groups:.0f} groups ({clarity}), and {row.ungrouped:.0f} fit none. The "
-        f"adjusted Rand index is {row.across_seeds:.2f} across seeds. Across the record's halves it is "
-        f"{row.across_halves:.2f} with that number of groups, and {row.across_halves_own_k:.2f} when each picks one."
+def _forecast(study: Study, node: Node) -> str:
+    errors = node.table("errors").query("method != 'quantization'").sort_values("test").fillna({"units": ""})
+    sizes, units = quantities(errors.test, errors.units.iloc[0], True)
+    ranked = listed(
+        f"{size.lstrip('+')}{units} by {METHODS[method]}" for method, size in zip(errors.method, sizes, strict=True)
     )
+    return f"In the test period, the forecast ‘{node.name}’ has a typical (RMS) error of {ranked}."
 
 
-def _levels(name: str, levels: pd.DataFrame) -> str:
-    counts = levels.dropna(subset="peaks").verdict.value_counts()
-    return f"The verdicts on the return levels {name}: {', '.join(f'{n} {word}' for word, n in counts.items())}."
+def _groups(study: Study, node: Node) -> str:
+    row = node.table("quality").iloc[0]
+    clarity = f"silhouette {row.silhouette:.2f}, against {row.silhouette_noise:.2f} for shuffled stations"
+    which = f" by ‘{node.name}’" * (len(study.all("regions")) > 1)
+    if row.verdict != Verdict.ABOVE_NOISE:
+        return f"No groups of stations are shown{which} beyond chance ({clarity})."
+    text = f"The stations fall into {row.groups:.0f} groups{which}, and {row.ungrouped:.0f} fit none ({clarity}). "
+    text += f"On a scale from 0 for chance to 1, another random seed agrees at {row.across_seeds:.2f}."
+    if np.isfinite(row.across_halves):
+        text += (
+            f" The record's two halves agree at {row.across_halves:.2f} with that number of groups, and at "
+            f"{row.across_halves_own_k:.2f} when each picks its own."
+        )
+    return text
 
 
-def findings(root: Path, nodes: dict[str, list[str]]) -> list[str]:
-    sentences = []
-    if "links" in nodes:
-        sentences = _rankings(root) + [_link(root / "links" / name) for name in read_csv(root / "leaderboard.csv").link]
-    sentences += [_comparison(root / "comparisons" / name) for name in nodes.get("comparisons", [])]
-    tables = {
-        "forecasts": ("errors.csv", _forecast),
-        "regions": ("quality.csv", _groups),
-        "levels": ("levels.csv", _levels),
-    }
-    for kind, (file, describe) in tables.items():
-        paths = (root / kind / name / file for name in nodes.get(kind, []))
-        sentences += [describe(path.parent.name, read_csv(path)) for path in paths if path.exists()]
-    for name in nodes.get("events", []):
-        events = read_netcdf(root / "events" / name / "threshold.nc")
-        sentences.append(f"The events {name} ({events.definition}) make up {events.event_rate:.2%} of observed steps.")
-    return sentences
+def _classification(study: Study, node: Node) -> str:
+    frequency, names = node.maps("patterns").frequency.values, study.pattern_names(node)
+    description = study.descriptions(node)[most := int(frequency.argmax())]
+    text = (
+        f"‘{node.name}’ has {counted(len(names), 'pattern')}. The most frequent is {names[most]}, at "
+        f"{frequency[most]:.0%} of the time"
+    )
+    return f"{text}: {description}." if description else f"{text}."
+
+
+def _distinct(comparisons: list[Node]) -> list[Node]:
+    """Of those that differ only in their classification, the first."""
+    return list({str({**node.settings, "patterns": ""}): node for node in reversed(comparisons)}.values())[::-1]
+
+
+def findings(study: Study) -> list[str]:
+    """The main answer comes first."""
+    found = [one for place, rivals in enumerate(study.ranked_links) for one in _of_links(study, rivals, place == 0)]
+    explained = [study.events_of(rivals[0]) for rivals in study.ranked_links]
+    parts = {part for events in study.all("events") for part in events.settings.get("all_of") or []}
+    events = [
+        node
+        for node in study.ranked_events
+        if node.name not in parts and (node not in explained or node.has("spells.csv"))
+    ]
+    for describe, nodes in (
+        (_classification, [] if found else study.all("patterns")[:MOST_NAMED]),
+        (_groups, [node for node in study.all("regions") if node.has("quality.csv")]),
+        (_forecast, [node for node in study.all("forecasts") if node.has("errors.csv")]),
+        (_comparison, _distinct(study.all("comparisons"))),
+        (_events, events),
+        (_levels, study.all("levels")),
+    ):
+        found += [describe(study, node) for node in nodes]
+    return found

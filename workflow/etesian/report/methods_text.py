@@ -1,69 +1,109 @@
-"""A methods paragraph, written from the settings that the jobs really used."""
+"""A methods section for a paper, written from the data and settings that the jobs really used."""
 
-import json
-from pathlib import Path
-from typing import Any
+from importlib.metadata import version
+from typing import Any, NamedTuple
 
+import pandas as pd
 import xarray as xr
 
 from etesian.config.kinds import KINDS
 from etesian.config.loading import load_node
 from etesian.data.labelled import times_of
-from etesian.storage.result_files import read_csv, read_netcdf
+from etesian.report.study import Node, Study
+from etesian.report.wording import listed
+
+ORIGINS = {"files": "gridded files", "table": "tables", "synthetic": "a generator of synthetic weather"}
 
 
-def _prepared(settings: dict[str, Any]) -> str:
-    steps = {
-        settings.get("period"): settings.get("period"),
-        "without the seasonal cycle": settings.get("anomaly"),
-        f"detrended ({settings.get('detrend')})": settings.get("detrend", "none") != "none",
-        f"scaled at each site ({settings.get('scale')})": settings.get("scale", "none") != "none",
-        "weighted by area": settings.get("weights") == "coslat",
-        "weighted around a focus": settings.get("focus"),
-    }
-    return "".join(f"; {text}" for text, applies in steps.items() if applies)
+class Methods(NamedTuple):
+    paragraphs: list[str]
+    references: list[str]
 
 
-def _period(path: Path) -> str:
-    with xr.open_dataset(path, decode_times=False) as features:
-        return f"from {times_of(features).in_words()}"
+def _quoted(names: Any) -> str:
+    return listed(f"‘{name}’" for name in ([names] if isinstance(names, str) else names))
 
 
-def _warming(folder: Path, settings: dict[str, Any]) -> list[str]:
-    """What was taken out of other data before they were classified."""
-    path = next((folder / file for file in ("ranking.csv", "quality.csv") if (folder / file).exists()), None)
-    shifted = [key.removeprefix("shift_") for key in read_csv(path).filter(regex="^shift_")] if path else []
+def _field(row: pd.Series) -> str:
+    row = row.fillna("")
+    what = ", ".join(filter(None, [str(row.variable), row.units and f"in {row.units.replace('**', '')}"]))
+    origin = ORIGINS.get(row.source, f"the source ‘{row.source}’")
+    missing = f", with {row.missing:.1%} of its values missing" if row.missing >= 0.0005 else ""
+    return (
+        f"The field ‘{row.field}’{f' ({what})' if what else ''} came from {origin}. It has values {row.step} from "
+        f"{row.start[:10]} to {row.end[:10]} ({row.sites}){missing}."
+    )
+
+
+def _prepared(node: Node) -> str:
+    settings = node.settings
+    with xr.open_dataset(node.folder / "features.nc", decode_times=False) as features:
+        period = times_of(features).in_words()
     done = {
-        f"the shift over years in the domain's mean of {', '.join(shifted)}": shifted,
-        "the mean bias": settings.get("remove_bias")
-        or any(model["historical"] for model in settings.get("models", {}).values()),
+        "the seasonal cycle (three annual harmonics) was removed": settings.get("anomaly"),
+        "each site's linear trend was removed": settings.get("detrend") == "linear",
+        "each step's area mean was removed": settings.get("detrend") == "area-mean",
+        "each site was scaled by its standard deviation": settings.get("scale") == "standard",
+        "each site was scaled by its range": settings.get("scale") == "minmax",
+        "gaps were filled with each site's mean": settings.get("gaps") == "mean",
+        "sites were weighted by the root of their area": settings.get("weights") == "coslat",
+        "sites were weighted by a Gaussian around a focus": settings.get("focus"),
+    }
+    steps = listed(text for text, applies in done.items() if applies)
+    return f", for {period}" + (f". Before that, {steps}" if steps else "")
+
+
+def _measured(node: Node) -> dict[str, Any]:
+    """What the settings leave to the data."""
+    settings, words = node.settings, {}
+    if node.kind == "events":
+        words["definition"] = node.maps("threshold").attrs["definition"]
+    if node.kind == "links":
+        words |= {key: node.maps("maps").attrs[key] for key in ("baseline", "left_out")}
+    if node.kind == "features" and "fields" in settings:
+        modes = node.table("variance").groupby("field", sort=False).explained.agg(["size", "sum"])
+        kept = (
+            f"{row['size']:.0f} EOFs of ‘{name}’ ({row['sum']:.0%} of its variance)" for name, row in modes.iterrows()
+        )
+        words |= {"prepared": _prepared(node), "kept": listed(kept)}
+    if settings.get("k") == "auto" and settings["method"] == "kmeans":
+        words["k"] = f"{node.table('elbow').query('chosen').k.item()}, at the elbow's knee"
+    return words
+
+
+def _removed(node: Node) -> list[str]:
+    """What was taken out of other data before they were classified."""
+    stem = next((stem for stem in ("ranking", "quality") if node.has(f"{stem}.csv")), None)
+    shifted = [key.removeprefix("shift_") for key in node.table(stem).filter(regex="^shift_")] if stem else []
+    has_history = any(model["historical"] for model in node.settings.get("models", {}).values())
+    done = {
+        f"the shift over years in the domain's mean of {_quoted(shifted)}": shifted,
+        "the mean bias": node.settings.get("remove_bias") or has_history,
     }
     removed = [text for text, applies in done.items() if applies]
-    return [f"‘{folder.name}’ first removes {' and '.join(removed)}."] if removed else []
+    return [f"Beforehand, {listed(removed)} {'were' if len(removed) > 1 else 'was'} removed."] if removed else []
 
 
-def methods(root: Path, nodes: dict[str, list[str]]) -> tuple[str, list[str]]:
-    """The paragraph, and the references that it cites by number."""
-    sentences, references = [], []
+def _sentence(node: Node, settings: Any) -> str:
+    words: dict[str, Any] = {}
+    for key, value in node.settings.items():
+        if key in settings.refers and isinstance(value, str | list | dict):
+            words[key] = _quoted(value.values() if isinstance(value, dict) else value)
+        else:
+            words[key] = (" × " if key == "shape" else ", ").join(map(str, value)) if isinstance(value, list) else value
+    return " ".join(
+        [settings.definition.sentence.format(**words | _measured(node), name=_quoted(node.name)), *_removed(node)]
+    )
+
+
+def methods(study: Study) -> Methods:
+    paragraphs, references = [" ".join(_field(row) for _, row in study.top.table("fields").iterrows())], set()
     for kind in KINDS:
-        for name in nodes.get(kind, []):
-            settings = json.loads((root / kind / name / "provenance.json").read_text())["settings"]
-            method = load_node(kind, name, settings).definition
-            words = {
-                key: (" × " if key == "shape" else ", ").join(map(str, value)) if isinstance(value, list) else value
-                for key, value in settings.items()
-            }
-            if kind == "events":
-                words["definition"] = read_netcdf(root / kind / name / "threshold.nc").attrs["definition"]
-            if kind == "links":
-                words = read_netcdf(root / kind / name / "maps.nc").attrs | words
-            if kind == "features" and "fields" in settings:
-                settings["period"] = _period(root / kind / name / "features.nc")
-            if settings.get("k") == "auto" and settings["method"] == "kmeans":
-                chosen = read_csv(root / kind / name / "elbow.csv").query("chosen").k.item()
-                words["k"] = f"{chosen}, at the elbow's knee"
-            references += [work for work in method.references if work not in references]
-            marks = "".join(f" [{references.index(work) + 1}]" for work in method.references)
-            sentences.append(method.sentence.format(**words, name=f"‘{name}’", prepared=_prepared(settings)) + marks)
-            sentences += _warming(root / kind / name, settings)
-    return " ".join(dict.fromkeys(sentences)), references
+        sentences = []
+        for node in study.all(kind):
+            settings = load_node(kind, node.name, node.settings)
+            sentences.append(_sentence(node, settings))
+            references |= set(settings.definition.references)
+        paragraphs.append(" ".join(dict.fromkeys(sentences)))
+    paragraphs.append(f"All analyses were made with Etesian {version('etesian')}.")
+    return Methods(list(filter(None, paragraphs)), sorted(references))

@@ -1,109 +1,94 @@
-"""The report: one HTML file that opens offline."""
+"""The report: one HTML file that works alone, offline and on paper."""
 
 import base64
+import io
 import json
-from dataclasses import dataclass
+import logging
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import jinja2
-import pandas as pd
+from PIL import Image
 
-from etesian.config.kinds import KINDS
-from etesian.report.browser import browser
+from etesian.report.lookup import lookup_data
 from etesian.report.methods_text import methods
-from etesian.storage.result_files import read_csv, read_netcdf
+from etesian.report.outline import Lookup, Outline, Part, Picture, Section
+from etesian.report.study import Study
+from etesian.report.tables import packed
 
-TABLES = {
-    "leaderboard.csv": "Classifications by held-out skill",
-    "differences.csv": "Paired differences in skill",
-    "table.csv": "Events in each pattern and region",
-    "skill.csv": "Held-out skill",
-    "sweep.csv": "Sizes that were tried",
-    "change.csv": "Change in the event rate, from pattern frequency and within patterns",
-    "ranking.csv": "Models by their error in pattern frequency",
-    "bias.csv": "Bias, from circulation and within patterns",
-    "errors.csv": "RMS errors",
-    "veering.csv": "Correlation of the targets with the predictors, and their turn clockwise, in the test",
-    "pairs.csv": "The joint map's patterns against those of the targets alone",
-    "orderings.csv": "Orders of the matrix",
-    "spells_by_year.csv": "Spells in each year",
-    "stress.csv": "Stress of the map",
-    "quality.csv": "Quality",
-    "persistence.csv": "Persistence",
-    "trends.csv": "Trends in frequency",
-    "patterns.csv": "Patterns of the rarest peaks",
-}
-MAX_ROWS = 1000
+log = logging.getLogger(__name__)
+MOST_BYTES = 9_800_000
 
 
-@dataclass(frozen=True)
-class Table:
-    title: str
-    link: str
-    header: list[str]
-    rows: list[list[tuple[str, Any]]]
-    """Each cell as it is shown, and as it sorts."""
-    hidden: int
+class Thrift(NamedTuple):
+    pixels: int
+    """The most across a figure, and 0 for no figure."""
+    aside_pixels: int
+    rows: int
+    cells: int
+    """Of each set of maps that the page draws."""
+    classifications: int
 
 
-def _cell(value: Any) -> tuple[str, Any]:
-    if pd.isna(value):
-        return "", ""
-    return (f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}") if isinstance(value, float) else str(
-        value
-    ), value
+THRIFTS = [
+    Thrift(4000, 4000, 2000, 50_000, 40),
+    Thrift(4000, 800, 1000, 25_000, 20),
+    Thrift(900, 500, 300, 10_000, 10),
+    Thrift(900, 0, 60, 10_000, 2),
+]
+"""They are tried in turn until the page fits."""
 
 
-def _table(title: str, path: Path, root: Path) -> Table:
-    table = read_csv(path)
-    rows = [[_cell(value) for value in row] for row in table.head(MAX_ROWS).itertuples(index=False)]
-    return Table(title, path.relative_to(root).as_posix(), list(table.columns), rows, len(table) - len(rows))
+def _image(picture: Picture, pixels: int) -> str:
+    content = picture.path.with_name(f"{picture.path.name}.webp").read_bytes()
+    with Image.open(io.BytesIO(content)) as image:
+        if image.width > pixels:
+            image.thumbnail((pixels, image.height))
+            image.save(buffer := io.BytesIO(), "webp", quality=70, method=1)
+            content = buffer.getvalue()
+    return f"data:image/webp;base64,{base64.b64encode(content).decode()}"
 
 
-def _tables(folder: Path, root: Path) -> list[Table]:
-    return [_table(title, folder / file, root) for file, title in TABLES.items() if (folder / file).exists()]
+def _beside_answer(sections: list[Section]) -> Part | None:
+    """The map of the pattern that the answer speaks of, or else the first figure."""
+    first = next((part for part in sections[0].parts if isinstance(part, Lookup | Picture)), None)
+    if isinstance(first, Lookup):
+        return Lookup("answer", first.classification, first.pattern) if first.what == "pattern" else None
+    if first:
+        sections[0].parts.remove(first)
+    return first
 
 
-def _figures(folder: Path, root: Path) -> list[dict[str, str]]:
-    return [
-        {
-            "caption": entry["caption"],
-            "boxes": entry["boxes"],
-            "data": base64.b64encode((folder / f"{entry['name']}.png").read_bytes()).decode(),
-            "link": (folder / entry["name"]).relative_to(root).as_posix(),
-        }
-        for entry in json.loads((folder / "figures.json").read_text())
-    ]
-
-
-def render(root: Path, nodes: dict[str, list[str]], sentences: list[str], title: str, synthetic: list[str]) -> str:
-    linked = {link: read_netcdf(root / "links" / link / "maps.nc").attrs["patterns"] for link in nodes.get("links", [])}
-    sections: list[dict[str, Any]] = [
-        {
-            "id": f"{kind}-{name}",
-            "heading": f"{KINDS[kind].heading}: {name}",
-            "figures": _figures(root / "figures" / kind / name, root),
-            "tables": _tables(root / kind / name, root),
-            "browser": browser(root, name, linked) if kind == "patterns" else None,
-            "provenance": (root / kind / name / "provenance.json").read_text(),
-        }
-        for kind in sorted(KINDS, key=lambda kind: KINDS[kind].place_in_report)
-        for name in nodes.get(kind, [])
-    ]
-    if "links" in nodes:
-        board = {"id": "leaderboard", "heading": "Leaderboard", "tables": _tables(root, root)}
-        sections.insert(
-            0, board | {"figures": _figures(root / "figures/leaderboard", root), "provenance": "", "browser": None}
-        )
+def _render(study: Study, findings: list[str], title: str, synthetic: list[str], thrift: Thrift) -> str:
+    outline, here = Outline(study, thrift.rows), Path(__file__)
+    sections = outline.sections()
+    data = lookup_data(study, outline.classifications[: thrift.classifications], thrift.cells)
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    template = environment.from_string(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
-    paragraph, references = methods(root, nodes)
-    texts = {
-        "title": title,
-        "synthetic": synthetic,
-        "findings": sentences,
-        "methods": paragraph,
-        "references": references,
+    environment.globals |= {
+        "kind_of": lambda part: type(part).__name__,
+        "image": _image,
+        "path_of": lambda picture: picture.path.relative_to(study.root).as_posix(),
     }
-    return template.render(**texts, sections=sections)
+    html, style, script = (here.with_suffix(suffix).read_text(encoding="utf-8") for suffix in (".html", ".css", ".js"))
+    return environment.from_string(html).render(
+        title=title,
+        synthetic=synthetic,
+        findings=findings,
+        beside=_beside_answer(sections),
+        sections=sections,
+        methods=methods(study),
+        thrift=thrift,
+        folder=study.root.name,
+        data=packed(json.dumps(data, separators=(",", ":"), allow_nan=False).encode()),
+        style=style,
+        script=script,
+    )
+
+
+def render(study: Study, findings: list[str], title: str, synthetic: list[str]) -> str:
+    for thrift in THRIFTS:
+        page = _render(study, findings, title, synthetic, thrift)
+        if len(page.encode()) <= MOST_BYTES:
+            return page
+    log.warning(f"the report takes {len(page.encode()) / 1e6:.0f} MB even in short; split the study to make it smaller")
+    return page

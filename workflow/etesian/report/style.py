@@ -1,36 +1,26 @@
 """What all figures share: type, colours, and the units that meteorologists use."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import cycle
+from string import ascii_lowercase
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 from matplotlib.colors import BoundaryNorm, Colormap, ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
-from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogLocator, MaxNLocator
 
 from etesian.data.units import GRAVITY, spelled
+from etesian.report.look import PALETTE, colour_map, lines_of_type, type_size, width
 
-WIDTH = 7.2
-"""Inches: two columns of a journal."""
-PALETTE = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#777777", "#C8C8C8"]
-"""Okabe and Ito's colours and two greys, which stay apart in colour blindness."""
+NARROWEST_CHART = 15
+"""In lines of type."""
 MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
-RC: dict[Any, Any] = {
-    "font.size": 8,
-    "axes.titlesize": 8,
-    "axes.titlepad": 3,
-    "axes.linewidth": 0.6,
-    "axes.prop_cycle": cycler(color=PALETTE),
-    "legend.frameon": False,
-    "pdf.fonttype": 42,
-    "text.parse_math": False,  # names and units are users' text
-}
 _SHOWN = {
     "Pa": ("hPa", 0.01, 0.0),
     "m**2 s**-2": ("m", 1 / GRAVITY, 0.0),
@@ -47,8 +37,6 @@ class Drawing:
     name: str
     caption: str
     figure: Figure
-    by_pattern: bool = False
-    """Whether its axes are one for each pattern, and then the colour bar."""
 
 
 def shown(values: np.ndarray, units: str, difference: bool = False) -> tuple[np.ndarray, str]:
@@ -67,17 +55,46 @@ def labelled(what: str, units: str) -> str:
     return f"{what} ({units})" if units else what
 
 
-def charts(count: int = 1, height: float = 2.4, stacked: bool = False) -> tuple[Figure, list[Axes]]:
-    figure = Figure(
-        figsize=(WIDTH, height), layout=ConstrainedLayoutEngine(rect=(0, 0.1 / height, 1, 1 - 0.1 / height))
-    )
-    axes = list(figure.subplots(*((count, 1) if stacked else (1, count)), sharex=stacked, squeeze=False).ravel())
-    for ax in axes:
+def charts(
+    count: int = 1, height: float = 2.4, stacked: bool = False, ratios: list[float] | None = None
+) -> tuple[Figure, list[Axes]]:
+    """Side by side, in as many rows as the study's width needs; or stacked on one x axis. `height` is that of a row."""
+    rows = math.ceil(count / max(1, int(width() / lines_of_type(NARROWEST_CHART))))
+    columns = 1 if stacked else math.ceil(count / rows)
+    if rows > 1 and not stacked:
+        height = rows * min(height, max(lines_of_type(17), 0.7 * height))
+    layout = ConstrainedLayoutEngine(rect=(0, 0.1 / height, 1, 1 - 0.1 / height))
+    figure = Figure(figsize=(width(), height), layout=layout)
+    shape = (count if stacked else rows, columns)
+    axes = list(figure.subplots(*shape, sharex=stacked, squeeze=False, height_ratios=ratios).ravel())
+    for spare in axes[count:]:
+        spare.remove()
+    for ax, letter in zip(axes[:count], cycle(ascii_lowercase)):
         ax.spines[["top", "right"]].set_visible(False)
-    return figure, axes
+        if count > 1:
+            ax.set_title(letter, loc="left", weight="bold")
+    return figure, axes[:count]
 
 
-def whole_ticks(ax: Axes, most: int = 12) -> None:
+def legend_below(figure: Figure, title: str | None = None) -> None:
+    handles = {
+        label: handle for ax in figure.axes for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)
+    }
+    labels = [label if len(label) <= 28 else f"{label[:27]}…" for label in handles]
+    columns = max(1, int(width() / lines_of_type(0.62 * max(map(len, labels), default=0) + 3.5)))
+    figure.legend(
+        handles.values(),
+        labels,
+        loc="outside lower center",
+        ncols=columns,
+        title=title,
+        handletextpad=0.3,
+        handlelength=1.4,
+        columnspacing=1.2,
+    )
+
+
+def whole_ticks(ax: Axes, most: int = 8) -> None:
     ax.xaxis.set_major_locator(MaxNLocator(most, integer=True, min_n_ticks=1))
 
 
@@ -91,11 +108,13 @@ def plain_logarithms(*axes: Axis) -> None:
 
 
 def label_patterns(axis: Axis, names: list[str], most: int = 30) -> None:
-    every = -(-len(names) // most)
-    axis.set_ticks(
-        range(1, len(names) + 1, every), [name[:8] for name in names[::every]], size=8 if len(names) < 16 else 6
-    )
-    if axis.axis_name == "x" and len(names[::every]) > 15:  # type: ignore[attr-defined]
+    grid = axis.axes.get_gridspec()
+    is_across, size = isinstance(axis, XAxis), 1 if len(names) < 16 else 0.75
+    room = (width() / (grid.ncols if grid else 1) - lines_of_type(5)) / lines_of_type(size)
+    every = math.ceil(len(names) / (max(2, min(most, int(room / 1.15))) if is_across else most))
+    labels = [name if len(name) <= 9 else f"{name[:8]}…" for name in names[::every]]
+    axis.set_ticks(range(1, len(names) + 1, every), labels, size=type_size(size))
+    if is_across and len(labels) * (0.65 * max(map(len, labels)) + 0.7) > room:
         axis.set_tick_params(rotation=90)
 
 
@@ -119,7 +138,7 @@ class Scale:
     ticks: list[str] | None = None
 
     @classmethod
-    def of(cls, values: np.ndarray, colours: str = "viridis", centred: bool = False) -> Scale:
+    def of(cls, values: np.ndarray, colours: str = "value", centred: bool = False) -> Scale:
         finite = values[np.isfinite(values)]
         low, high = np.percentile(finite, [0.2, 99.8]) if len(finite) else (0, 1)
         if centred:
@@ -133,7 +152,7 @@ class Scale:
     def stepped(cls, levels: Sequence[float], colours: str, extend: str) -> Scale:
         # Without their darkest ends, so that coastlines and marks stay visible.
         darkest = 0.65 if colours == "YlGnBu" else 0.92  # it lies under arrows
-        lighter = ListedColormap(matplotlib.colormaps[colours](np.linspace(0.08, darkest, 256)))
+        lighter = ListedColormap(matplotlib.colormaps[colour_map(colours)](np.linspace(0.08, darkest, 256)))
         return cls(lighter, BoundaryNorm(levels, 256, extend=extend))  # type: ignore[arg-type]
 
     @classmethod

@@ -9,4 +9,5 @@ from etesian.stages.stored import opened, write_result
 
 def run(job: Job, out: Path) -> None:
     inputs = opened(job.inputs)
-    write_result(composites(inputs["patterns"][job.name], inputs.get("fields", {}), job.settings["required"]), out)
+    options = {key: job.settings[key] for key in ("required", "anomalies_from", "examples")}
+    write_result(composites(inputs["patterns"][job.name], inputs.get("fields", {}), **options), out)

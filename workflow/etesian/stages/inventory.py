@@ -1,4 +1,4 @@
-"""One table of what each field is, from the fields' records."""
+"""What each field is and what its stations are called, from the fields' records."""
 
 from pathlib import Path
 
@@ -11,8 +11,11 @@ from etesian.storage.result_files import write_csv
 
 def run(job: Job, out: Path) -> None:
     rows = []
+    stations: dict[str, str] = {}
     for name, origin in job.settings.items():
-        record = read_manifest(job.input("fields", name))["record"]
+        manifest = read_manifest(job.input("fields", name))
+        record = manifest["record"]
+        stations |= {site: full for site, full in manifest.get("station_names", {}).items() if site and full}
         rows.append(
             {
                 "field": name,
@@ -22,3 +25,4 @@ def run(job: Job, out: Path) -> None:
             }
         )
     write_csv(pd.DataFrame(rows, columns=None if rows else ["field"]), out / "fields.csv")
+    write_csv(pd.DataFrame(sorted(stations.items()), columns=["site", "name"]), out / "stations.csv")

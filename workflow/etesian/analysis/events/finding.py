@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from etesian.analysis.events.result import Events, judged_field
-from etesian.analysis.events.soundness import Trouble, base_steps, check_thresholds, in_words, trouble_with
+from etesian.analysis.events.soundness import Trouble, base_steps, check_thresholds, in_words, lacks_base, trouble_with
 from etesian.analysis.events.spells import spell_tables
 from etesian.analysis.running import Workspace
 from etesian.config.base import Period, seconds
@@ -23,7 +23,7 @@ from etesian.data.field import EXTREMES, UNEVEN_TIMES, Field, Source
 from etesian.data.labelled import on_sites
 from etesian.data.meeting import common_steps
 from etesian.data.sites import Sites
-from etesian.data.times import HOUR, MONTH, Times
+from etesian.data.times import HOUR, MONTH, SEASONS, Times
 from etesian.errors import StudyError
 from etesian.methods.events.exceedances import Exceedances, Gathered
 from etesian.methods.events.spells import lasting_events
@@ -43,6 +43,8 @@ class Block(NamedTuple):
     events: Exceedances
     trouble: np.ndarray
     """With each site's percentile."""
+    usual: np.ndarray
+    """The mean of all its values; NaN for compound events."""
 
 
 @dataclass(frozen=True)
@@ -90,16 +92,19 @@ def scan(field: Field, settings: EventsNode, given: float | None = None) -> Iter
             tails = Scan(width, len(base), upper, FLOAT32, keep=keep, timed=at_once).feed(field.stream(base, columns))
             limit = tails.percentile(percent)
             trouble = trouble_with(settings, tails, limit)
-            limit[trouble == Trouble.THIN_BASE] = np.nan
         else:
             # In the data's precision, so that a stored 0.2 is not above 0.2.
             limit = np.full(width, settings.limit, np.float32) if given is None else np.full(width, given)
         if not at_once:
-            tails = Scan(width, len(steps), upper, FLOAT32, limit=limit).feed(field.stream(steps, columns))
+            counted = Scan(width, len(steps), upper, FLOAT32, limit=limit).feed(field.stream(steps, columns))
+            if percent:
+                trouble[lacks_base(settings, tails, counted)] = Trouble.THIN_BASE
+            tails = counted
+        limit[trouble == Trouble.THIN_BASE] = np.nan
         events = tails.beyond(limit)
         if percent and np.isnan(limit).any():
             events = events.without(np.isnan(limit), len(steps))
-        return Block(limit if settings.percentile else np.full(width, settings.limit), events, trouble)
+        return Block(limit if settings.percentile else np.full(width, settings.limit), events, trouble, tails.mean())
 
     width = block_width(max(keep, 0 if at_once else len(steps) // 16))
     return map_blocks(block, field.column_blocks(width), each_thread=2)
@@ -162,11 +167,8 @@ def _of_all(settings: EventsNode, parts: Mapping[str, Events]) -> Found:
             np.all([one.events for one in each], axis=0),
             np.all([one.observed for one in each], axis=0),
         )
-        return Block(
-            threshold[columns],
-            Exceedances.of(is_event, observed, each[0].total),
-            np.full(is_event.shape[1], Trouble.NONE),
-        )
+        events = Exceedances.of(is_event, observed, each[0].total)
+        return Block(threshold[columns], events, np.full(events.width, Trouble.NONE), np.full(events.width, np.nan))
 
     blocks = map(block, slices(len(sites), DENSE_VALUES // len(chosen)))
     kind = next((kind for kind in kinds.values() if kind in EXTREMES), None)
@@ -198,7 +200,12 @@ def _lasting(found: Found, settings: EventsNode) -> Iterator[Block]:
                     its_own, beyond = timeline_of(found.times.of_site(steps)), count[steps, site, None] > 0
                     is_event[steps, site] = lasting_events(beyond, np.ones_like(beyond), its_own, least, gap).ravel()
             values = np.where(count > 0, values, block.threshold[sites])
-            yield Block(block.threshold[sites], Exceedances.of(is_event, observed, values), block.trouble[sites])
+            yield Block(
+                block.threshold[sites],
+                Exceedances.of(is_event, observed, values),
+                block.trouble[sites],
+                block.usual[sites],
+            )
 
 
 class Summary(NamedTuple):
@@ -206,6 +213,7 @@ class Summary(NamedTuple):
 
     threshold: np.ndarray
     trouble: np.ndarray
+    usual: np.ndarray
     mean: np.ndarray
     counts: np.ndarray
     observed_by_month: np.ndarray
@@ -215,7 +223,12 @@ class Summary(NamedTuple):
     def of(cls, block: Block, times: Times) -> Summary:
         events = block.events
         return cls(
-            block.threshold, block.trouble, events.means(), np.diff(events.offsets), *events.totals(times.month - 1, 12)
+            block.threshold,
+            block.trouble,
+            block.usual,
+            events.means(),
+            np.diff(events.offsets),
+            *events.totals(times.month - 1, 12),
         )
 
 
@@ -232,11 +245,18 @@ def _overview(settings: EventsNode, found: Found, summary: Summary) -> tuple[xr.
     maps = {
         "threshold": on_sites(np.where(weight > 0, summary.threshold, np.nan), sites, units=units),
         "mean": on_sites(summary.mean, sites, units=units, long_name="mean of the values beyond the threshold"),
+        "overall_mean": on_sites(summary.usual, sites, units=units, long_name="mean of all values"),
         "rate": on_sites(ratio(count.sum(axis=0), observed.sum(axis=0)), sites, units="1"),
     }
     attrs = {"definition": definition, "event_rate": rate, "settings": settings.model_dump_json()}
     monthly = {"events": events / weight.sum(), "rate": ratio(events, seen), "share": ratio(events, events.sum())}
     return xr.Dataset(maps, attrs=attrs), pd.DataFrame({"month": np.arange(1, 13), **monthly})
+
+
+def _by_season(monthly: pd.DataFrame) -> pd.DataFrame:
+    observed = monthly[monthly.rate.notna()]
+    sums = observed[["events", "share"]].groupby(observed.month % 12 // 3).sum()
+    return sums.set_axis(pd.Index(np.array(SEASONS)[sums.index], name="season")).reset_index()
 
 
 def find_events(
@@ -254,7 +274,7 @@ def find_events(
     summary = Summary(*map(np.hstack, zip(*summaries, strict=True)))
     edges = np.cumsum([0, *(len(part.counts) for part in summaries)])
     maps, monthly = _overview(settings, found, summary)
-    tables, datasets = {"monthly": monthly}, {"threshold": maps}
+    tables, datasets = {"monthly": monthly, "seasonal": _by_season(monthly)}, {"threshold": maps}
     if len(found.sites) == 1:
         series = found.series(summary.threshold[0])
         tables |= spell_tables(blocks[0], found.times, series)

@@ -53,11 +53,19 @@ def trouble_with(settings: EventsNode, tails: Scan, limit: np.ndarray) -> np.nda
     return np.select([is_thin, has_ties], [Trouble.THIN_BASE, Trouble.TIES], Trouble.NONE)
 
 
+def lacks_base(settings: EventsNode, base: Scan, counted: Scan) -> np.ndarray:
+    """Sites whose share of steps with a value is under half as large in the base as in the whole record."""
+    in_base, overall = (1 - scan.gaps / scan.length for scan in (base, counted))
+    return (in_base > 0) & (2 * in_base < overall) & bool(settings.base and (settings.base.start or settings.base.end))
+
+
 def in_words(settings: EventsNode, times: Times) -> str:
     """The definition, with the base and the season that the data really gave."""
     parts = [settings.in_words()]
-    if settings.percentile:
-        parts.append(f"with the percentile from {times[base_steps(times, settings)].in_words()}")
+    if percent := settings.percentile:
+        ending = {"1": "st", "2": "nd", "3": "rd"}.get(f"{percent:g}"[-1], "th") if not 10 < percent < 14 else "th"
+        base = times[base_steps(times, settings)].in_words()
+        parts[0] = f"its {percent:g}{ending} percentile in {base}".join(parts[0].rsplit(str(settings.limit), 1))
     if settings.months:
         parts.append(f"counted in {months_text(settings.months)}")
     return ", ".join(parts)
@@ -75,7 +83,7 @@ def check_thresholds(settings: EventsNode, threshold: np.ndarray, trouble: np.nd
             "of its share lies beyond it; give a number or another percentile, or mark a fill value as missing"
         )
     if rate > 0.999 and settings.field and not settings.percentile:
-        raise StudyError(f"{rule} holds at {rate:.1%} of the steps; give the limit in the field's units, '{units}'")
+        raise StudyError(f"{rule} holds at {rate:.1%} of the steps; check it against the units, '{units}'")
     zero = int((threshold == 0).sum()) if settings.percentile and settings.sign > 0 else 0
     reservations = {
         f"{thin} sites have too few values in the base, and are left out": thin,

@@ -10,7 +10,7 @@ from scipy.special import gammaincinv
 from etesian.analysis.result import Tables
 from etesian.data.calendars import timeline_of
 from etesian.data.exposure import record_years
-from etesian.data.times import HOUR, Times
+from etesian.data.times import DAY, HOUR, Times
 from etesian.methods.events.exceedances import Exceedances
 from etesian.methods.events.spells import find_spells
 
@@ -64,8 +64,12 @@ def spell_tables(events: Exceedances, times: Times, series: dict[str, xr.DataArr
     if len({values.units for values in series.values()}) == 1:
         spells["deficit"] = sum(deficits.values())
     tables = {"spells": spells.assign(**deficits) if len(series) > 1 else spells}
+    is_observed = events.on_each_step(len(times)).observed[:, 0]
+    observed_days = pd.Series(times.of_site(is_observed).lengths / DAY)
     for key, groups in (("year", times.year), ("month", times.month)):
         summary = spells.groupby(groups[start]).hours.agg(spells="size", hours="sum", longest_hours="max")
-        tables[f"spells_by_{key}"] = summary.reindex(np.unique(groups), fill_value=0).rename_axis(key).reset_index()
+        summary = summary.reindex(np.unique(groups), fill_value=0)
+        summary["observed_days"] = observed_days.groupby(groups[is_observed]).sum()
+        tables[f"spells_by_{key}"] = summary.fillna(0).rename_axis(key).reset_index()
     (years,) = record_years(times, events, np.zeros(len(start), int), start)
     return tables | {"spell_periods": _return_periods(found, years)}

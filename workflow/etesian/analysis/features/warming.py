@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
+from etesian.data.calendars import is_trained_day
 from etesian.data.field import Meta
 from etesian.data.times import DAY, Times
 from etesian.data.units import is_height_or_temperature
@@ -34,12 +35,10 @@ class DomainMean:
     values: np.ndarray
 
     def departure(self, trained: DomainMean) -> np.ndarray:
-        """From the training's mean of the same month."""
+        """From the training's mean of the same month; NaN at a time of year that the training lacks."""
         months = trained.times.month
-        return (
-            self.values
-            - ratio(np.bincount(months, trained.values, 13), np.bincount(months, None, 13))[self.times.month]
-        )
+        usual = ratio(np.bincount(months, trained.values, 13), np.bincount(months, None, 13))[self.times.month]
+        return np.where(is_trained_day(self.times, trained.times), self.values - usual, np.nan)
 
     def slow(self, values: np.ndarray) -> np.ndarray:
         return slow_part(self.times.seconds, self.times.step, values)
@@ -48,7 +47,10 @@ class DomainMean:
         """The mean departure of `biased` goes with the bias, and so is no part of it."""
         own, moments, departure = _moments(self.times), _moments(trained.times), self.departure(trained)
         place = np.searchsorted(moments, own).clip(max=len(moments) - 1)
-        added = self.slow(np.where(moments[place] == own, self.values - trained.values[place], departure))
+        # Among the training's own years, its dates alone tell the shift.
+        is_shared, is_among = moments[place] == own, (moments[0] <= own) & (own <= moments[-1])
+        others = np.where(is_among & (is_shared.sum() >= is_among.sum() / 10), np.nan, departure)
+        added = self.slow(np.where(is_shared, self.values - trained.values[place], others))
         with_bias = np.nanmean(biased.departure(trained)) * self.slow(np.ones(len(own))) if biased else 0
         return Shift(added - with_bias, self.slow(departure) - added)
 

@@ -78,7 +78,8 @@ class Trial:
 
     def by_map(self, model: JointMap) -> Forecasts:
         soft, _ = model.soft(self.x)
-        return {"best unit": model.targets[model.units(self.x)], "soft": soft, "quantization": model.quantized(self.y)}
+        nearest = model.quantized(self.y, self.targets.scale[np.isfinite(self.targets.scale)])
+        return {"best unit": model.targets[model.units(self.x)], "soft": soft, "quantization": nearest}
 
     def by_rivals(self) -> Forecasts:
         window = max(seconds(self.settings.lowpass or "0s"), self.times.step)
@@ -149,15 +150,15 @@ def _veering(trial: Trial, soft: np.ndarray) -> Tables:
     return {"veering": pd.DataFrame(rows, columns=["targets", "correlation", "angle"])} if rows else {}
 
 
-def _best_and_worst(trial: Trial, soft: np.ndarray) -> np.ndarray:
+def _best_and_worst(trial: Trial, forecast: np.ndarray) -> np.ndarray:
     """Of the test's steps. One with few observations would win or lose by chance."""
     seen = np.isfinite(trial.observed).sum(axis=1)
     fair = np.flatnonzero(trial.test & (seen >= np.median(seen[trial.test]) / 2))
-    return fair[np.argsort(rms(soft - trial.observed, 1)[fair], kind="stable")[[0, -1]]]
+    return fair[np.argsort(rms(forecast - trial.observed, 1)[fair], kind="stable")[[0, -1]]]
 
 
-def _dataset(trial: Trial, model: JointMap, soft: np.ndarray) -> xr.Dataset:
-    predictors, targets, cases = trial.predictors, trial.targets, _best_and_worst(trial, soft)
+def _dataset(trial: Trial, model: JointMap, forecast: np.ndarray) -> xr.Dataset:
+    predictors, targets, cases = trial.predictors, trial.targets, _best_and_worst(trial, forecast)
     suffixes, variables = grid_suffixes(targets.sites | predictors.sites), {}
 
     def add(side: Side, key: str, values: np.ndarray, *dims: str) -> None:
@@ -170,9 +171,9 @@ def _dataset(trial: Trial, model: JointMap, soft: np.ndarray) -> xr.Dataset:
         add(side, "mean", side.mean)
         add(side, "scale", side.scale)
     add(targets, "spread", targets.physical(np.sqrt(model.variance), centred=True), "pattern")
-    add(targets, "error", rms((soft - trial.observed)[trial.test], 0))
+    add(targets, "error", rms((forecast - trial.observed)[trial.test], 0))
     add(targets, "observed", trial.observed[cases], "case")
-    add(targets, "forecast", soft[cases], "case")
+    add(targets, "forecast", forecast[cases], "case")
     attrs = {
         "settings": trial.settings.model_dump_json(),
         "temperature": model.temperature,
@@ -199,4 +200,6 @@ def fit_forecast(settings: SomForecast, predictors: Mapping[str, Source], target
         "pairs": _pairs(trial, model),
         **_veering(trial, soft),
     }
-    return Result(settings, tables, {"forecast": _dataset(trial, model, soft)})
+    return Result(
+        settings, tables, {"forecast": _dataset(trial, model, trial.targets.physical(forecasts[settings.shown]))}
+    )

@@ -1,5 +1,6 @@
 """How the event rate differs between two periods, and how much of that is a change in the patterns' frequencies."""
 
+import logging
 from functools import reduce
 from operator import add
 
@@ -10,10 +11,14 @@ from etesian.analysis.result import Tables
 from etesian.config.links import LinksNode
 from etesian.data.labelled import long_table
 from etesian.errors import StudyError
-from etesian.methods.events.exceedances import Gathered
+from etesian.methods.events.exceedances import Exceedances
 from etesian.methods.statistics import behaviour
 from etesian.methods.statistics.contingency import Counts, ratio
 from etesian.methods.statistics.judging import beside_zero
+
+log = logging.getLogger(__name__)
+MOST_SAMPLING = 1.25
+"""A day with more values is likelier to hold an event. Their number at a site may differ by this factor."""
 
 
 def _periods(settings: LinksNode, pair: Pairing) -> list[np.ndarray]:
@@ -35,15 +40,26 @@ def change_table(settings: LinksNode, pair: Pairing) -> Tables:
     labels = pair.labels if steady is None else steady[pair.steps]
     compares_seasons = settings.change is not None and settings.change[0].months != settings.change[1].months
 
-    def block(weights: np.ndarray, gathered: Gathered) -> list[Counts]:
-        sites = pair.occurrences(gathered)
+    uneven: list[int] = []
+
+    def block(columns: slice, events: Exceedances) -> list[Counts]:
+        sites, weights = pair.occurrences(pair.gathered(events)), pair.weights.matrix[columns]
         # Periods may differ in which days they have, and the season must not pass for a change.
         excess = sites.event if compares_seasons else sites.event - sites.chances(sites.without_trend)
         steps = np.array([sites.observed[period].sum(axis=0) for period in periods])
-        shares = np.nan_to_num(ratio(steps[::-1], steps.sum(axis=0)))
+        values = ratio(np.array([pair.values_in(period, events) for period in periods]), steps)
+        differs = values.max(axis=0) > MOST_SAMPLING * values.min(axis=0)
+        uneven.append(differs.sum())
+        shares = np.nan_to_num(ratio(steps[::-1], steps.sum(axis=0))) * ~differs
         return [Counts(sites.observed, excess).over(weights * share[:, None]) for share in shares]
 
-    counts = reduce(lambda total, part: list(map(add, total, part, strict=True)), pair.map(block))
+    counts = reduce(
+        lambda total, part: list(map(add, total, part, strict=True)), pair.record.map(block, pair.block_width)
+    )
+    if sum(uneven):
+        log.warning(
+            f"{sum(uneven)} sites report more often in one period than in the other, and are left out of change"
+        )
     sides = (
         behaviour.yearly_counts(side, labels, pair.count, pair.seasons, period)
         for side, period in zip(counts, periods, strict=True)

@@ -13,6 +13,7 @@ from etesian.analysis.links.change import change_table
 from etesian.analysis.links.pairing import Pairing, Weights
 from etesian.analysis.links.probabilities import chances_dataset, monthly_chances, reliability_table
 from etesian.analysis.links.result import Link
+from etesian.analysis.links.separation import separation_table
 from etesian.analysis.links.series import series_tables
 from etesian.analysis.links.tally import SiteMaps, Tally, tally
 from etesian.analysis.patterns.result import Patterns
@@ -21,6 +22,7 @@ from etesian.analysis.result import Tables
 from etesian.config.links import LinksNode
 from etesian.data.labelled import long_table, on_sites
 from etesian.data.sites import Sites
+from etesian.data.times import pace_text
 from etesian.errors import StudyError
 from etesian.methods.statistics.contingency import Counts, link_table, ratio
 from etesian.methods.statistics.judging import Judged, above_noise, with_verdicts
@@ -142,6 +144,7 @@ def link(settings: LinksNode, candidates: Mapping[str, Patterns], events: Events
         "steps": _steps(pair, found.counts),
         "probabilities": monthly_chances(pair, chances),
         "reliability": reliability_table(pair, found.forecasts),
+        "separation": separation_table(settings, pair, found.counts),
         **change_table(settings, pair),
     }
     if sweep:
@@ -153,6 +156,8 @@ def link(settings: LinksNode, candidates: Mapping[str, Patterns], events: Events
     attrs = {
         "patterns": chosen,
         "settings": settings.model_dump_json(),
+        "period": pair.times.in_words(),
+        "step": pace_text(pair.times.pace),
         "calendar": record.times.calendar,
         "years": len(pair.calendar.years),
         "left_out": "years" if np.array_equal(pair.blocks, pair.calendar.year) else "single months",

@@ -65,11 +65,22 @@ class Pairing:
     def map[T](self, function: Callable[[np.ndarray, Gathered], T]) -> Iterator[T]:
         """Apply a function to each block of sites: to its weights in the regions, and its events on these steps."""
 
-        def block(columns: slice, events: Exceedances) -> T:
-            gathered = events.on_steps(self.meeting.target, self.meeting.length)
-            return function(self.weights.matrix[columns], gathered.at(self.meeting.rows))
+        return self.record.map(
+            lambda columns, events: function(self.weights.matrix[columns], self.gathered(events)), self.block_width
+        )
 
-        return self.record.map(block, BLOCK_VALUES // max(len(self.times), self.count * int(self.blocks.max() + 1)))
+    @property
+    def block_width(self) -> int:
+        return BLOCK_VALUES // max(len(self.times), self.count * int(self.blocks.max() + 1))
+
+    def gathered(self, events: Exceedances) -> Gathered:
+        return events.on_steps(self.meeting.target, self.meeting.length).at(self.meeting.rows)
+
+    def values_in(self, is_chosen: np.ndarray, events: Exceedances) -> np.ndarray:
+        """How many of the record's own values each site has within the chosen steps."""
+        is_inside = np.isin(self.meeting.target, self.meeting.rows[is_chosen])
+        observed, _ = events.totals(is_inside.astype(int), 2)
+        return observed[1]
 
     def of_folds(self, values: np.ndarray) -> np.ndarray:
         """Fits × steps from the classification, narrowed to the years and steps here."""

@@ -6,11 +6,9 @@ import xarray as xr
 
 from etesian.analysis.links.pairing import Pairing
 from etesian.data.labelled import long_table
-from etesian.data.times import DAY
+from etesian.data.times import DAY, SEASONS
 from etesian.methods.statistics.chances import BIN_EDGES, ChanceSums, reliability
 from etesian.methods.statistics.contingency import ratio
-
-SEASONS = ["DJF", "MAM", "JJA", "SON"]
 
 
 def chances_dataset(pair: Pairing, sums: ChanceSums) -> xr.Dataset:

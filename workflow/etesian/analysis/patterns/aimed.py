@@ -55,23 +55,27 @@ def _margin(events: Events, times: Times, sites: np.ndarray) -> np.ndarray:
     return margin
 
 
-def at_events(settings: Any, features: Features, events: Events) -> Patterns:
-    task = Task(settings, features)
-    sites, meeting = _chosen_sites(events.record), Alignment.of(task.times, events.record.times)
+def trainer_for(settings: Any, features: Features, events: Events, years: np.ndarray) -> Trainer:
+    sites, meeting = _chosen_sites(events.record), Alignment.of(features.times, events.record.times)
     if not len(sites):
         raise StudyError(f"'{settings.events}' never occur, so there is nothing to aim at; ease the threshold")
     met = events.record.dense(sites, meeting.target, meeting.length).at(meeting.rows)
-    observed, is_event = np.zeros((2, len(task.times), len(sites)), bool)
+    observed, is_event = np.zeros((2, len(features.times), len(sites)), bool)
     observed[meeting.steps], is_event[meeting.steps] = met.observed, met.events > 0
-    margin = np.where(observed, _margin(events, task.times, sites), np.nan)
-    if len(np.unique(task.years[~np.isnan(margin).all(axis=1)])) < 3:
+    margin = np.where(observed, _margin(events, features.times, sites), np.nan)
+    if len(np.unique(years[~np.isnan(margin).all(axis=1)])) < 3:
         raise StudyError(
             f"'{settings.events}' and the features share under three seasons; targeted needs more to test on"
         )
-    trainer = Trainer(task.samples, margin, is_event, task.years)
+    return Trainer(features.scores, margin, is_event, years)
+
+
+def at_events(settings: Any, features: Features, events: Events) -> Patterns:
+    task = Task(settings, features)
+    trainer = trainer_for(settings, features, events, task.years)
 
     def train(use: np.ndarray) -> Targeted:
         return trainer.fit(use, settings.k, settings.starts, task.seed)
 
-    model = train(np.ones(len(margin), bool))
+    model = train(np.ones(len(task.times), bool))
     return task.finish(Fit(model, train, folds=trainer.out_of_fold(model, task.years, settings.starts, task.seed)))

@@ -16,6 +16,7 @@ from etesian.analysis.result import Result, Tables
 from etesian.config.base import Period
 from etesian.config.definitions import code_named
 from etesian.config.patterns import AssignedPatterns
+from etesian.data.calendars import is_trained_day
 from etesian.data.field import Source
 from etesian.data.meeting import common_steps_of
 from etesian.errors import StudyError
@@ -31,6 +32,8 @@ class Assignment:
     classification: Classification
     is_unusual: np.ndarray
     """Members × steps."""
+    steps: int
+    """Those that were read, with values or not."""
     shifts: dict[str, float]
     """The mean of what was removed from each field as warming, in the training's units."""
     tables: Tables
@@ -89,6 +92,13 @@ def assigned(
     trained, classifier = patterns.classification, code_named(patterns.settings.classifier)(patterns)
     months = settings.months or np.unique(trained.times.month).tolist()
     new = readings_of(fields, Period(start=settings.start, end=settings.end, months=months))
+    if classifier.removes_cycle and set(_first(new).times.month) <= set(trained.times.month):
+        is_known = is_trained_day(_first(new).times, trained.times)
+        if not is_known.any():
+            raise StudyError(
+                f"the seasonal cycle was not fitted to the days of {_first(new).times.span()}; train on them too"
+            )
+        new = {name: Reading(field, steps[is_known]) for name, (field, steps) in new.items()}
     reference = _reference(settings, trained, new, remove_bias) if settings.remove_bias else None
     samples = classifier.samples(new, reference, settings.warming == "keep")
     known = samples.is_present.all(axis=1)
@@ -111,14 +121,16 @@ def assigned(
     if trained.fold_labels is not None and not members and times.calendar == trained.times.calendar:
         found.attrs["steps_seen_in_training"] = _steps_seen(trained, found)
     shifts = {f"shift_{name}": float(shift[known].mean()) for name, shift in samples.shifts.items()}
-    return Assignment(found, is_unusual, shifts, index_table(classifier.model, flat, found))
+    return Assignment(found, is_unusual, len(known), shifts, index_table(classifier.model, flat, found))
 
 
-def _in_other_months(settings: AssignedPatterns, trained: Classification, fields: Fields) -> int:
-    months = _first(readings_of(fields, settings)).times.month
-    if count := int((~np.isin(months, trained.times.month)).sum()):
-        log.warning(f"{count} of {len(months)} steps lie outside the months of '{settings.patterns}', and are left out")
-    return count
+def _out_of_season(settings: AssignedPatterns, fields: Fields, read: int) -> int:
+    asked = len(_first(readings_of(fields, settings)).steps)
+    if asked > read:
+        log.warning(
+            f"{asked - read} of {asked} steps lie outside the season of '{settings.patterns}', and are left out"
+        )
+    return asked - read
 
 
 def assign(
@@ -135,7 +147,7 @@ def assign(
             f"{is_unusual.sum()} of {is_unusual.size} steps are unlike anything in training, "
             "and get no chance of an event; see the labels"
         )
-    other_months = 0 if settings.months else _in_other_months(settings, patterns.classification, fields)
+    other_months = _out_of_season(settings, fields, assignment.steps)
     tables = {"labels": found.table().assign(unusual=is_unusual.ravel())}
     tables |= assignment.tables | probabilities(found, is_unusual, links)
     quality = {"unusual": float(is_unusual.mean()), "other_months": other_months, **assignment.shifts}

@@ -35,11 +35,12 @@ def _chances(name: str, stored: xr.Dataset, found: Classification) -> np.ndarray
     if times.step >= DAY and stored.attrs["is_sub_daily"]:
         raise StudyError(f"link '{name}' gives chances by the hour, and the new fields are daily; set links: []")
     slot = slots.of(times.month, times.day, times.hour)
-    if unknown := int((slot < 0).sum()):
+    chance = stored["chance"].values.reshape(len(slots), found.count, -1)
+    if unknown := int(((slot < 0) | np.isnan(chance).all(axis=(1, 2))[slot]).sum()):
         log.warning(
             f"{unknown} of {len(slot)} steps lie in months or hours that link '{name}' lacks, and get no chance"
         )
-    usual = stored["chance"].values.reshape(len(slots), found.count, -1)[slot, np.atleast_2d(found.labels)]
+    usual = chance[slot, np.atleast_2d(found.labels)]
     trend = np.transpose([np.interp(times.year + times.phase, stored["year"], own) for own in stored["trend"].values.T])
     return np.where(slot[:, None] >= 0, usual * trend / (1 - usual + usual * trend), np.nan)
 

@@ -125,6 +125,7 @@ class FeatureClassifier:
     def __init__(self, patterns: Patterns) -> None:
         trained, settings = patterns.classification, patterns.settings
         self.features: Features = patterns.inputs["features"][settings.features]
+        self.removes_cycle = getattr(self.features.described, "anomaly", False)
         # Some methods can end in plain centres, as after `reclassify`.
         model_class = Model if trained.attrs["model"] == Model.__name__ else code_named(settings.definition.model)
         self.model: Model = model_class(**trained.model)

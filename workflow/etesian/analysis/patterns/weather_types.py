@@ -65,6 +65,8 @@ class _Rules(Model):
 class PressureClassifier:
     """Applies the types to other data. Its samples are the flow's indices."""
 
+    removes_cycle = False
+
     def __init__(self, patterns: Patterns) -> None:
         self.settings, self.trained = patterns.settings, patterns.classification
         self.model = _Rules(np.empty((self.trained.count, 0)))

@@ -25,7 +25,7 @@ from etesian.methods.statistics.verdicts import Verdict
 
 log = logging.getLogger(__name__)
 MAX_STATIONS, MAX_VALUES, MAX_GENETIC = 5000, 2**26, 300
-FEWEST_DAYS, BATCHES, ROSE_SECTORS, SHUFFLES = 30, 10, 12, 5
+FEWEST_DAYS, BATCHES, ROSE_SECTORS, SHUFFLES = 30, 10, 12, 3
 
 
 def _values(settings: ConsensusRegions, field: Source, speed: Source | None) -> np.ndarray:
@@ -121,6 +121,25 @@ def _both_matrices(matrix: Matrix, distance: np.ndarray) -> xr.Dataset:
     )
 
 
+def _first_pair(matrix: Matrix, values: np.ndarray, is_circular: bool) -> dict[str, tuple]:
+    """Its stations and neurons: in degrees, or else in each station's standard deviations."""
+    pair = matrix.pairs[0]
+    start, end = consensus.first_map(matrix.points, pair, matrix.settings.shape, matrix.seed)
+
+    def shown(points: np.ndarray) -> np.ndarray:
+        if not is_circular:
+            return points[..., 0] / np.degrees(1)
+        return (
+            np.degrees(np.arctan2(points[..., 1], points[..., 0])) + values.flat[np.isfinite(values).argmax()]
+        ) % 360
+
+    return {
+        "pair": (("site", "day"), shown(matrix.points[pair].swapaxes(0, 1)), {"units": "°" if is_circular else "σ"}),
+        "neurons_before": (("neuron", "day"), shown(start)),
+        "neurons_after": (("neuron", "day"), shown(end)),
+    }
+
+
 def _confidence(matrix: Matrix, blocks: consensus.Blocks) -> np.ndarray:
     """The share of the batches in which a station is nearer its own group than any other."""
     batches = (matrix.distance(slice(start, None, BATCHES)) for start in range(BATCHES))
@@ -195,8 +214,10 @@ def by_consensus(settings: ConsensusRegions, field: Source, speed: Source | None
     }
     if field.meta.circular:
         tables["roses"] = _roses(values, blocks)
-    matrices = _both_matrices(matrix, distance).assign(
-        order=("place", orders[settings.ordering]), group=("site", blocks.groups + 1)
+    matrices = (
+        _both_matrices(matrix, distance)
+        .assign(order=("place", orders[settings.ordering]), group=("site", blocks.groups + 1))
+        .assign(_first_pair(matrix, values, field.meta.circular))
     )
     region, confidence = np.full(len(sites), -1), np.full(len(sites), np.nan)
     region[used], confidence[used] = blocks.groups, _confidence(matrix, blocks)

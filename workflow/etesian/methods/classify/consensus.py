@@ -69,6 +69,17 @@ def neurons(points: np.ndarray, pairs: np.ndarray, shape: tuple[int, int], refit
     return labels
 
 
+def first_map(points: np.ndarray, pair: np.ndarray, shape: tuple[int, int], seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The SOM of the first pair of days, before and after its training: each nodes × days × coordinates."""
+    samples, nodes = np.hstack(points[pair]), shape[0] * shape[1]
+    samples = samples[np.isfinite(samples).all(axis=1)]
+    if len(samples) < 2:
+        return np.full((nodes, 2, points.shape[2]), np.nan), np.full((nodes, 2, points.shape[2]), np.nan)
+    start = samples[np.random.default_rng([seed, 0]).integers(len(samples), size=nodes)]
+    end = _trained(_trainer(shape, min(points.shape[1], 200)), samples, nodes, np.random.default_rng([seed, 0]))
+    return start.reshape(nodes, 2, -1), end.reshape(nodes, 2, -1)
+
+
 def together(labels: np.ndarray) -> np.ndarray:
     """2 × stations × stations: how often two share a neuron, and how often both have one."""
     nodes = np.arange(labels.max() + 1, dtype=np.int8)[:, None, None]

@@ -58,9 +58,9 @@ class JointMap:
         weights = softmax(-masked_distances(x, self.predictors) / self.temperature)
         return weights @ self.targets, np.sqrt(weights @ self.variance)
 
-    def quantized(self, y: np.ndarray) -> np.ndarray:
-        """What the best node would give if the targets were known."""
-        return self.targets[masked_distances(y, self.targets).argmin(axis=1)]
+    def quantized(self, y: np.ndarray, scale: np.ndarray) -> np.ndarray:
+        """What the best node would give if the targets were known. `scale` gives the units in which errors count."""
+        return self.targets[masked_distances(y * scale, self.targets * scale).argmin(axis=1)]
 
 
 def ridge(x: np.ndarray, y: np.ndarray, new: np.ndarray) -> np.ndarray:

@@ -51,6 +51,11 @@ class Targeted(Model):
     def distances(self, kernel: np.ndarray) -> np.ndarray:
         return squared_distances(_root_probability(kernel @ self.slopes + self.intercepts), self.centres)
 
+    def chances(self, samples: np.ndarray) -> np.ndarray:
+        """Steps × sites, as the regression gives them before they are grouped."""
+        kernel = _kernel((samples - self.mean) / self.scale, self.landmarks)
+        return _root_probability(kernel @ self.slopes + self.intercepts) ** 2
+
     def soften(self, distances: np.ndarray) -> np.ndarray:
         return softmax(-distances / self.temperature)
 

@@ -16,7 +16,7 @@ Rows = Iterable[tuple[slice, np.ndarray]]
 @compiled
 def _push(
     block: np.ndarray, first: int, sign: float, cut: np.ndarray, values: np.ndarray, steps: np.ndarray,
-    count: np.ndarray, gaps: np.ndarray,
+    count: np.ndarray, gaps: np.ndarray, total: np.ndarray,
 ) -> int:  # fmt: skip
     """Append values beyond each site's cut. Stops after the row that fills a buffer; returns the rows done."""
     flags = np.zeros((len(cut) + 7) // 8 * 8, np.uint8)
@@ -27,6 +27,8 @@ def _push(
         for site in range(len(cut)):
             flags[site] = sign * row[site] > cut[site]
             gaps[site] += row[site] != row[site]
+        for site in range(len(total)):
+            total[site] += row[site] if row[site] == row[site] else 0
         # Hits are rare and unpredictable, so they are listed without a branch for each site.
         found = np.uint64(0)
         for word in range(len(words)):
@@ -122,6 +124,7 @@ class Scan:
         self.values = np.empty((width, capacity), dtype)
         self.steps = np.empty((width, capacity if timed else 0), np.int32)
         self.count, self.gaps = np.zeros((2, width), np.int32)
+        self.total = np.zeros(width if timed else 0)
         self.missing = np.zeros((0, (width + 7) // 8), np.uint8)
 
     def _as_cut(self, limit: np.ndarray, dtype: np.dtype) -> np.ndarray:
@@ -140,7 +143,15 @@ class Scan:
         gaps_before, done = self.gaps.sum(), 0
         while done < len(block):
             done += _push(
-                block[done:], first + done, self.sign, self.cut, self.values, self.steps, self.count, self.gaps
+                block[done:],
+                first + done,
+                self.sign,
+                self.cut,
+                self.values,
+                self.steps,
+                self.count,
+                self.gaps,
+                self.total,
             )
             if self.count.max() == self.values.shape[1]:
                 self._compact() if self.keep else self._grow()
@@ -175,6 +186,10 @@ class Scan:
         with np.errstate(invalid="ignore"):
             value = np.where(share < 0.5, low + (high - low) * share, high - (high - low) * (1 - share))
         return np.where(last < 0, np.nan, np.where(low == high, low, value))
+
+    def mean(self) -> np.ndarray:
+        """Of all values, if it is timed."""
+        return self.total / np.where(self.gaps < self.length, self.length - self.gaps, np.nan)
 
     def count_beyond(self, limit: np.ndarray) -> np.ndarray:
         held = np.arange(self.count.max()) < self.count[:, None]

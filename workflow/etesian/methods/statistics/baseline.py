@@ -139,6 +139,6 @@ class Occurrences:
         return self._counts[0].sum(axis=2).T
 
     def observed_in_month(self) -> np.ndarray:
-        """Slots × sites: whether the site has any value in the slot's month and hour."""
+        """Slots × sites: the steps with a value in the slot's month and hour."""
         parts = self.calendar.slots.parts
-        return np.repeat(self._counts[0].any(axis=1).reshape(self.width, -1, parts).any(axis=2).T, parts, axis=0)
+        return np.repeat(self._counts[0].sum(axis=1).reshape(self.width, -1, parts).sum(axis=2).T, parts, axis=0)

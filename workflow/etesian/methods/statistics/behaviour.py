@@ -64,7 +64,7 @@ def _split(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     # A pattern that one side lacks can only count as a change in frequency.
     r1, r2 = np.nan_to_num(np.where(np.isnan(r1), r2, r1)), np.nan_to_num(np.where(np.isnan(r2), r1, r2))
     frequency, within = ((f2 - f1) * (r1 + r2) / 2).sum(axis=0), ((r2 - r1) * (f1 + f2) / 2).sum(axis=0)
-    return np.array([frequency + within, frequency, within])
+    return np.where(np.isnan(f1 + f2).all(axis=0), np.nan, [frequency + within, frequency, within])
 
 
 def difference(

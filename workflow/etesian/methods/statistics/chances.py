@@ -12,6 +12,7 @@ from etesian.methods.statistics.contingency import Additive, ratio
 from etesian.methods.statistics.significance import Estimate, half_width, jackknife
 from etesian.methods.statistics.skill import Balance, HeldOut
 
+THINNEST_MONTH = 0.02
 BIN_EDGES = np.array([0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1])
 """Of the forecast chances in a reliability diagram."""
 
@@ -23,15 +24,15 @@ class ChanceSums(Additive):
     chance: np.ndarray
     """Slots × patterns, in the record's mean climate."""
     weight: np.ndarray
-    """For each slot, of the sites that have values in its month and hour."""
+    """For each slot, of the values in its month and hour."""
     by_year: np.ndarray
     """Fits × years: the event rate without a trend, with that of all years, and with that without each year."""
 
     @classmethod
     def of(cls, sites: Occurrences, labels: np.ndarray, patterns: int, prior: float, weights: np.ndarray) -> ChanceSums:
         factors = Balance.of(sites, sites.baseline, labels, patterns).factors(sites, prior)
-        usual, is_observed = sites.without_trend.by_slot, sites.observed_in_month()
-        chance = np.stack([(chance_of(usual * factor) * is_observed) @ weights for factor in factors], axis=1)
+        usual, in_month = sites.without_trend.by_slot, sites.observed_in_month()
+        chance = np.stack([(chance_of(usual * factor) * in_month) @ weights for factor in factors], axis=1)
         seen = sites.observed_by_year()
         rate = np.nan_to_num(ratio(sites.event.sum(axis=0), seen.sum(axis=0)))
 
@@ -41,10 +42,11 @@ class ChanceSums(Additive):
 
         fits = [sites.baseline, *sites.without_each_year]
         flat = np.broadcast_to(rate @ weights, (len(seen), weights.shape[1]))
-        return cls(chance, is_observed @ weights, np.array([flat, *map(relative, fits)]))
+        return cls(chance, in_month @ weights, np.array([flat, *map(relative, fits)]))
 
     def chances(self) -> np.ndarray:
-        return ratio(self.chance, self.weight[:, None])
+        """Stray days tell nothing of their month."""
+        return ratio(self.chance, (self.weight * (self.weight >= THINNEST_MONTH * self.weight.max(axis=0)))[:, None])
 
     def trend(self) -> np.ndarray:
         """Years × regions: factors on the odds. They are drawn toward 1 as far as the trend may be noise."""
@@ -74,5 +76,8 @@ def reliability(sums: np.ndarray, season: np.ndarray, year: np.ndarray) -> Relia
     by_year = group_sums(sums, np.ravel_multi_index((year, season, bins), shape), math.prod(shape)).reshape(*shape, 3)
     total = by_year.sum(axis=0)
     (weight, forecast, events), rest = np.moveaxis(total, -1, 0), total - by_year
-    occurred = Estimate.around(ratio(events, weight), half_width(ratio(rest[..., 2], rest[..., 0] - 1e-9)))
+    steps = np.bincount((season * shape[2] + bins)[sums[:, 0] > 0], minlength=weight.size).reshape(weight.shape)
+    # The rule of three holds where no event, or no year, differs.
+    margin = np.fmax(half_width(ratio(rest[..., 2], rest[..., 0] - 1e-9)), ratio(np.array(3), steps))
+    occurred = Estimate.around(ratio(events, weight), margin)
     return Reliability(weight, ratio(forecast, weight), Estimate(*np.clip(occurred, 0, 1)))

@@ -54,9 +54,13 @@ class Judged(NamedTuple):
 
 def judged(evidence: Evidence, episodes: np.ndarray, years: int, widening: np.ndarray | float = 1) -> Judged:
     """A pattern must have enough episodes to show a rise, or be expected to have enough to show a fall."""
-    found = lifts(evidence, widening)
+    found = lifts(evidence, episodes, widening)
     expected = episodes.sum(axis=0) * ratio(evidence.expected, evidence.expected.sum(axis=0))
-    is_testable = (np.where(found.value > 1, episodes, np.fmax(episodes, expected)) >= FEWEST_EPISODES) & (years > 1)
+    is_testable = (
+        (np.where(found.value > 1, episodes, np.fmax(episodes, expected)) >= FEWEST_EPISODES)
+        & np.isfinite(found.p)
+        & (years > 1)
+    )
     low, high, p = np.where(is_testable, [found.low, found.high, found.p], np.nan)
     return Judged(found.value, low, high, p, episodes)
 

@@ -18,7 +18,9 @@ from etesian.methods.statistics.significance import jackknife, t_quantile
 ENOUGH_YEARS = 6
 """With fewer, single months are left out in place of years."""
 LONGEST_EPISODE = 30 * 86_400
-"""In seconds. Events that never pause, as somewhere in a large region, count anew after so long."""
+"""In seconds. Events that hardly pause, as somewhere in a large region, count anew after so long."""
+COMMONPLACE = 0.25
+"""They are those on at least this share of the steps."""
 BORROWED_BLOCKS = 10
 """All patterns' ratio of variance to count weighs as much as so many blocks of a pattern's own."""
 BASELINE_ERROR = 0.01
@@ -62,7 +64,7 @@ class Evidence(Additive):
 def _count_episodes(
     is_event: np.ndarray, seconds: np.ndarray, labels: np.ndarray, apart: int, counts: np.ndarray
 ) -> None:
-    never = seconds[0] - apart - LONGEST_EPISODE - 1
+    never, is_commonplace = seconds[0] - apart - LONGEST_EPISODE - 1, is_event.sum(axis=0) >= COMMONPLACE * len(seconds)
     last, begun = np.full(is_event.shape[1], never), np.full(is_event.shape[1], never)
     counted = np.full(counts.shape, never)
     for step in range(len(seconds)):
@@ -71,7 +73,8 @@ def _count_episodes(
             if is_event[step, column]:
                 if now - last[column] > apart:
                     begun[column] = now
-                if counted[label, column] < begun[column] or now - counted[label, column] >= LONGEST_EPISODE:
+                is_due = is_commonplace[column] and now - counted[label, column] >= LONGEST_EPISODE
+                if is_due or counted[label, column] < begun[column]:
                     counts[label, column] += 1
                     counted[label, column] = now
                 last[column] = now
@@ -104,32 +107,40 @@ class Lifts(NamedTuple):
     p: np.ndarray
 
 
-def _dispersion(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
+def _clumping(evidence: Evidence, episodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """How many events are worth one independent one, and the degrees of freedom behind that."""
-    events, expected = evidence.events, evidence.expected
-    variance, freedom = jackknife(ratio(events - evidence.events_in_block, evidence.expected_without_block - 1e-6))
-    variance = variance * expected**2
-    pooled = ratio(np.nansum(variance, axis=0), (events * np.isfinite(variance)).sum(axis=0))
-    blocks = np.maximum((evidence.events_in_block > 0).sum(axis=0) - 1, 0) * np.isfinite(variance)
+    events, in_block = evidence.events, evidence.events_in_block
+    variance, freedom = jackknife(ratio(events - in_block, evidence.expected_without_block - 1e-6))
+    variance = variance * evidence.expected**2
+    binomial = events * (1 - ratio(events, events.sum(axis=0))) * np.isfinite(variance)
+    pooled = np.nan_to_num(ratio(np.nansum(variance, axis=0), binomial.sum(axis=0)))
+    inside, outside = ((part > 1e-9).sum(axis=0) for part in (in_block, in_block.sum(axis=1, keepdims=True) - in_block))
+    blocks = np.maximum(np.minimum(inside, outside) - 1, 0) * np.isfinite(variance)
     trust = blocks / (blocks + BORROWED_BLOCKS)
-    dispersion = trust * np.nan_to_num(ratio(variance, events)) + (1 - trust) * pooled
+    clumping = trust * np.nan_to_num(ratio(variance, binomial)) + (1 - trust) * pooled
+    # If nearly all episodes fall in one pattern, leaving out a block moves nothing. Each then counts as one event.
+    elsewhere = episodes.sum(axis=0) - episodes.max(axis=0)
+    least = ratio(events.sum(axis=0), episodes.sum(axis=0)) / (1 + (elsewhere / BORROWED_BLOCKS) ** 4)
     # By Satterthwaite's rule, what is borrowed from the other patterns adds degrees of freedom.
     others = np.fmax(ratio(events.sum(axis=0) ** 2, (events**2).sum(axis=0)) - 1, 1)
-    return dispersion + BASELINE_ERROR**2 * expected, freedom / (trust**2 + (1 - trust**2) / others)
+    return np.maximum(clumping, least), np.where(freedom > 0, freedom, np.nan) / (trust**2 + (1 - trust**2) / others)
 
 
-def lifts(evidence: Evidence, widening: np.ndarray | float = 1) -> Lifts:
-    """The jackknife finds how many independent events the count is worth. It is then judged as a Poisson count of that
-    size, which holds for rare and absent events too, at Student's quantiles. `widening` multiplies the variance."""
-    events, expected = evidence.events, np.where(evidence.expected > 1e-6, evidence.expected, np.nan)
-    dispersion, freedom = _dispersion(evidence)
-    dispersion = dispersion * widening
-    worth, tail = events / dispersion + 0.5, special.ndtr(-t_quantile(freedom))
+def lifts(evidence: Evidence, episodes: np.ndarray, widening: np.ndarray | float = 1) -> Lifts:
+    """The jackknife finds how many independent events the count is worth. Their share in each pattern is then judged as
+    a binomial one, by Jeffreys' rule and at Student's quantiles. `widening` multiplies the variance."""
+    events, total = evidence.events, evidence.events.sum(axis=0)
+    usual = np.where(evidence.expected > 1e-6, ratio(evidence.expected, evidence.expected.sum(axis=0)), np.nan)
+    clumping, freedom = _clumping(evidence, episodes)
+    clumping = widening * (clumping + BASELINE_ERROR**2 * ratio(total * usual, 1 - usual - 1e-6))
+    inside, outside = events / clumping + 0.5, np.maximum(total - events, 0) / clumping + 0.5
+    tail, value = special.ndtr(-t_quantile(freedom)), ratio(events, total) / usual
     low, high = (
-        inverse(worth, tail) * dispersion / expected for inverse in (special.gammaincinv, special.gammainccinv)
+        special.betaincinv(inside, outside, tail) / usual,
+        (1 - special.betaincinv(outside, inside, tail)) / usual,
     )
-    beyond = np.minimum(special.gammainc(worth, expected / dispersion), special.gammaincc(worth, expected / dispersion))
-    p = 2 * special.stdtr(np.where(freedom > 0, freedom, np.nan), special.ndtri(np.maximum(beyond, 1e-300)))
-    value = events / expected
-    # Without any event, the half that is added must not pass for more than were expected.
-    return Lifts(value, np.minimum(low, value), high, np.where((value <= 1) & (low > 1), 1, p))
+    beyond = np.minimum(special.betainc(inside, outside, usual), special.betainc(outside, inside, 1 - usual))
+    p = 2 * special.stdtr(freedom, special.ndtri(np.maximum(beyond, 1e-300)))
+    # The half events that are added must not pass for a difference.
+    is_artefact = ((value <= 1) & (low > 1)) | ((value >= 1) & (high < 1))
+    return Lifts(value, np.minimum(low, value), np.maximum(high, value), np.where(is_artefact, 1, p))

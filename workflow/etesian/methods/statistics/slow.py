@@ -12,7 +12,9 @@ FEWEST_YEARS, FEWEST_DAYS = 5, 20
 def has_many_years(seconds: np.ndarray, step: int) -> bool:
     """Years are counted from the first step, so that a winter is one."""
     counts = np.bincount((seconds - seconds[:1] + 30 * DAY) // YEAR) if len(seconds) else np.zeros(0)
-    return bool((counts * step >= FEWEST_DAYS * DAY).sum() >= FEWEST_YEARS)
+    return bool(len(seconds) and np.ptp(seconds) > (FEWEST_YEARS - 1) * YEAR + 10 * DAY) and bool(
+        (counts * step >= FEWEST_DAYS * DAY).sum() >= FEWEST_YEARS
+    )
 
 
 def slow_part(seconds: np.ndarray, step: int, values: np.ndarray) -> np.ndarray:

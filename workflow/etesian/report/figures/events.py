@@ -8,12 +8,14 @@ import numpy as np
 from etesian.data.labelled import off_sites
 from etesian.data.times import in_season_order
 from etesian.report.figures.spells import spells
-from etesian.report.maps.panels import Panels, is_mappable
+from etesian.report.maps.frame import is_mappable
+from etesian.report.maps.panels import Panels
 from etesian.report.style import (
-    MONTHS,
     Drawing,
     Scale,
     charts,
+    labelled,
+    month_labels,
     shown,
 )
 from etesian.storage.result_files import read_csv, read_netcdf
@@ -25,12 +27,22 @@ def events(folder: Path) -> Iterator[Drawing]:
     if is_mappable(sites):
         values, units = shown(np.array([threshold, mean]), maps.threshold.units)
         panels = Panels(sites, ["threshold", "mean beyond it"], Scale.of(values), units).shade(values)
-        yield Drawing(
-            "threshold", f"Threshold ({maps.definition}), and the mean of the values beyond it.", panels.figure
+        caption = (
+            f"Each site's threshold (a), and the mean of its values beyond it (b). The events are {maps.definition}."
         )
-    figure, (ax,) = charts()
-    months = in_season_order(monthly.month[monthly.rate.notna()]) - 1
-    ax.bar(np.array(MONTHS)[months], 100 * monthly.share[months].fillna(0))
-    ax.set(ylabel="share of events (%)")
-    yield Drawing("months", "How the events spread over the months.", figure)
+        yield Drawing("threshold", caption, panels.figure)
+        if "overall_mean" in maps and np.isfinite(usual := off_sites(maps.overall_mean).values[None]).any():
+            usual, units = shown(usual, maps.overall_mean.units)
+            panels = Panels(sites, [""], Scale.of(usual), labelled("mean", units)).shade(usual)
+            yield Drawing("mean", "Each site's mean of all values, extreme or not.", panels.figure)
+    has_seasons = (folder / "seasonal.csv").exists()
+    figure, axes = charts(1 + has_seasons)
+    months = in_season_order(monthly.month[monthly.rate.notna()])
+    axes[0].bar(range(len(months)), 100 * monthly.share[months - 1].fillna(0), tick_label=month_labels(months))
+    axes[0].set(ylabel="share of events (%)")
+    if has_seasons:
+        seasons = read_csv(folder / "seasonal.csv")
+        axes[1].bar_label(axes[1].bar(seasons.season, 100 * seasons.share.fillna(0)), fmt="%.1f")
+        axes[1].set(ylabel="share of events (%)", ymargin=0.12)
+    yield Drawing("months", "How the events spread over the months and the seasons.", figure)
     yield from spells(folder)

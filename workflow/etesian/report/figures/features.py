@@ -6,7 +6,8 @@ from pathlib import Path
 from etesian.data.labelled import off_sites
 from etesian.report.figures.networks import network
 from etesian.report.figures.planes import sammon
-from etesian.report.maps.panels import Panels, is_mappable
+from etesian.report.maps.frame import is_mappable
+from etesian.report.maps.panels import Panels
 from etesian.report.style import (
     Drawing,
     Scale,
@@ -38,5 +39,5 @@ def features(folder: Path) -> Iterator[Drawing]:
         values, sites = off_sites(model[f"eof_{name}"][:LEADING_MODES])
         if is_mappable(sites):
             titles = [f"EOF {mode} ({share:.1%})" for mode, share in zip(modes["mode"], modes.explained, strict=True)]
-            panels = Panels(sites, titles[:LEADING_MODES], Scale.of(values, "RdBu_r", centred=True), "loading")
+            panels = Panels(sites, titles[:LEADING_MODES], Scale.of(values, "anomaly", centred=True), "loading")
             yield Drawing(f"eofs-{name}", f"Leading EOFs of {name}.", panels.shade(values).figure)

@@ -5,14 +5,17 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from etesian.data.labelled import off_sites
-from etesian.report.maps.panels import Panels, is_mappable
-from etesian.report.style import PALETTE, Drawing, Scale, charts, labelled, whole_ticks
+from etesian.report.look import PALETTE, type_size, width
+from etesian.report.maps.frame import is_mappable
+from etesian.report.maps.panels import Panels
+from etesian.report.style import Drawing, Scale, charts, labelled, legend_below, whole_ticks
 from etesian.storage.result_files import read_csv, read_netcdf
 
-METHODS = ("best unit", "soft", "ridge")
+RUNNING_DAYS = 10
 
 
 def _maps(arrays: list[xr.DataArray], titles: list[str], columns: int | None = None) -> list[Panels]:
@@ -29,27 +32,34 @@ def _maps(arrays: list[xr.DataArray], titles: list[str], columns: int | None = N
     ]
 
 
-def _charts(folder: Path, units: str) -> Iterator[Drawing]:
+def _charts(folder: Path, units: str, method: str, shown_steps: list[str]) -> Iterator[Drawing]:
     steps, sizes, error = read_csv(folder / "steps.csv"), read_csv(folder / "sizes.csv"), labelled("RMS error", units)
     figure, (errors, sequence) = charts(2, 3.8, stacked=True)
-    for method in METHODS:
-        errors.plot(steps[method].rolling(max(1, len(steps) // 100), center=True).mean(), linewidth=0.9, label=method)
+    days = pd.to_datetime(steps.time, format="ISO8601", errors="coerce").diff().median() / pd.Timedelta(days=1)
+    window = max(1, round(RUNNING_DAYS / days)) if days > 0 else 1
+    errors.plot(steps[method], linewidth=0.3, color=PALETTE[4], label=f"{method}, each step")
+    for name, colour in ((method, PALETTE[5]), ("ridge", "#555555")):
+        running = steps[name].rolling(window, center=True, min_periods=1).mean()
+        errors.plot(running, linewidth=1.1, color=colour, label=f"{name}, {RUNNING_DAYS}-day mean")
+    cases = steps[steps.time.isin(shown_steps)]
+    errors.plot(cases.index, cases[method], "o", color="black", markersize=3, label="best and worst step")
     sequence.plot(steps.pattern, "|", markersize=3, color="#555555")
     for ax in (errors, sequence):
         ax.fill_between(
             steps.index, 0, 1, steps.set == "test", transform=ax.get_xaxis_transform(), color="#e6e6e6", zorder=0
         )
-    ticks = np.linspace(0, len(steps) - 1, 5).astype(int)
+    ticks = np.linspace(0, len(steps) - 1, max(2, int(width() / 1.4))).astype(int)
+    sequence.set_xmargin(0.1 if width() < 5 else 0.05)
     sequence.set(
         xticks=ticks, xticklabels=steps.time[ticks].str[:10], ylabel="pattern", yticks=np.unique(steps.pattern)[::2]
     )
     errors.set(ylabel=error, ylim=(0, None))
-    errors.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
-    yield Drawing("time", "Running mean of the error, and the sequence of patterns. The test period is grey.", figure)
+    legend_below(figure)
+    yield Drawing("time", "The error (a), and the sequence of patterns (b). The test period is grey.", figure)
 
     figure, (curves, view) = charts(2, 3)
-    for (method, rows), colour in zip(sizes.groupby("method", sort=False), PALETTE, strict=False):
-        curves.plot(rows.nodes, rows.test, "o-", markersize=3, color=colour, label=method)
+    for (name, rows), colour in zip(sizes.groupby("method", sort=False), PALETTE, strict=False):
+        curves.plot(rows.nodes, rows.test, "o-", markersize=3, color=colour, label=name)
         curves.plot(rows.nodes, rows.training, ":", color=colour)
     curves.set(xlabel="nodes", ylabel=error, ylim=(0, None))
     curves.legend()
@@ -66,12 +76,24 @@ def _charts(folder: Path, units: str) -> Iterator[Drawing]:
             for number, point in enumerate(points):
                 if 0 < (cell == number).mean() < 1:
                     view.contour(*grid.transpose(2, 0, 1), cell == number, [0.5], colors=colour, linewidths=0.5)
-                view.text(point[0], point[1], str(number + 1), color=colour, ha="center", va="center", size=7)
+                view.text(
+                    point[0], point[1], str(number + 1), color=colour, ha="center", va="center", size=type_size(0.85)
+                )
     view.set(xticks=[], yticks=[], xlabel="Isomap")
-    caption = "Error against the map's size, in the test (solid) and in training (dotted). Beside it, the Voronoi cells"
+    caption = "(a) Error against the map's size, in the test (solid) and in training (dotted). (b) The Voronoi cells"
     yield Drawing(
         "sizes", f"{caption} of the joint map (blue) and of their partners in a map of the targets alone.", figure
     )
+
+
+def _compared_vectors(cases: list[xr.DataArray], times: list[str]) -> Drawing:
+    """Each component has the observed and the forecast map of one step, and then of the other."""
+    (u, sites), (v, _) = map(off_sites, cases)
+    error, fastest = np.hypot(u[1::2] - u[::2], v[1::2] - v[::2]), float(np.nanpercentile(np.hypot(u, v), 98))
+    titles = [f"{rank}: {time[:16].replace('T', ' ')}" for rank, time in zip(("best", "worst"), times, strict=True)]
+    panels = Panels(sites, titles, Scale.of(2 * error, "Greys"), labelled("error", cases[0].units)).shade(error)
+    panels.arrows(u[::2], v[::2], PALETTE[0], fastest).arrows(u[1::2], v[1::2], PALETTE[5], fastest)
+    return Drawing("cases-0", "Observed (blue) and forecast (orange) vectors on two steps of the test.", panels.figure)
 
 
 def forecasts(folder: Path) -> Iterator[Drawing]:
@@ -85,9 +107,9 @@ def forecasts(folder: Path) -> Iterator[Drawing]:
             yield Drawing(f"forecast-{number}", "The forecast at a few of its steps.", panels.figure)
         return
     settings = json.loads(model.attrs["settings"])
-    targets = settings["targets"]
+    targets, method = settings["targets"], settings.get("shown", "soft")
     units = model[f"error_{targets[0]}"].units
-    yield from _charts(folder, units)
+    yield from _charts(folder, units, method, model["case"].values.tolist())
     for side in ("predictors", "targets"):
         nodes = [model[f"nodes_{name}"] for name in settings[side]]
         for number, panels in enumerate(
@@ -99,11 +121,14 @@ def forecasts(folder: Path) -> Iterator[Drawing]:
     errors, sites = off_sites(xr.concat([model[f"error_{name}"] for name in targets], "target"))
     if is_mappable(sites):
         panels = Panels(sites, targets, Scale.of(errors, "Purples"), labelled("RMS error", units)).shade(errors)
-        yield Drawing("errors", "Error of the soft forecast in the test period.", panels.figure)
+        yield Drawing("errors", f"Error of the forecast ({method}) in the test period.", panels.figure)
     kinds = ("observed", "forecast")
     cases = [
         xr.concat([model[f"{kind}_{name}"][[case]] for case in (0, 1) for kind in kinds], "case") for name in targets
     ]
+    if len(cases) == 2 and is_mappable(sites):
+        yield _compared_vectors(cases, model["case"].values.tolist())
+        return
     titles = [f"{kind}, {time}" for time in model["case"].values for kind in kinds]
     for number, panels in enumerate(_maps(cases, titles, 2)):
         yield Drawing(f"cases-{number}", "The best (top) and the worst step of the test period.", panels.figure)

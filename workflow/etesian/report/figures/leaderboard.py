@@ -4,28 +4,75 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
 
-from etesian.report.style import Drawing, category_colours, charts
+from etesian.report.style import Drawing, Scale, category_colours, charts, labelled, legend_below, shown
 from etesian.storage.result_files import read_csv
+
+
+def _curves(ax: Axes, curves: pd.DataFrame, links: pd.Series) -> None:
+    ax.plot([0, 100], [0, 100], color="#888888", linewidth=0.7)
+    for link, colour in zip(links, category_colours(len(links)), strict=True):
+        if len(curve := curves[curves.link == link]):
+            ax.plot(
+                [0, *100 * curve.step_share], [0, *100 * curve.event_share], color=colour, linewidth=1, label=f" {link}"
+            )
+    ax.set(xlabel="share of all steps (%)", ylabel="share of the events (%)")
+
+
+def _skill(events: str, rivals: pd.DataFrame, curves: pd.DataFrame) -> Iterator[Drawing]:
+    figure, (scores, separation) = charts(2, max(2.8, 0.2 * len(rivals)))
+    colours, rows = category_colours(len(rivals)), -np.arange(len(rivals))
+    scores.axvline(0, color="#888888", linewidth=0.7)
+    scores.hlines(rows, rivals.skill_low, rivals.skill_high, colours)
+    scores.scatter(rivals.brier_skill, rows, 20, colours, zorder=3)
+    scores.set(yticks=rows, yticklabels=rivals.link.str[:16], xlabel="held-out Brier skill", ylim=(rows[-1] - 0.6, 0.6))
+    scores.locator_params("x", nbins=4)
+    period = curves.get("period", pd.Series("", curves.index))
+    is_first = period == period.groupby(curves.link).transform("first")
+    _curves(separation, curves[is_first], rivals.link)
+    caption = (
+        f"Skill for {events} on held-out years, with 95% intervals (a). In the same colours, the events that the "
+        "patterns hold, taken by falling rate (b). These curves are not held out, and flatter many classes."
+    )
+    yield Drawing(f"skill-{events}", caption, figure)
+    if not is_first.all():
+        figure, axes = charts(period.nunique(), 2.6)
+        for ax, (span, its_curves) in zip(axes, curves.groupby(period, sort=False), strict=True):
+            _curves(ax, its_curves, rivals.link)
+            ax.set_title("–".join(date[:4] for date in str(span).split(" to ")))
+        legend_below(figure)
+        yield Drawing(
+            f"periods-{events}", f"The {events} that the patterns hold in each period, by falling rate.", figure
+        )
+
+
+def _planes(events: str, classes: pd.DataFrame) -> Iterator[Drawing]:
+    """All classifications that have a map of the steps, at one scale."""
+    if classes.empty:
+        return
+    means, units = shown(classes["mean"].to_numpy(float), classes.units.fillna("").iloc[0])
+    shades = {
+        "frequency": (100 * classes.frequency.to_numpy(), "share of the time (%)"),
+        "mean": (means, labelled("mean", units)),
+    }
+    for key, (values, label) in shades.items():
+        if np.isfinite(values).any():
+            figure, axes = charts(classes.link.nunique(), 2.3)
+            scale = Scale.of(values)
+            for ax, (link, rows) in zip(axes, classes.assign(shade=values).groupby("link"), strict=True):
+                ax.update_datalim(classes[["x", "y"]].dropna())
+                dots = ax.scatter(rows.x, rows.y, 14, rows.shade, cmap=scale.colours, norm=scale.norm, linewidths=0)
+                ax.set(title=link, aspect="equal")
+            figure.colorbar(dots, ax=axes, label=label, location="bottom", shrink=0.7, aspect=35)
+            what = "how often it occurs" if key == "frequency" else f"the mean of the series behind {events}"
+            yield Drawing(f"plane-{key}-{events}", f"Each pattern on the map of all steps, coloured by {what}.", figure)
 
 
 def leaderboard(folder: Path) -> Iterator[Drawing]:
     curves = read_csv(folder / "separation.csv")
+    classes = read_csv(folder / "planes.csv") if (folder / "planes.csv").exists() else pd.DataFrame(columns=["link"])
     for events, rivals in read_csv(folder / "leaderboard.csv").groupby("events"):
-        figure, (scores, separation) = charts(2, max(2.8, 0.2 * len(rivals)))
-        colours, rows = category_colours(len(rivals)), -np.arange(len(rivals))
-        scores.axvline(0, color="#888888", linewidth=0.7)
-        scores.hlines(rows, rivals.skill_low, rivals.skill_high, colours)
-        scores.scatter(rivals.brier_skill, rows, 20, colours, zorder=3)
-        scores.set(yticks=rows, yticklabels=rivals.link, xlabel="held-out Brier skill", ylim=(rows[-1] - 0.6, 0.6))
-        scores.locator_params("x", nbins=5)
-        separation.plot([0, 100], [0, 100], color="#888888", linewidth=0.7)
-        for link, colour in zip(rivals.link, colours, strict=True):
-            curve = curves[curves.link == link]
-            separation.plot([0, *100 * curve.step_share], [0, *100 * curve.event_share], color=colour, linewidth=1)
-        separation.set(xlabel="share of all steps (%)", ylabel="share of the events (%)")
-        caption = (
-            f"Skill for {events} on held-out years, with 95% intervals. Beside it, in the same colours, the events "
-            "that the patterns hold, taken by falling rate. These curves are not held out, and flatter many classes."
-        )
-        yield Drawing(f"skill-{events}", caption, figure)
+        yield from _skill(str(events), rivals, curves[curves.link.isin(rivals.link)])
+        yield from _planes(str(events), classes[classes.link.isin(rivals.link)])

@@ -7,28 +7,33 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from etesian.data.labelled import off_sites
 from etesian.data.times import in_season_order, season_years
 from etesian.methods.statistics.verdicts import CODES, LEVEL, Verdict
 from etesian.report.figures.spells import spell_patterns
-from etesian.report.maps.panels import Panels, is_mappable, pattern_panels
+from etesian.report.look import PALETTE, width
+from etesian.report.maps.frame import is_mappable
+from etesian.report.maps.panels import Panels, pattern_panels
 from etesian.report.style import (
-    MONTHS,
     Drawing,
     Scale,
     category_colours,
     charts,
     label_patterns,
+    legend_below,
+    month_labels,
     whole_ticks,
 )
 from etesian.storage.result_files import read_csv, read_netcdf
 
 LIFTS = [0.1, 0.2, 0.33, 0.5, 0.8, 1.25, 2, 3, 5, 10]
 SURE = (Verdict.MORE, Verdict.FEWER)
-RAREST_BIN = 0.002
+RAREST_BIN = 0.005
 """A reliability diagram leaves out chances that are given on a smaller share of a season's steps."""
+MOST_COLOURS = 6
 MOST_SERIES = 8
 """Regions or patterns that one chart can tell apart."""
 
@@ -40,18 +45,26 @@ def _intervals(ax: Axes, x: np.ndarray, table: pd.DataFrame, colour: Any, label:
     ax.scatter(
         x[is_judged], table.lift_adjusted[is_judged], 14, facecolors=faces, edgecolors=colour, zorder=3, linewidths=0.9
     )
-    ax.plot(x[~is_judged], table.lift_adjusted[~is_judged], "x", color=colour, markersize=3.5, clip_on=False)
+    ax.plot(
+        x[~is_judged],
+        table.lift_adjusted[~is_judged],
+        "x",
+        color=colour,
+        markersize=3.5,
+        clip_on=False,
+        in_layout=False,
+    )
     ax.plot([], [], "o", color=colour, markersize=3.5, label=label)
 
 
 def _lift_axes() -> tuple[Figure, Axes]:
     figure, (ax,) = charts(height=2.8)
     ax.axhline(1, color="#888888", linewidth=0.7)
-    ax.set(ylabel="events over those expected")
+    ax.set(ylabel="times the usual events")
     return figure, ax
 
 
-def _calendar(steps: pd.DataFrame, names: list[str]) -> Drawing:
+def _calendar(steps: pd.DataFrame, names: list[str], event_shares: pd.Series) -> Drawing:
     """Of several steps in a day, the middle one's pattern is shown."""
     days = steps.groupby(steps.time.str[:10]).agg(first=("pattern", "size"), event=("event_share", "mean"))
     pattern = steps.pattern.to_numpy()[days["first"].cumsum() - days["first"] // 2 - 1]
@@ -61,21 +74,43 @@ def _calendar(steps: pd.DataFrame, names: list[str]) -> Drawing:
     year = season_years(year, month, southern=True)
     row, column = year - year.min(), 31 * (month[:, None] == months).argmax(axis=1) + day - 1
     grid = np.full((row.max() + 1, 31 * len(months)), np.nan)
-    grid[row, column] = pattern
-    (figure, (ax,)), scale = charts(height=min(8, max(2.2, 0.17 * len(grid) + 0.7))), Scale.categories(names)
+    # More colours could not be told apart, so only the patterns with the most events get one.
+    coloured = sorted(event_shares.fillna(0).nlargest(len(names) if len(names) <= len(PALETTE) else MOST_COLOURS).index)
+    grid[row, column] = pd.Series(np.arange(len(coloured)) + 1, coloured).reindex(pattern, fill_value=len(coloured) + 1)
+    labels = [names[number - 1] for number in coloured] + ["others"] * (len(coloured) < len(names))
+    colours = [*PALETTE[: len(coloured)], "#e8e8e8"][: len(labels)]
+    figure, (ax,) = charts(height=min(8, max(2.4, 0.17 * len(grid) + 1)))
     extent = (-0.5, grid.shape[1] - 0.5, year.max() + 0.5, year.min() - 0.5)
-    image = ax.imshow(grid, scale.colours, scale.norm, aspect="auto", interpolation="nearest", extent=extent)
-    label_patterns(figure.colorbar(image, label="pattern", pad=0.01).ax.yaxis, names, most=12)
+    ax.imshow(
+        grid,
+        ListedColormap(colours),
+        vmin=0.5,
+        vmax=len(labels) + 0.5,
+        aspect="auto",
+        interpolation="nearest",
+        extent=extent,
+    )
+    for label, colour in zip(labels, colours, strict=True):
+        ax.plot([], [], "s", color=colour, label=f" {label}")
+    legend_below(figure, "pattern")
     share = days.event.fillna(0).to_numpy()
-    ax.vlines(column[share > 0], year[share > 0] + 0.45, (year + 0.45 - 0.9 * share)[share > 0], "black", linewidth=0.9)
+    ax.vlines(
+        column[share > 0],
+        year[share > 0] + 0.45,
+        (year + 0.45 - 0.9 * share)[share > 0],
+        "black",
+        linewidth=min(0.9, 40 * width() / grid.shape[1]),
+    )
     ax.set(
         xticks=31 * np.arange(len(months)) + 15,
-        xticklabels=np.array(MONTHS)[months - 1],
+        xticklabels=month_labels(months),
         xlim=extent[:2],
         ylim=extent[2:],
     )
     ax.locator_params("y", integer=True, min_n_ticks=1)
     caption = "Each day's pattern. Black bars give the share of sites and steps with an event."
+    if len(coloured) < len(names):
+        caption += f" The {len(coloured)} patterns with the most events have colours."
     if months[0] > months[-1]:
         caption += " Seasons carry the year in which they end."
     return Drawing("calendar", caption, figure)
@@ -103,7 +138,7 @@ def links(folder: Path) -> Iterator[Drawing]:
     maps, table = read_netcdf(folder / "maps.nc"), read_csv(folder / "table.csv")
     (titles, columns), names = pattern_panels(maps), maps["name"].values.tolist()
     regions = table.region.unique().tolist()
-    regions = regions if len(regions) <= MOST_SERIES and len(table) <= 150 else ["all"]
+    regions = regions if len(regions) <= MOST_SERIES and len(table) <= 20 * width() else ["all"]
     figure, ax = _lift_axes()
     for place, (region, colour) in enumerate(zip(regions, [*category_colours(len(regions) - 1), "black"], strict=True)):
         rows = table[table.region == region]
@@ -113,27 +148,29 @@ def links(folder: Path) -> Iterator[Drawing]:
     top = np.fmin(ax.get_ylim()[1], 2 * np.fmax(table.lift_adjusted[table.region.isin(regions)].max(), 1))
     ax.set(xlabel="pattern", ylim=(0, top))
     if len(regions) > 1:
-        ax.legend(title="region", loc="upper left", bbox_to_anchor=(1, 1), handletextpad=0)
+        legend_below(figure, "region")
     filled = f"Filled points are significant (q < {LEVEL}); crosses have too few episodes to judge."
     yield Drawing(
         "lifts", f"Events in each pattern over those expected without it, with 95% intervals. {filled}", figure
     )
 
     yield from _reliability(folder / "reliability.csv")
-    yield _calendar(read_csv(folder / "steps.csv"), names)
+    yield _calendar(read_csv(folder / "steps.csv"), names, table[table.region == "all"].set_index("pattern").share)
     yield from spell_patterns(folder, names)
     rate, sites = off_sites(maps["rate"])
     if is_mappable(sites):
-        panels = Panels(sites, titles, Scale.of(100 * rate, "YlOrRd"), "steps with an event (%)", columns)
+        panels = Panels(sites, titles, Scale.of(100 * rate, "rate"), "steps with an event (%)", columns)
         yield Drawing(
-            "rates", "How often each pattern brings an event at each site.", panels.shade(100 * rate).figure, True
+            "rates",
+            "How often each pattern brings an event at each site.",
+            panels.shade(100 * rate, smooth=False).figure,
         )
-        panels = Panels(sites, titles, Scale.stepped(LIFTS, "PuOr_r", "both"), "events over those expected", columns)
-        panels.shade(off_sites(maps["lift_adjusted"])[0]).mark(
+        panels = Panels(sites, titles, Scale.stepped(LIFTS, "lift", "both"), "events over those expected", columns)
+        panels.shade(off_sites(maps["lift_adjusted"]).values, smooth=False).mark(
             np.isin(off_sites(maps["verdict"]).values, [CODES[word] for word in SURE])
         )
         caption = f"Each pattern's lift at each site. Dots are significant, with q < {LEVEL} over all panels."
-        yield Drawing("lift-maps", caption, panels.figure, True)
+        yield Drawing("lift-maps", caption, panels.figure)
 
     if (folder / "lags.csv").exists():
         lags, (figure, ax) = read_csv(folder / "lags.csv").query("region == 'all'"), _lift_axes()
@@ -143,6 +180,6 @@ def links(folder: Path) -> Iterator[Drawing]:
             ax.plot(rows.lag + 0.05 * (place - 1.5), rows.lift_adjusted, color=colour, linewidth=0.8)
             _intervals(ax, rows.lag.to_numpy() + 0.05 * (place - 1.5), rows, colour, f" {names[pattern - 1]}")
         ax.set(xlabel="steps by which the events follow the pattern", ylim=(0, None))
-        ax.legend(title="pattern", loc="upper left", bbox_to_anchor=(1, 1), handletextpad=0)
+        legend_below(figure, "pattern")
         whole_ticks(ax)
         yield Drawing("lags", f"The strongest patterns' lift before and after they occur. {filled}", figure)

@@ -8,8 +8,11 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from etesian.report.style import PALETTE, Drawing, charts
+from etesian.report.look import PALETTE, type_size
+from etesian.report.style import Drawing, charts
 from etesian.storage.result_files import read_csv
+
+MOST_NUMBERED = 40
 
 
 def _days(ax: Axes, plane: np.ndarray, colours: Any = "#b5b5b5") -> None:
@@ -44,11 +47,12 @@ def classes_on_plane(folder: Path, patterns: xr.Dataset) -> Iterator[Drawing]:
         for lines in (net, net.swapaxes(0, 1)):
             axes[0].plot(lines[..., 0], lines[..., 1], color=PALETTE[0], linewidth=0.8)
     axes[0].plot(*places.T, "o", color="black", markersize=2.2)
+    if len(places) <= MOST_NUMBERED:
+        for name, place in zip(patterns["name"].values, places, strict=True):
+            axes[0].annotate(name, place, (2, 2), textcoords="offset points", size=type_size(0.75))
     caption = "The patterns' centres among all steps, on the map."
     if errors is not None:
         axes[1].plot(errors.decile, errors.quantization_error, "o-", markersize=3)
-        axes[1].set(
-            xlabel="tenth of the steps, from the map's centre outward", ylabel="quantization error", ylim=(0, None)
-        )
+        axes[1].set(xlabel="tenth of the steps, from the centre", ylabel="quantization error", ylim=(0, None))
         caption += " Beside it, the mean distance to the nearest centre, by distance from the map's centre."
     yield Drawing("plane", caption, figure)

@@ -8,7 +8,8 @@ import numpy as np
 from etesian.data.labelled import off_sites
 from etesian.report.figures.elbows import elbow
 from etesian.report.figures.stations import consensus
-from etesian.report.maps.panels import Panels, is_mappable
+from etesian.report.maps.frame import is_mappable
+from etesian.report.maps.panels import Panels
 from etesian.report.style import (
     Drawing,
     Scale,

@@ -5,10 +5,23 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import xarray as xr
 from matplotlib.figure import Figure
 
-from etesian.report.style import WIDTH, Drawing, category_colours, charts, plain_logarithms
+from etesian.report.look import PALETTE, width
+from etesian.report.style import Drawing, category_colours, charts, legend_below, plain_logarithms
 from etesian.storage.result_files import read_csv, read_netcdf
+
+
+def _first_map(dataset: xr.Dataset) -> Drawing:
+    figure, (ax,) = charts(height=3.2)
+    ax.plot(*dataset["pair"].values.T, ".", color="#777777", markersize=4, label="stations")
+    ax.plot(*dataset["neurons_before"].values.T, "o", color=PALETTE[0], fillstyle="none", label="neurons at the start")
+    ax.plot(*dataset["neurons_after"].values.T, "+", color=PALETTE[5], markersize=8, label="after training")
+    units = dataset["pair"].units
+    ax.set(xlabel=f"first day ({units})", ylabel=f"second day ({units})", aspect="equal")
+    legend_below(figure)
+    return Drawing("first-map", "The stations on one random pair of days, and the SOM that is trained on it.", figure)
 
 
 def consensus(folder: Path, count: int) -> Iterator[Drawing]:
@@ -31,6 +44,9 @@ def consensus(folder: Path, count: int) -> Iterator[Drawing]:
     )
     yield Drawing("matrix", "How alike each two stations are (dark), with their groups along the top.", figure)
 
+    if "pair" in dataset:
+        yield _first_map(dataset)
+
     curve, (figure, (difference, agreement)) = read_csv(folder / "convergence.csv"), charts(2)
     difference.loglog(curve.repeats, curve.matrix_difference, "o-", markersize=3)
     agreement.semilogx(curve.repeats, curve.agreement, "o-", markersize=3)
@@ -40,15 +56,15 @@ def consensus(folder: Path, count: int) -> Iterator[Drawing]:
     yield Drawing("convergence", "The first repeats against all of them.", figure)
 
     if (folder / "roses.csv").exists():
-        roses, columns = read_csv(folder / "roses.csv"), min(count, 5)
-        figure = Figure(figsize=(WIDTH, 1.8 * math.ceil(count / columns)), layout="constrained")
-        for place, (name, ordering) in enumerate(roses.groupby("region", sort=False)):
+        roses, columns = read_csv(folder / "roses.csv"), min(count, max(2, int(width() / 1.4)))
+        figure = Figure(figsize=(width(), 1.7 * math.ceil(count / columns)), layout="constrained")
+        for place, (name, rose) in enumerate(roses.groupby("region", sort=False)):
             polar = {"projection": "polar", "theta_offset": np.pi / 2, "theta_direction": -1}
             ax = figure.add_subplot(math.ceil(count / columns), columns, place + 1, **polar)
             ax.bar(
-                np.radians(ordering.direction),
-                100 * ordering.share,
-                0.9 * 2 * np.pi / len(ordering),
+                np.radians(rose.direction),
+                100 * rose.share,
+                0.9 * 2 * np.pi / len(rose),
                 color=colours[place],
                 zorder=2,
             )

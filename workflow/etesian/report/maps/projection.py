@@ -25,12 +25,13 @@ class Projection:
     cone: float
 
     @classmethod
-    def around(cls, extent: Extent) -> Projection:
+    def around(cls, extent: Extent, kind: str = "auto") -> Projection:
         west, east, south, north = extent
         middle = (south + north) / 2
-        if east - west > 150 and (south >= 15 or north <= -15):
+        if kind == "polar" or (kind == "auto" and east - west > 150 and (south >= 15 or north <= -15)):
             return cls(0 if east - west > 330 else (west + east) / 2, middle, np.sign(middle))
-        is_conic = abs(middle) > 20 and 8 < east - west <= 150 and south * north >= 0
+        suits_cone = abs(middle) > 20 and 8 < east - west <= 150 and south * north >= 0
+        is_conic = kind == "conic" or (kind == "auto" and suits_cone)
         return cls((west + east) / 2, middle, np.sin(np.radians(middle)) * is_conic)
 
     @property

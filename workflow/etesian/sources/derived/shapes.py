@@ -24,7 +24,7 @@ def read_shapes(path: str) -> list[tuple[dict, shapely.Geometry]]:
             for feature in document.get("features", [document])
             if feature.get("geometry", feature)
         ]
-    except (ValueError, KeyError, AttributeError, TypeError, shapely.errors.ShapelyError) as error:
+    except (OSError, ValueError, KeyError, AttributeError, TypeError, shapely.errors.ShapelyError) as error:
         raise StudyError(f"{path} is not GeoJSON ({error}); export the shapes in that format") from None
     shapes = [(properties, geometry) for properties, geometry in shapes if geometry.area > 0]
     if not shapes:

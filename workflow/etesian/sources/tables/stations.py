@@ -12,6 +12,7 @@ from etesian.sources.tables.cells import parse_degrees
 from etesian.sources.tables.sheet import Sheet, sheets_in
 
 STATION_NAMES = ("station", "station id", "site", "stations id", "staid", "stn")
+FULL_NAMES = ("name", "station name", "station_name", "staname", "stationsname", "nombre", "nom", "naam")
 LAT_NAMES, LON_NAMES = ("lat", "latitude"), ("lon", "longitude", "long")
 
 
@@ -35,14 +36,28 @@ def checked_positions(table: pd.DataFrame, origin: str) -> pd.DataFrame:
     return table
 
 
+def _sites_sheet(path: str, field: TableField) -> Sheet:
+    anchors = [field.site_columns["lat"]] if "lat" in field.site_columns else LAT_NAMES
+    return sheets_in(path, anchors, field.encoding)[0]
+
+
 def positions_in(names: pd.Index, sheets: list[Sheet], sites_path: str | None, field: TableField) -> pd.DataFrame:
     if sites_path:
-        anchors = [field.site_columns["lat"]] if "lat" in field.site_columns else LAT_NAMES
-        return _listed_in(sheets_in(sites_path, anchors, field.encoding)[0], field.site_columns)
+        return _listed_in(_sites_sheet(sites_path, field), field.site_columns)
     if sheets and all(sheet.find(*LAT_NAMES) is not None for sheet in sheets) and list(names) != ["series"]:
         positions = pd.concat([_listed_in(sheet, {"station": field.station}) for sheet in sheets])
         return positions[~positions.index.duplicated()]
     return pd.DataFrame({"lat": np.nan, "lon": np.nan}, names)
+
+
+def full_names(sites_path: str, field: TableField) -> dict[str, str]:
+    """By each station's code, if the file of sites has a column of names."""
+    sheet = _sites_sheet(sites_path, field)
+    code = sheet.column(
+        *([field.site_columns["station"]] if field.site_columns.get("station") else (*STATION_NAMES, "id"))
+    )
+    column = next((place for place, heading in enumerate(sheet.header) if _spelling(heading) in FULL_NAMES), None)
+    return {} if column is None else dict(zip(sheet.text(code), sheet.text(column), strict=True))
 
 
 def _spelling(name: str) -> str:

@@ -1,0 +1,346 @@
+"""What the report calls each column of a table, how it writes its numbers, and what it means."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+
+class Form(Enum):
+    TEXT = auto()
+    COUNT = auto()
+    NUMBER = auto()
+    PERCENT = auto()
+    CHANCE = auto()
+    """A p or q."""
+    VALUE = auto()
+    """In the table's units."""
+    DIFFERENCE = auto()
+    PATTERN = auto()
+    SITE = auto()
+    TIME = auto()
+
+
+class Column(NamedTuple):
+    heading: str
+    form: Form
+    meaning: str
+    interval: tuple[str, str] | None = None
+    """The columns with the ends of its 95% interval."""
+
+
+_ENDS = ("low", "high")
+_PATTERN = Column("Pattern", Form.PATTERN, "The pattern's name.")
+_WEATHER = Column("Weather", Form.TEXT, "From the pattern's mean map.")
+_REGION = Column("Region", Form.TEXT, "A group of sites; ‘all’ is every site.")
+_LIFT = Column(
+    "Times the usual",
+    Form.NUMBER,
+    "Events over those that the season and the trend would bring (lift_adjusted).",
+    ("lift_low", "lift_high"),
+)
+_JUDGED = {
+    "lift_adjusted": _LIFT,
+    "episodes": Column("Episodes", Form.COUNT, "Separate runs of events. Fewer than five prove nothing."),
+    "q": Column("q", Form.CHANCE, "The p-value, adjusted for the number of rows. Below 0.05 is significant."),
+    "verdict": Column("Verdict", Form.TEXT, "More or fewer events than usual, unclear, or too few to judge."),
+}
+_SKILL = Column(
+    "Brier skill",
+    Form.NUMBER,
+    "The share of the forecast error that knowing the pattern removes, in years left out of the fit.",
+    ("skill_low", "skill_high"),
+)
+_SOFT = Column("With blended patterns", Form.NUMBER, "The same, where a step may belong partly to several patterns.")
+_NOISE = Column("Verdict", Form.TEXT, "Whether that is more than chance gives.")
+_SIGN = Column("Verdict", Form.TEXT, "More or fewer if the interval excludes zero.")
+_STATION = {
+    "site": Column("Site", Form.SITE, "The station, or the grid point."),
+    "lat": Column("Latitude (°N)", Form.NUMBER, "Its position."),
+    "lon": Column("Longitude (°E)", Form.NUMBER, "Its position."),
+}
+_STABILITY = Column("Stability", Form.NUMBER, "Agreement with fits to two thirds of the years, from 0 for chance to 1.")
+_SPELL_SUMS = {
+    "observed_days": Column("Days observed", Form.COUNT, "Those with values."),
+    "spells": Column("Spells", Form.COUNT, "Those that begin in it."),
+    "hours": Column("Hours", Form.COUNT, "Their total length."),
+    "longest_hours": Column("Longest (h)", Form.COUNT, "The longest spell."),
+}
+
+
+class Layout(NamedTuple):
+    title: str
+    columns: dict[str, Column]
+    """Those that the page shows, if the file has them."""
+
+
+TABLES: dict[tuple[str, str], Layout] = {
+    ("", "leaderboard"): Layout(
+        "Classifications by their skill",
+        {
+            "events": Column("Events", Form.TEXT, "What is to be explained."),
+            "patterns": Column("Classification", Form.TEXT, "Its name in the config."),
+            "classes": Column("Patterns", Form.COUNT, "Their number."),
+            "brier_skill": _SKILL,
+            "brier_skill_soft": _SOFT,
+            "verdict": _NOISE,
+            "stability": _STABILITY,
+            "explained_variation": Column("Weather explained", Form.PERCENT, "Of the classified fields' variance."),
+            "outer_error_percent": Column("Error on extreme days", Form.NUMBER, "In percent of the first map's."),
+        },
+    ),
+    ("", "differences"): Layout(
+        "How far each classification leads another",
+        {
+            "link": Column("Link", Form.TEXT, "The better one."),
+            "rival": Column("Rival", Form.TEXT, "The other."),
+            "difference": Column("Lead in skill", Form.NUMBER, "Paired by year.", _ENDS),
+            "same_steps": Column("Same dates", Form.TEXT, "Only then are the two strictly comparable."),
+        },
+    ),
+    ("", "fields"): Layout(
+        "The fields",
+        {
+            "field": Column("Field", Form.TEXT, "Its name in the config."),
+            "variable": Column("Variable", Form.TEXT, "Its name in the source."),
+            "origin": Column("From", Form.TEXT, "The kind of source, and its files or fields."),
+            "units": Column("Units", Form.TEXT, "As it is stored."),
+            "step": Column("Step", Form.TEXT, "How often it has a value."),
+            "start": Column("First", Form.TIME, "Its first step."),
+            "end": Column("Last", Form.TIME, "Its last step."),
+            "sites": Column("Sites", Form.TEXT, "Its grid or its stations."),
+            "missing": Column("Missing", Form.PERCENT, "Of the values that were examined."),
+            "notes": Column("Notes", Form.TEXT, "What was decoded, dropped or assumed on reading."),
+        },
+    ),
+    ("links", "table"): Layout(
+        "Events in each pattern",
+        {
+            "pattern": _PATTERN,
+            "region": _REGION,
+            "steps": Column("Time steps", Form.COUNT, "How many the pattern has."),
+            "rate": Column("Event rate", Form.PERCENT, "How often a site has an event in this pattern."),
+            "share": Column("Share of events", Form.PERCENT, "The part of the region's events that falls in it."),
+            "mean": Column("Mean event", Form.VALUE, "The mean of the values beyond the threshold."),
+            **_JUDGED,
+        },
+    ),
+    ("links", "skill"): Layout(
+        "Skill in years left out",
+        {"region": _REGION, "brier_skill": _SKILL, "brier_skill_soft": _SOFT, "verdict": _NOISE},
+    ),
+    ("links", "sweep"): Layout(
+        "The sizes that were tried",
+        {
+            "patterns": Column("Classification", Form.TEXT, "With its size."),
+            "brier_skill": _SKILL,
+            "folds_won": Column("Years won", Form.COUNT, "How often it is best when one year is left out."),
+            "chosen": Column("Chosen", Form.TEXT, "The best over all years."),
+        },
+    ),
+    ("links", "change"): Layout(
+        "Change in the event rate",
+        {
+            "region": _REGION,
+            "part": Column("Part", Form.TEXT, "The total, from the patterns' frequency, or within patterns."),
+            "before": Column("From", Form.TEXT, "The first period."),
+            "after": Column("To", Form.TEXT, "The second."),
+            "change": Column("Change", Form.PERCENT, "In percentage points.", _ENDS),
+            "verdict": _SIGN,
+        },
+    ),
+    ("links", "lags"): Layout(
+        "Events before and after each pattern",
+        {
+            "lag": Column("Lag", Form.COUNT, "Time steps by which the events follow."),
+            "pattern": _PATTERN,
+            "region": _REGION,
+            **_JUDGED,
+        },
+    ),
+    ("patterns", "persistence"): Layout(
+        "The patterns",
+        {
+            "pattern": _PATTERN,
+            "description": _WEATHER,
+            "steps": Column("Time steps", Form.COUNT, "How many it has."),
+            "mean_steps": Column("Usual stay", Form.NUMBER, "The mean length of a visit, in steps."),
+            "longest_steps": Column("Longest stay", Form.COUNT, "In steps."),
+        },
+    ),
+    ("patterns", "trends"): Layout(
+        "Trends in frequency",
+        {
+            "pattern": _PATTERN,
+            "per_decade": Column("Change in a decade", Form.PERCENT, "In percentage points of the time.", _ENDS),
+        },
+    ),
+    ("patterns", "quality"): Layout(
+        "How well the patterns fit",
+        {
+            "classes": Column("Patterns", Form.COUNT, "Their number."),
+            "empty": Column("Empty", Form.COUNT, "Those that never occur."),
+            "explained_variation": Column("Features explained", Form.PERCENT, "Of the features' variance."),
+            "topographic_error": Column(
+                "Topographic error", Form.PERCENT, "Steps whose two nearest nodes are no neighbours."
+            ),
+            "stability": _STABILITY,
+            "unusual": Column("Unusual", Form.PERCENT, "Steps unlike anything in training."),
+            "other_months": Column(
+                "Out of season", Form.COUNT, "Steps that were left out, since the training lacks their time of year."
+            ),
+        },
+    ),
+    ("events", "spells"): Layout(
+        "The spells, longest first",
+        {
+            "start": Column("Start", Form.TIME, "Its first step."),
+            "end": Column("End", Form.TIME, "Its last step."),
+            "hours": Column("Hours", Form.COUNT, "Its length."),
+            "deficit": Column(
+                "Deficit", Form.NUMBER, "The distance beyond the threshold, in the field's units, times the hours."
+            ),
+        },
+    ),
+    ("events", "spells_by_year"): Layout(
+        "Spells in each year", {"year": Column("Year", Form.TEXT, "The calendar year."), **_SPELL_SUMS}
+    ),
+    ("events", "spell_periods"): Layout(
+        "How rare long spells are",
+        {
+            "at_least_hours": Column("At least (h)", Form.COUNT, "A spell's length."),
+            "spells": Column("Spells", Form.COUNT, "Those that reach it."),
+            "years": Column("Once in (years)", Form.NUMBER, "The mean time between them.", _ENDS),
+        },
+    ),
+    ("events", "seasonal"): Layout(
+        "Events by season",
+        {
+            "season": Column("Season", Form.TEXT, "Three months, by their initials."),
+            "share": Column("Share of events", Form.PERCENT, "The part that falls in it."),
+        },
+    ),
+    ("regions", "regions"): Layout(
+        "Each site's region",
+        {
+            **_STATION,
+            "region": Column("Region", Form.TEXT, "Its group; empty if it fits none."),
+            "confidence": Column("Confidence", Form.PERCENT, "How often a tenth of the repeats puts it there too."),
+        },
+    ),
+    ("regions", "quality"): Layout(
+        "How clear the groups are",
+        {
+            "silhouette": Column(
+                "Silhouette", Form.NUMBER, "How much nearer stations are to their own group than to the next, up to 1."
+            ),
+            "silhouette_noise": Column("By chance", Form.NUMBER, "The same for shuffled stations."),
+            "verdict": _NOISE,
+            "across_seeds": Column(
+                "Across seeds", Form.NUMBER, "The adjusted Rand index: 0 for chance, 1 for equal groups."
+            ),
+            "across_halves": Column(
+                "Across halves", Form.NUMBER, "The same for the record's halves, with this number of groups."
+            ),
+            "across_halves_own_k": Column(
+                "With their own numbers", Form.NUMBER, "The same when each half picks its number."
+            ),
+        },
+    ),
+    ("regions", "orderings"): Layout(
+        "Orders of the matrix",
+        {
+            "ordering": Column("Order", Form.TEXT, "How it was found."),
+            "objective": Column("Objective", Form.NUMBER, "That of Palomares Salas et al.; lower is better."),
+            "breaks": Column("Breaks", Form.COUNT, "How often the group changes along the order."),
+        },
+    ),
+    ("levels", "levels"): Layout(
+        "Return levels",
+        {
+            "site": _STATION["site"],
+            "years": Column("Once in (years)", Form.TEXT, "The return period."),
+            "level": Column("Level", Form.VALUE, "The value that is passed so rarely.", _ENDS),
+            "peaks": Column("Peaks", Form.COUNT, "The separate events behind the fit."),
+            "record_years": Column("Years of record", Form.NUMBER, "What the site's values are worth."),
+            "verdict": Column("Verdict", Form.TEXT, "Sound, or why to doubt it."),
+        },
+    ),
+    ("levels", "patterns"): Layout(
+        "The patterns of the rarest peaks",
+        {
+            "at_least_years": Column("Rarer than (years)", Form.COUNT, "The peaks' return period."),
+            "pattern": _PATTERN,
+            "share": Column("Share of peaks", Form.PERCENT, "Counting each site."),
+            **_JUDGED,
+        },
+    ),
+    ("comparisons", "ranking"): Layout(
+        "The models, by their error in pattern frequency",
+        {
+            "model": Column("Model", Form.TEXT, "Its name in the config."),
+            "model_period": Column("Period", Form.TEXT, "The model's."),
+            "frequency_error": Column(
+                "Frequency error", Form.PERCENT, "The part of the time that would have to change pattern."
+            ),
+            "frequency_noise": Column("By chance", Form.PERCENT, "The same between two records of one climate."),
+            "verdict": _NOISE,
+            "mean_bias": Column("Bias of the mean", Form.DIFFERENCE, "The model minus the reference."),
+            "event_rate_bias": Column("Bias of the event rate", Form.PERCENT, "In percentage points."),
+        },
+    ),
+    ("comparisons", "bias"): Layout(
+        "Where each bias comes from",
+        {
+            "model": Column("Model", Form.TEXT, "Its name in the config."),
+            "quantity": Column(
+                "Of", Form.TEXT, "The target's mean, in the field's units, or the event rate, as a fraction."
+            ),
+            "part": Column("Part", Form.TEXT, "The whole bias, that from circulation, or that within patterns."),
+            "value": Column("Bias", Form.NUMBER, "The model minus the reference.", _ENDS),
+            "verdict": _SIGN,
+        },
+    ),
+    ("forecasts", "errors"): Layout(
+        "Errors of each method",
+        {
+            "method": Column(
+                "Method", Form.TEXT, "‘quantization’ is no forecast: it knows the answer, and shows the map's limit."
+            ),
+            "training": Column("In training", Form.DIFFERENCE, "The RMS error."),
+            "test": Column("In the test", Form.DIFFERENCE, "The RMS error."),
+        },
+    ),
+    ("forecasts", "veering"): Layout(
+        "How the targets follow the predictors",
+        {
+            "targets": Column("Targets", Form.TEXT, "Observed or forecast, in the test."),
+            "correlation": Column("Correlation", Form.NUMBER, "Of the vectors' area means."),
+            "angle": Column("Turn (°)", Form.NUMBER, "Clockwise."),
+        },
+    ),
+    ("forecasts", "pairs"): Layout(
+        "The patterns against those of the targets alone",
+        {
+            "pattern": Column("Pattern", Form.COUNT, "Of the joint map."),
+            "partner": Column("Partner", Form.COUNT, "The most alike in a map of the targets."),
+            "correlation": Column("Correlation", Form.NUMBER, "Of the two maps."),
+            "angle": Column("Turn (°)", Form.NUMBER, "Clockwise."),
+        },
+    ),
+    ("features", "errors"): Layout(
+        "Errors of the rebuilt maps",
+        {
+            "field": Column("Field", Form.TEXT, "Its name in the config."),
+            "split": Column("Steps", Form.TEXT, "Training, validation or test."),
+            "autoencoder": Column("Autoencoder", Form.NUMBER, "The RMS error."),
+            "eofs": Column("As many EOFs", Form.NUMBER, "The RMS error."),
+            "units": Column("Units", Form.TEXT, "Of both errors."),
+        },
+    ),
+    ("features", "stress"): Layout(
+        "How true the map is",
+        {
+            "stress": Column("Stress", Form.NUMBER, "Sammon's measure of distorted distances; 0 is perfect."),
+            "landmarks": Column("Steps mapped", Form.COUNT, "The rest are placed among them."),
+        },
+    ),
+}

@@ -1,0 +1,105 @@
+"""The page's coordinates of a set of sites, and of values between them."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.path import Path
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from etesian.data.sites import Sites
+from etesian.report.look import look
+from etesian.report.maps.coastlines import Extent, coastlines
+from etesian.report.maps.projection import Projection
+
+
+class Mesh(NamedTuple):
+    x: np.ndarray
+    y: np.ndarray
+    values: np.ndarray
+
+
+def is_mappable(sites: Sites) -> bool:
+    return len(sites) > 1 and bool(np.isfinite(sites.lat).any())
+
+
+def is_mesh(sites: Sites) -> bool:
+    return sites.grid_lat is not None and min(sites.grid_lat.shape) > 1
+
+
+def _margin(sites: Sites, x: np.ndarray, y: np.ndarray) -> float:
+    """Room around points. A mesh fills its frame."""
+    return 0 if is_mesh(sites) else 0.06 * max(*(float(np.nanmax(axis) - np.nanmin(axis)) for axis in (x, y)), 0.5)
+
+
+def _extent(sites: Sites) -> Extent:
+    west, east, south, north = (float(f(v)) for v in (sites.lon, sites.lat) for f in (np.nanmin, np.nanmax))
+    margin = _margin(sites, sites.lon, sites.lat)
+    return west - margin, east + margin, max(south - margin, -90), min(north + margin, 90)
+
+
+class Frame:
+    def __init__(self, sites: Sites) -> None:
+        self.sites, self.extent = sites, _extent(sites)
+        self.project = Projection.around(self.extent, look().projection)
+        self.x, self.y = self.project(sites.lon, sites.lat)
+        margin = _margin(sites, self.x, self.y)
+        self.xlim, self.ylim = ((np.nanmin(axis) - margin, np.nanmax(axis) + margin) for axis in (self.x, self.y))
+        self.aspect = float(np.ptp(self.ylim) / np.ptp(self.xlim))
+
+    @cached_property
+    def coast(self) -> np.ndarray:
+        """Points × (x, y), with NaN between the lines."""
+        lines = [np.vstack([np.column_stack(self.project(*line.T)), [np.nan] * 2]) for line in coastlines(self.extent)]
+        return np.vstack([np.empty((0, 2)), *lines])
+
+    def corners(self, sites: Sites) -> tuple[np.ndarray, np.ndarray]:
+        """Of a grid's points, as rows × columns."""
+        assert sites.grid_lon is not None and sites.grid_lat is not None
+        # Another field's longitudes may be counted from the other side of the date line.
+        turns = np.round((self.project.lon - sites.grid_lon.mean()) / 360)
+        return self.project(sites.grid_lon + 360 * turns, sites.grid_lat)
+
+    @cached_property
+    def outline(self) -> np.ndarray:
+        """Points × (x, y) around the grid."""
+        points = np.dstack(self.corners(self.sites))
+        return np.vstack([points[0], points[:, -1], points[-1, ::-1], points[::-1, 0]])
+
+    def smooth(self, values: np.ndarray, sites: Sites, points: int, order: int = 3) -> Mesh:
+        """On about so many points a side: a fine grid is thinned, and a coarse one filled in if it has no gaps."""
+        parts = [*self.corners(sites), sites.on_grid(values).astype(float)]
+        factor = points / max(parts[0].shape)
+        if factor < 0.5:
+            kept = np.ix_(
+                *(
+                    np.unique(np.linspace(0, size - 1, max(2, round(2 * factor * size))).round().astype(int))
+                    for size in parts[0].shape
+                )
+            )
+            parts = [part[kept] for part in parts]
+        elif factor > 1.2 and np.isfinite(parts[2]).all():
+            # Mirrored about its edges, a straight line stays straight up to them.
+            rows, columns = (np.linspace(2, size + 1, round(factor * size)) for size in parts[0].shape)
+            places = np.meshgrid(rows, columns, indexing="ij")
+            padded = (np.pad(part, 2, "reflect", reflect_type="odd") for part in parts)
+            parts = [
+                ndimage.map_coordinates(part, places, order=own, mode="nearest")
+                for part, own in zip(padded, (3, 3, order), strict=True)
+            ]
+        return Mesh(*parts)
+
+    def pixels(self, columns: int) -> np.ndarray:
+        """Rows × columns × (x, y) of an image's centres, from the top left."""
+        rows = max(2, round(columns * self.aspect))
+        across, down = ((np.arange(count) + 0.5) / count for count in (columns, rows))
+        return np.dstack(
+            np.meshgrid(self.xlim[0] + across * np.ptp(self.xlim), self.ylim[1] - down * np.ptp(self.ylim))
+        )
+
+    def cells(self, columns: int) -> np.ndarray:
+        """For each pixel of an image, the flat index of the grid's nearest point; -1 outside the grid."""
+        pixels, points = self.pixels(columns), np.dstack(self.corners(self.sites)).reshape(-1, 2)
+        is_inside = Path(self.outline).contains_points(pixels.reshape(-1, 2)).reshape(pixels.shape[:2])
+        return np.where(is_inside, KDTree(points).query(pixels)[1], -1)
