@@ -151,7 +151,7 @@ def test_a_site_without_a_base_or_with_ties_is_named_in_the_definition():
     maps = etesian.find_events(values, below="p2", base={"start": 1978, "end": 1990, "months": 7}, months=[7, 8]).maps
     assert np.isnan(maps.threshold[0]).values.tolist() == [True, False, False, False]
     for words in (
-        "x below its 2nd percentile in Jul of 1981–1990",
+        "x below the local 2nd percentile in Jul of 1981–1990",
         "counted in Jul, Aug",
         "1 sites have too few",
         "falls on ties",

@@ -173,7 +173,9 @@ def test_an_ensemble_forecast_gets_probabilities_and_flags():
         .query("region == 'all'")
         .pivot(index="time", columns="member", values="probability")
     )
-    table = result("links/link/table.csv").query("region == 'all'").set_index("pattern").rate
+    table = (
+        result("links/link/probabilities.csv").query("region == 'all' and month == 1").set_index("pattern").probability
+    )
     given = chances[["0", "1", "2"]].T.values.ravel()
     assert np.flatnonzero(np.isnan(given)).tolist() == [24]
     assert pd.Series(given).corr(table[labels.pattern].reset_index(drop=True)) > 0.95

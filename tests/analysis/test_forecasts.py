@@ -65,6 +65,7 @@ def test_wind_driven_currents_with_gaps():
     field, values = load(config["fields"]["wind_u"] | {"start": "2008-08", "end": "2008-10"})
     new = grid(values.reshape(-1, 3, 3) * 3.6, pd.DatetimeIndex(field.times.text()), *field.sites.axes, units="km/h")
     config["fields"]["new"] = saved(new)
+    config["forecasts"]["currents"]["shown"] = "soft"
     config["forecasts"]["next"] = {
         "method": "apply",
         "forecast": "currents",
@@ -72,6 +73,8 @@ def test_wind_driven_currents_with_gaps():
     }
     run(config, drawing=True)
     errors = result("forecasts/currents/errors.csv").set_index("method").test
+    sizes = result("forecasts/currents/sizes.csv").pivot(index="shape", columns="method", values="test")
+    assert (sizes["quantization"] <= sizes["best unit"] + 1e-6).all()
     assert errors["soft"] < errors["best unit"] < errors["persistence"] < errors["climatology"]
     np.testing.assert_allclose(result("forecasts/currents/veering.csv").angle, 30, atol=1.5)
     assert result("forecasts/currents/pairs.csv").correlation.mean() > 0.9
@@ -100,6 +103,8 @@ def test_the_test_period_changes_nothing_fitted():
 def test_station_winds_from_real_pressure(data):
     run(real_studies.station_winds(data) | {"name": "test"})
     errors = result("forecasts/winds/errors.csv").set_index("method").test
+    sizes = result("forecasts/currents/sizes.csv").pivot(index="shape", columns="method", values="test")
+    assert (sizes["quantization"] <= sizes["best unit"] + 1e-6).all()
     assert errors["soft"] < errors["best unit"] < errors["climatology"]
 
 

@@ -122,3 +122,14 @@ def test_separation_is_that_of_each_period():
     )
     assert curves.pattern.tolist() == [1, 3] and curves.event_share.tolist() == [1, 1]
     np.testing.assert_allclose(curves.step_share, 0.25, atol=0.002)
+
+
+def test_lamb_types_are_described_as_what_they_are(data):
+    pressure = xr.load_dataset(data / "era-interim/msl_ei.nc").msl
+    types = etesian.classify(
+        method="jenkinson-collison", field=pressure, months=[10, 11, 12, 1, 2, 3], centre={"lat": 42, "lon": -3}
+    )
+    words = dict(
+        zip(types.names, descriptions(types.composites, 27, Sites(np.array([41.0]), np.array([-3.0]))), strict=True)
+    )
+    assert "low near 4" in words["C"] and "high near 4" in words["A"] and ", westerly flow" in words["W"]

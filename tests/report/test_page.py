@@ -117,8 +117,9 @@ def test_the_first_screen_has_the_answer_and_its_map(visit, width):
         result("links/link/table.csv").query("region == 'all'").nlargest(1, "lift_adjusted").iloc[0],
     )
     assert page.inner_text("h1") == NASTY and page.locator(".answer canvas").bounding_box()["y"] < 700
-    assert f"{best.lift_adjusted:.1f} times as often as usual in pattern {best.pattern}" in page.inner_text(
-        ".answer-text"
+    assert (
+        f"{best.lift_adjusted:.1f} times as often as usual (95% interval {best.lift_low:.1f} to "
+        f"{best.lift_high:.1f}) in pattern {best.pattern}" in page.inner_text(".answer-text")
     )
     assert (
         f"Pattern {best.pattern}:" in page.inner_text(".answer")
@@ -151,7 +152,7 @@ def test_each_kind_of_section_has_its_figures_and_tables(visit, folder):
     methods = page.inner_text("#methods")
     for author, year in re.findall(r"\((\w+)[^()]* (\d{4})\)", methods):
         assert re.search(rf"(?m)^{author}.*\({year}\)\. ", methods)
-    assert "2 × 2 self-organising map (Kohonen 2001) of ‘pcs’" in methods
+    assert "2 × 2 self-organising map (Kohonen 2001) of ‘pcs’" in methods and "sectors: 1; rings: 2" in methods
 
 
 def test_a_pattern_has_all_its_days_and_survives_back(visit):
@@ -201,12 +202,16 @@ def test_the_file_alone_has_no_dead_link_and_gives_its_tables(visit, folder, tmp
 
 def test_print_keeps_every_row_and_interval(visit):
     page = visit(width=680)
+    page.locator("#sure .table input").first.fill("more")
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     page.emulate_media(media="print")
     assert page.locator("#links-link table").first.is_visible()
     hidden = "boxes => boxes.filter(box => box.scrollHeight > box.clientHeight + 1 || box.scrollWidth > 680).length"
     assert page.eval_on_selector_all(".scroll", hidden) == 0
-    assert len(cells(page.locator("#sure .table").first, "95% interval")) == 12
+    table = page.locator("#sure .table").first
+    assert table.locator("tbody tr:visible").count() == 12 and all(
+        " to " in text for text in cells(table, "95% interval")
+    )
 
 
 def test_a_page_that_is_too_large_is_made_smaller(visit, folder, monkeypatch, tmp_path):

@@ -132,7 +132,9 @@ def test_a_directory_of_release_0_2_opens_and_fetches_only_the_margins(cds):
         assert np.isfinite(field.read(np.arange(len(field.times)))).any()
     run(read_config(Path("study.yaml")))
     assert [(r["variable"], r["month"]) for _, r in cds.submitted] == [(["geopotential"], ["03", "12"])] * 2
-    assert old.links.link.table.equals(table) and old.patterns.two.labels.equals(labels)
+    assert old.links.link.table.loc[:, :"correlation"].equals(
+        table.loc[:, :"correlation"]
+    ) and old.patterns.two.labels.equals(labels)
     assert Path("resources/retired/old/links/link/links-unrecorded/table.csv").exists()
 
 

@@ -18,7 +18,8 @@ class SomForecast(Node, Period):
     definition = Method(
         "analysis.forecasts.testing:fit_forecast",
         "The forecast {name} predicts {targets} from {predictors} through a joint {shape} self-organising map "
-        "(Kohonen 2001), and was scored on steps left out of its training.",
+        "(Kohonen 2001), and was scored on steps left out of its training, against ridge regression, "
+        "persistence and climatology.",
         references=(citations.SOM,),
         files="sizes.csv errors.csv pairs.csv veering.csv",
         minutes=10,

@@ -17,7 +17,8 @@ class LinksNode(SeededNode):
         "analysis.links.linking:link",
         "In each pattern, the observed events were divided by those expected from each site's own logistic fit of "
         "{baseline}. Intervals and p-values came from a jackknife over {left_out}, and needed five independent "
-        "episodes. The false discovery rate was held at 5% over each table and figure (Benjamini and Hochberg 1995). "
+        "episodes (for a fall, observed or expected). The false discovery rate was held at 5% over each "
+        "table and figure (Benjamini and Hochberg 1995). "
         "Skill was the reduction in the Brier score (Brier 1950) against that fit, with one year left out at a time.",
         references=(
             citations.FDR,

@@ -9,6 +9,8 @@ class Form(Enum):
     COUNT = auto()
     NUMBER = auto()
     PERCENT = auto()
+    POINTS = auto()
+    """Of percent."""
     CHANCE = auto()
     """A p or q."""
     VALUE = auto()
@@ -39,7 +41,9 @@ _LIFT = Column(
 )
 _JUDGED = {
     "lift_adjusted": _LIFT,
-    "episodes": Column("Episodes", Form.COUNT, "Separate runs of events. Fewer than five prove nothing."),
+    "episodes": Column(
+        "Episodes", Form.COUNT, "Separate runs of events. A rise needs five; a fall five, seen or expected."
+    ),
     "q": Column("q", Form.CHANCE, "The p-value, adjusted for the number of rows. Below 0.05 is significant."),
     "verdict": Column("Verdict", Form.TEXT, "More or fewer events than usual, unclear, or too few to judge."),
 }
@@ -116,7 +120,7 @@ TABLES: dict[tuple[str, str], Layout] = {
         {
             "pattern": _PATTERN,
             "region": _REGION,
-            "steps": Column("Time steps", Form.COUNT, "How many the pattern has."),
+            "steps": Column("Time steps", Form.COUNT, "Those counted here; for targeted patterns, by held-out labels."),
             "rate": Column("Event rate", Form.PERCENT, "How often a site has an event in this pattern."),
             "share": Column("Share of events", Form.PERCENT, "The part of the region's events that falls in it."),
             "mean": Column("Mean event", Form.VALUE, "The mean of the values beyond the threshold."),
@@ -143,7 +147,7 @@ TABLES: dict[tuple[str, str], Layout] = {
             "part": Column("Part", Form.TEXT, "The total, from the patterns' frequency, or within patterns."),
             "before": Column("From", Form.TEXT, "The first period."),
             "after": Column("To", Form.TEXT, "The second."),
-            "change": Column("Change", Form.PERCENT, "In percentage points.", _ENDS),
+            "change": Column("Change", Form.POINTS, "In percentage points.", _ENDS),
             "verdict": _SIGN,
         },
     ),
@@ -170,7 +174,7 @@ TABLES: dict[tuple[str, str], Layout] = {
         "Trends in frequency",
         {
             "pattern": _PATTERN,
-            "per_decade": Column("Change in a decade", Form.PERCENT, "In percentage points of the time.", _ENDS),
+            "per_decade": Column("Change in a decade", Form.POINTS, "In percentage points of the time.", _ENDS),
         },
     ),
     ("patterns", "quality"): Layout(
@@ -284,7 +288,7 @@ TABLES: dict[tuple[str, str], Layout] = {
             "frequency_noise": Column("By chance", Form.PERCENT, "The same between two records of one climate."),
             "verdict": _NOISE,
             "mean_bias": Column("Bias of the mean", Form.DIFFERENCE, "The model minus the reference."),
-            "event_rate_bias": Column("Bias of the event rate", Form.PERCENT, "In percentage points."),
+            "event_rate_bias": Column("Bias of the event rate", Form.POINTS, "In percentage points."),
         },
     ),
     ("comparisons", "bias"): Layout(

@@ -14,8 +14,8 @@ from etesian.report.maps.panels import degrees
 from etesian.report.style import shown, shown_units
 
 KM_PER_DEGREE = np.radians(EARTH_RADIUS_KM)
-FLOW_KM, CENTRE_KM, WEAK_FLOW = 300, 1500, 3
-"""Flow is fitted within the first, and a centre sought within the second. Flow under the third, in m/s, is weak."""
+FLOW_KM, NEAR_KM, WEAK_FLOW = 300, 1200, 3
+"""Flow is fitted within the first, and a system counts half at the second. Flow under the third, in m/s, is weak."""
 DIRECTIONS = ["north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west"]
 
 
@@ -58,27 +58,30 @@ def _offsets(sites: Sites, lat: float, lon: float) -> tuple[np.ndarray, np.ndarr
     ) * KM_PER_DEGREE
 
 
-def _departure(name: str, anomaly: np.ndarray, units: str, sites: Sites) -> str:
-    site = int(np.nanargmax(np.abs(anomaly)))
+def _departure(name: str, anomaly: np.ndarray, nearness: np.ndarray, units: str, sites: Sites) -> str:
+    site = int(np.nanargmax(np.abs(anomaly) * nearness))
     size = f"{float(f'{abs(anomaly[site]):.2g}'):g} {units}".strip()
     return f"{name} {size} {'above' if anomaly[site] > 0 else 'below'} normal near {_place(sites, site)}"
 
 
-def _system(role: Role, mean: np.ndarray, anomaly: np.ndarray, sites: Sites) -> str:
-    """The closed low or high behind the largest departure, or else that departure."""
-    site, (notable, strong), word = int(np.nanargmax(np.abs(anomaly))), NOTABLE[role], role.name.lower()
-    if abs(anomaly[site]) < notable:
+def _system(role: Role, mean: np.ndarray, anomaly: np.ndarray, nearness: np.ndarray, sites: Sites) -> str:
+    """The closed low or high that departs most, where near ones count more; or else the departure that does."""
+    (notable, strong), word, weight = NOTABLE[role], role.name.lower(), np.abs(anomaly) * nearness
+    if abs(anomaly[np.nanargmax(weight)]) < notable:
         return f"{word} near normal"
-    sign = np.sign(anomaly[site])
-    grid = np.nan_to_num(sites.on_grid(sign * mean), nan=np.inf)
-    is_centre = (grid == ndimage.maximum_filter(grid, 3, mode="constant", cval=np.inf)) & np.isfinite(grid)
-    is_near = np.hypot(*_offsets(sites, sites.lat[site], sites.lon[site])) < CENTRE_KM
-    centres = np.flatnonzero(is_centre.ravel() & is_near & (sign * anomaly > abs(anomaly[site]) / 2))
-    if not len(centres):
-        return _departure(word, anomaly, "hPa" if role is Role.PRESSURE else "m", sites)
-    centre = centres[(sign * mean[centres]).argmax()]
-    strength = ("strong " if sign > 0 else "deep ") if abs(anomaly[centre]) >= strong else ""
-    return f"{strength}{'high' if sign > 0 else 'low'} near {_place(sites, centre)}"
+    is_centre = np.zeros(len(mean), bool)
+    for sign in (-1, 1):
+        grid = np.nan_to_num(sites.on_grid(sign * mean), nan=np.inf, posinf=np.inf)
+        is_peak = grid == ndimage.maximum_filter(grid, 3, mode="constant", cval=np.inf)
+        is_centre |= is_peak.ravel() & (sign * anomaly >= notable)
+    if not (centres := np.flatnonzero(is_centre & (weight > np.nanmax(weight) / 2))).size:
+        return _departure(word, anomaly, nearness, "hPa" if role is Role.PRESSURE else "m", sites)
+    centre = centres[weight[centres].argmax()]
+    is_high, is_strong = anomaly[centre] > 0, abs(anomaly[centre]) >= strong
+    return (
+        f"{('strong ' if is_high else 'deep ') * bool(is_strong)}{'high' if is_high else 'low'} near "
+        f"{_place(sites, centre)}"
+    )
 
 
 def _flow(role: Role, mean: np.ndarray, sites: Sites, lat: float, lon: float) -> str | None:
@@ -106,14 +109,16 @@ def descriptions(composites: xr.Dataset, count: int, places: Sites | None = None
     means, anomalies = shown(means, units)[0], shown(off_sites(composites[f"{name}_anomaly"]).values, units, True)[0]
     has_places = places is not None and bool(np.isfinite(places.lat).any())
     over = places if places is not None and has_places else sites
+    lat, lon = float(np.nanmedian(over.lat)), float(np.nanmedian(over.lon))
+    nearness = 1 / (1 + (np.hypot(*_offsets(sites, lat, lon)) / NEAR_KM) ** 2)
 
     def described(mean: np.ndarray, anomaly: np.ndarray) -> str:
         if not np.isfinite(anomaly).any():
             return ""
         if role is None:
-            return _departure(name, anomaly, shown_units(units), sites)
-        flow = _flow(role, mean, sites, float(np.nanmedian(over.lat)), float(np.nanmedian(over.lon)))
+            return _departure(name, anomaly, nearness, shown_units(units), sites)
+        flow = _flow(role, mean, sites, lat, lon)
         where = "over the sites" if has_places else "in the middle of the map"
-        return _system(role, mean, anomaly, sites) + (f", {flow} {where}" if flow else "")
+        return _system(role, mean, anomaly, nearness, sites) + (f", {flow} {where}" if flow else "")
 
     return list(map(described, means, anomalies, strict=True))

@@ -3,18 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from etesian.data.times import months_text
 from etesian.methods.statistics.verdicts import Verdict
 from etesian.report.study import Node, Study
-from etesian.report.wording import counted, listed, moment, quantities
+from etesian.report.style import MONTHS
+from etesian.report.wording import FORECASTS, counted, listed, moment, quantities
 
 MOST_NAMED = 4
-METHODS = {
-    "best unit": "the nearest pattern",
-    "soft": "a blend of patterns",
-    "ridge": "ridge regression",
-    "persistence": "persistence",
-    "climatology": "the usual cycle",
-}
 
 
 def _overall(link: Node) -> pd.DataFrame:
@@ -25,7 +20,7 @@ def _overall(link: Node) -> pd.DataFrame:
 def leading_pattern(link: Node) -> int:
     """The number of the pattern that the answer speaks of."""
     rows = _overall(link)
-    return int([*rows.pattern[rows.verdict == Verdict.MORE], *rows.pattern, 1][0])
+    return int([*rows.pattern[rows.verdict == Verdict.MORE], *rows.nlargest(1, "share").pattern, 1][0])
 
 
 def _interval(row: pd.Series) -> str:
@@ -41,27 +36,31 @@ def _answer(study: Study, link: Node) -> str:
     if best.verdict != Verdict.MORE:
         text = (
             f"No pattern of ‘{attrs['patterns']}’ is shown to bring more of the events ‘{events}’. Pattern "
-            f"{best['name']} has "
+            f"{best['name']} holds the most, {best.share:.0%}"
         )
         if best.verdict == Verdict.TOO_FEW:
             return (
-                f"{text}the most, but with {counted(best.episodes, 'episode')} in "
+                f"{text}, but with {counted(best.episodes, 'episode')} in "
                 f"{counted(attrs['years'], 'season')} there are too few to judge."
             )
-        return f"{text}{best.lift_adjusted:.1f} times as many as usual ({_interval(best)}), which could be chance."
+        return (
+            f"{text}: {best.lift_adjusted:.1f} times as many as usual ({_interval(best)}), with the verdict "
+            f"‘{best.verdict}’."
+        )
     text = (
-        f"The events ‘{events}’ come {best.lift_adjusted:.1f} times as often as usual in pattern {best['name']} "
-        f"of ‘{attrs['patterns']}’"
+        f"The events ‘{events}’ come {best.lift_adjusted:.1f} times as often as usual ({_interval(best)}) in pattern "
+        f"{best['name']} of ‘{attrs['patterns']}’"
     )
     text += f": {description}. " if description else ". "
     time_share = best.steps / rows.steps.sum()
     return (
         f"{text}It holds {time_share:.{int(time_share < 0.1)}%} of the time and {best.share:.0%} of the events. "
-        f"That rests on {counted(best.episodes, 'separate episode')} ({_interval(best)})."
+        f"That rests on {counted(best.episodes, 'separate episode')}."
     )
 
 
-def _others(link: Node) -> list[str]:
+def _others(study: Study, link: Node) -> list[str]:
+    is_cross_fitted = "fold_labels" in study.node("patterns", link.maps("maps").attrs["patterns"]).maps("patterns")
     table, rows = link.table("table"), _overall(link)
     raising = [
         f"{row['name']} ({row.lift_adjusted:.1f} times)" for _, row in rows[rows.verdict == Verdict.MORE].iterrows()
@@ -78,6 +77,11 @@ def _others(link: Node) -> list[str]:
             f"The strongest link in one region is that of pattern {best['name']} in region {best.region}: "
             f"{best.lift_adjusted:.1f} times ({_interval(best)})."
         )
+    if is_cross_fitted:
+        sentences.append(
+            "These patterns were fitted to the events, so each year's events are counted with a fit that left it out. "
+            "The maps and lists of days show the full fit, and differ a little."
+        )
     if link.has("sweep.csv"):
         sentences.append(
             "The number of patterns was picked on the same events, which flatters these ratios but not the skill."
@@ -87,6 +91,8 @@ def _others(link: Node) -> list[str]:
 
 def _skill(study: Study, rivals: list[Node]) -> str:
     best = rivals[0].table("skill").iloc[-1]
+    if _overall(rivals[0]).empty:
+        return ""
     if best.verdict == Verdict.TOO_FEW:
         return "The record is too short to test the patterns on other years."
     score = f"Brier skill {best.brier_skill:.3f}, 95% interval {best.skill_low:.3f} to {best.skill_high:.3f}"
@@ -113,28 +119,33 @@ def _skill(study: Study, rivals: list[Node]) -> str:
 def _what_counts(study: Study, link: Node) -> str:
     rate, period = link.table("steps").event_share.mean(), link.maps("maps").attrs["period"]
     definition = study.events_of(link).maps("threshold").definition
-    return f"The events are {definition}. In {period}, a site has one on {rate:.1%} of the patterns' time steps."
+    who = "a site has one" if link.maps("maps")["rate"][0].size > 1 else "they occur"
+    return f"The events are {definition}. In {period}, {who} on {rate:.1%} of the patterns' time steps."
+
+
+def _month(date: str) -> str:
+    return f"{MONTHS[int(date[5:7]) - 1]} {date[:4]}"
 
 
 def _change(link: Node) -> list[str]:
-    if not link.has("change.csv"):
+    if not link.has("change.csv") or _overall(link).empty:
         return []
     parts = link.table("change").query("region == 'all'").set_index("part")
     total, points = parts.loc["total"], 100 * parts[["change", "low", "high"]]
-    periods = " to ".join("–".join(date[:4] for date in total[key].split(" to ")) for key in ("before", "after"))
+    periods = " and ".join("–".join(map(_month, total[key].split(" to "))) for key in ("before", "after"))
     if total.verdict == Verdict.TOO_FEW:
         return []
     size = "{:+.2f} percentage points, 95% interval {:+.2f} to {:+.2f}".format(*points.loc["total"])
     if total.verdict == Verdict.UNCLEAR:
-        return [f"From {periods}, no change in their rate is shown ({size})."]
+        return [f"Between {periods}, no change in their rate is shown ({size})."]
     return [
-        f"From {periods}, their rate {'rose' if total.change > 0 else 'fell'} ({size}). Of that, "
+        f"Between {periods}, their rate {'rose' if total.change > 0 else 'fell'} ({size}). Of that, "
         f"{points.change['frequency']:+.2f} comes from how often the patterns occur, and the rest from within them."
     ]
 
 
 def link_summary(study: Study, link: Node) -> str:
-    return " ".join([_answer(study, link), *_others(link)])
+    return " ".join([_answer(study, link), *_others(study, link)])
 
 
 def _of_links(study: Study, rivals: list[Node], is_first: bool) -> list[str]:
@@ -143,7 +154,7 @@ def _of_links(study: Study, rivals: list[Node], is_first: bool) -> list[str]:
         return [f"{_answer(study, best)} {_skill(study, rivals)}"]
     texts = [
         _answer(study, best),
-        " ".join(_others(best)),
+        " ".join(_others(study, best)),
         _skill(study, rivals),
         " ".join([_what_counts(study, best), *_change(best)]),
     ]
@@ -156,9 +167,11 @@ def _events(study: Study, events: Node) -> str:
     if not events.has("spells.csv") or (spells := events.table("spells")).empty:
         return text
     longest, yearly = spells.loc[spells.hours.idxmax()], 1 / events.table("spell_periods").years.iloc[0]
+    months = events.table("monthly").dropna(subset="rate").month
+    season = f" in {months_text(months)}" if len(months) < 12 else ""
     length = f"{longest.hours:g} h" if "T" in longest.start else counted(longest.hours / 24, "day")
     return (
-        f"{text} They come in {counted(len(spells), 'spell')}, {yearly:.4g} a year. "
+        f"{text} They come in {counted(len(spells), 'spell')}, {yearly:.4g} a year{season}. "
         f"The longest began on {moment(longest.start)} and lasted {length}."
     )
 
@@ -210,7 +223,7 @@ def _forecast(study: Study, node: Node) -> str:
     errors = node.table("errors").query("method != 'quantization'").sort_values("test").fillna({"units": ""})
     sizes, units = quantities(errors.test, errors.units.iloc[0], True)
     ranked = listed(
-        f"{size.lstrip('+')}{units} by {METHODS[method]}" for method, size in zip(errors.method, sizes, strict=True)
+        f"{size.lstrip('+')}{units} by {FORECASTS[method]}" for method, size in zip(errors.method, sizes, strict=True)
     )
     return f"In the test period, the forecast ‘{node.name}’ has a typical (RMS) error of {ranked}."
 
@@ -221,7 +234,7 @@ def _groups(study: Study, node: Node) -> str:
     which = f" by ‘{node.name}’" * (len(study.all("regions")) > 1)
     if row.verdict != Verdict.ABOVE_NOISE:
         return f"No groups of stations are shown{which} beyond chance ({clarity})."
-    text = f"The stations fall into {row.groups:.0f} groups{which}, and {row.ungrouped:.0f} fit none ({clarity}). "
+    text = f"The stations fall into {row.groups:.0f} groups{which}, with {row.ungrouped:.0f} left over ({clarity}). "
     text += f"On a scale from 0 for chance to 1, another random seed agrees at {row.across_seeds:.2f}."
     if np.isfinite(row.across_halves):
         text += (
@@ -241,9 +254,15 @@ def _classification(study: Study, node: Node) -> str:
     return f"{text}: {description}." if description else f"{text}."
 
 
-def _distinct(comparisons: list[Node]) -> list[Node]:
-    """Of those that differ only in their classification, the first."""
-    return list({str({**node.settings, "patterns": ""}): node for node in reversed(comparisons)}.values())[::-1]
+def _distinct(study: Study) -> list[Node]:
+    """Of comparisons that differ only in their classification, that of the best."""
+    ranked = [link.maps("maps").attrs["patterns"] for rivals in study.ranked_links for link in rivals]
+    distinct: dict[str, Node] = {}
+    for node in sorted(
+        study.all("comparisons"), key=lambda node: [*ranked, node.settings["patterns"]].index(node.settings["patterns"])
+    ):
+        distinct.setdefault(str({**node.settings, "patterns": ""}), node)
+    return list(distinct.values())
 
 
 def findings(study: Study) -> list[str]:
@@ -260,7 +279,7 @@ def findings(study: Study) -> list[str]:
         (_classification, [] if found else study.all("patterns")[:MOST_NAMED]),
         (_groups, [node for node in study.all("regions") if node.has("quality.csv")]),
         (_forecast, [node for node in study.all("forecasts") if node.has("errors.csv")]),
-        (_comparison, _distinct(study.all("comparisons"))),
+        (_comparison, _distinct(study)),
         (_events, events),
         (_levels, study.all("levels")),
     ):

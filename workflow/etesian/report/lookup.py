@@ -47,8 +47,10 @@ def _lifts(link: Node) -> list[str]:
     def words(row: pd.Series) -> str:
         if np.isnan(row.lift_adjusted):
             return ""
-        interval = "" if np.isnan(row.lift_low) else f"{row.lift_low:.1f} to {row.lift_high:.1f}; "
-        return f"{row.lift_adjusted:.1f} times the usual ({interval}verdict: {row.verdict})"
+        if np.isnan(row.lift_low):
+            return "too few episodes to judge"
+        interval = f"{row.lift_low:.2f} to {row.lift_high:.2f}"
+        return f"{row.lift_adjusted:.2f} times the usual (95% interval {interval}; verdict: {row.verdict})"
 
     return link.table("table").query("region == 'all'").apply(words, axis=1).tolist()
 
@@ -58,6 +60,7 @@ def _link(link: Node, days: pd.Index, cells: int) -> dict[str, Any]:
     shares = steps.event_share.groupby(steps.time.str[:10]).mean().reindex(days)
     found = {
         "events": link.settings["events"],
+        "is_series": len(sites) == 1,
         "lifts": _lifts(link),
         "permille": np.ceil(1000 * shares).fillna(-1).astype(int).tolist(),
         "maps": [],
@@ -78,9 +81,9 @@ def _classification(study: Study, patterns: Node, cells: int) -> dict[str, Any]:
     return {
         "names": study.pattern_names(patterns),
         "descriptions": study.descriptions(patterns),
-        "frequency": patterns.maps("patterns").frequency.values.round(4).tolist(),
+        "frequency": patterns.maps("patterns").frequency.values.round(7).tolist(),
         "months": [MONTHS[month - 1] for month in months],
-        "monthly": shares.round(3).to_numpy().tolist(),
+        "monthly": shares.round(5).to_numpy().tolist(),
         "typical": dict(zip(nearest.pattern.astype(str), map(moment, nearest.time), strict=True)),
         "days": by_day.index.tolist(),
         "labels": [list(dict.fromkeys(sorted(day, key=day.count, reverse=True))) for day in by_day],

@@ -1,10 +1,12 @@
 """A methods section for a paper, written from the data and settings that the jobs really used."""
 
 from importlib.metadata import version
+from string import Formatter
 from typing import Any, NamedTuple
 
 import pandas as pd
 import xarray as xr
+import yaml
 
 from etesian.config.kinds import KINDS
 from etesian.config.loading import load_node
@@ -12,6 +14,9 @@ from etesian.data.labelled import times_of
 from etesian.report.study import Node, Study
 from etesian.report.wording import listed
 
+WORDED = {"method", "seed", "stability", "models", "periods", "timeline", "shown", "resamples", "remove_bias"}
+WORDED |= {"anomaly", "detrend", "scale", "weights", "modes", "variance"}
+"""Settings that other words cover, or that only choose what is shown."""
 ORIGINS = {"files": "gridded files", "table": "tables", "synthetic": "a generator of synthetic weather"}
 
 
@@ -91,9 +96,27 @@ def _sentence(node: Node, settings: Any) -> str:
             words[key] = _quoted(value.values() if isinstance(value, dict) else value)
         else:
             words[key] = (" × " if key == "shape" else ", ").join(map(str, value)) if isinstance(value, list) else value
+    sentence = settings.definition.sentence
     return " ".join(
-        [settings.definition.sentence.format(**words | _measured(node), name=_quoted(node.name)), *_removed(node)]
+        [
+            sentence.format(**words | _measured(node), name=_quoted(node.name)),
+            *_removed(node),
+            *_further(node, settings),
+        ]
     )
+
+
+def _further(node: Node, settings: Any) -> list[str]:
+    """The settings that differ from their defaults, and that no sentence has named."""
+    named = {key for _, key, _, _ in Formatter().parse(settings.definition.sentence)} | set(settings.refers) | WORDED
+    chosen = settings.model_dump(mode="json", exclude_defaults=True, exclude=named - {None})
+    if node.kind == "features":
+        chosen = {key: value for key, value in chosen.items() if key not in ("start", "end", "months")}
+    pairs = [
+        f"{key}: {yaml.safe_dump([value], default_flow_style=True, width=10**6).strip()[1:-1]}"
+        for key, value in chosen.items()
+    ]
+    return [f"Its further settings were {'; '.join(pairs)}."] if pairs and node.kind != "events" else []
 
 
 def methods(study: Study) -> Methods:

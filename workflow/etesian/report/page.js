@@ -148,7 +148,9 @@ function mapFigure(map, number, title = "", width = 480) {
   const every = Math.ceil(map.levels.length / 5), zero = map.levels.findIndex(level => Math.abs(level) < 1e-12);
   const bar = map.colours.map((colour, place) => {
     const isLabelled = place < map.levels.length && (place - Math.max(zero, 0)) % every === 0;
-    return make("i", { style: `background: ${colour}` }, isLabelled && make("span", {}, `${+map.levels[place].toPrecision(6)}`));
+    const end = place === 0 ? "min" : place === map.levels.length ? "max" : "";
+    const isUsed = !end || [end, "both"].includes(map.extend);
+    return make("i", { style: isUsed ? `background: ${colour}` : "flex: 0" }, isLabelled && make("span", {}, `${+map.levels[place].toPrecision(6)}`));
   });
   const caption = make("figcaption", {}, `${title}${map.label}.${map.note ? ` ${map.note}.` : ""}`);
   return make("figure", {}, canvas, make("div", { className: "bar" }, ...bar), caption);
@@ -197,6 +199,7 @@ function showPattern(box, found) {
 function onDate(text) {
   const parts = text.match(/^(\d{4})\D(\d{1,2})\D(\d{1,2})(?!\d)/);
   if (!parts) return [make("p", {}, "Write the date as year-month-day.")];
+  if (parts[2] > 12 || parts[3] > 31 || !(parts[2] * parts[3])) return [make("p", {}, "There is no such date. Write year-month-day.")];
   const day = parts.slice(1).map(part => part.padStart(2, "0")).join("-"), lines = [], maps = [];
   for (const [name, found] of classifications) {
     const place = found.days.indexOf(day);
@@ -204,9 +207,9 @@ function onDate(text) {
     const [number, ...others] = found.labels[place].map(label => label - 1);
     const also = others.length ? ` Less often that day: ${others.map(other => found.names[other]).join(", ")}.` : "";
     lines.push(`In ‘${name}’ it has pattern ${named(found, number)}.${also}`);
-    if (!maps.length) maps.push(...found.maps.map(map => mapFigure(map, number, `The mean of pattern ${found.names[number]}: `)));
+    if (!maps.length) maps.push(...found.maps.map(map => mapFigure(map, number, `The mean of pattern ${found.names[number]} of ‘${name}’: `)));
     for (const link of found.links.filter(link => link.permille[place] >= 0)) {
-      lines.push(`‘${link.events}’ occur at ${link.permille[place] / 10}% of the sites, on average over that day.`);
+      lines.push(`‘${link.events}’ occur ${link.is_series ? "in" : "at"} ${link.permille[place] / 10}% of ${link.is_series ? "that day" : "the sites, on average over that day"}.`);
     }
   }
   for (const [name, spells] of data.spells) {
@@ -218,12 +221,12 @@ function onDate(text) {
     const names = stations.filter(station => Object.hasOwn(station.days, events) && station.days[events].includes(day)).map(station => station.name);
     return names.length ? [make("p", {}, `Stations with ‘${events}’:`), make("div", { className: "days" }, ...names.map(name => pointTo(stationBox, name)))] : [];
   });
-  if (!lines.length && !struck.length) lines.push(`The study has no pattern and no spell on ${day}.`);
+  if (!lines.length && !struck.length) lines.push(`The study has no pattern and no spell on ${day}. The section “The data” has its period.`);
   return [...[...new Set(lines)].map(line => make("p", {}, line)), ...struck, make("div", { className: "maps" }, ...maps)];
 }
 
 function atStation(text) {
-  const exact = stations.filter(station => plain(station.name) === plain(text));
+  const exact = stations.filter(station => plain(station.name) === plain(text) || plain(station.name).endsWith(`(${plain(text)})`));
   const matches = exact.length ? exact : stations.filter(station => plain(station.name).includes(plain(text)));
   if (matches.length !== 1) {
     const choices = make("div", { className: "days" }, ...matches.map(station => pointTo(stationBox, station.name)));

@@ -55,11 +55,14 @@ class Study:
 
     @cached_property
     def ranked_links(self) -> list[list[Node]]:
-        """For each of the events, their links from the best down. The events that are explained best come first."""
+        """For each of the events, their links from the best down. Those with the most links come first."""
         if not self.all("links"):
             return []
         board = self.top.table("leaderboard").sort_values("brier_skill", ascending=False, kind="stable")
-        return [[self.node("links", name) for name in rivals.link] for _, rivals in board.groupby("events", sort=False)]
+        ranked = [
+            [self.node("links", name) for name in rivals.link] for _, rivals in board.groupby("events", sort=False)
+        ]
+        return sorted(ranked, key=len, reverse=True)
 
     @cached_property
     def ranked_events(self) -> list[Node]:

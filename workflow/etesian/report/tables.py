@@ -13,6 +13,7 @@ from etesian.report.study import Node, Study
 from etesian.report.style import shown
 from etesian.report.wording import decimals_for, moment
 
+_HUNDREDTHS = {Form.PERCENT: "%", Form.POINTS: "points of %"}
 MOST_BYTES = 500_000
 """Of one packed file. A larger one stays in the study's folder."""
 
@@ -92,11 +93,11 @@ def _numbers(values: np.ndarray, column: Column, units: str) -> tuple[list[list[
     if column.form in (Form.VALUE, Form.DIFFERENCE):
         values, units = shown(values, units, column.form is Form.DIFFERENCE)
     else:
-        values, units = (100 * values, "%") if column.form is Form.PERCENT else (values, "")
+        values, units = (100 * values, _HUNDREDTHS[column.form]) if column.form in _HUNDREDTHS else (values, "")
     is_count = column.form is Form.COUNT and np.nanmax(np.abs(values), initial=0) >= 1
     decimals = 0 if is_count else min(decimals_for(values[0]), 3 if column.form is Form.NUMBER else 9)
     decimals = 2 if "(°N)" in column.heading or "(°E)" in column.heading else decimals
-    decimals = int(np.clip(decimals, 1, 2)) if column.form is Form.PERCENT else decimals
+    decimals = int(np.clip(decimals, 1, 2)) if column.form in _HUNDREDTHS else decimals
     return [["" if np.isnan(value) else f"{value:z,.{decimals}f}" for value in row] for row in values], units
 
 

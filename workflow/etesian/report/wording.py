@@ -8,6 +8,14 @@ import numpy as np
 from etesian.data.units import spelled
 from etesian.report.style import shown
 
+FORECASTS = {
+    "best unit": "the nearest pattern (best unit)",
+    "soft": "a blend of patterns (soft)",
+    "ridge": "ridge regression",
+    "persistence": "persistence",
+    "climatology": "the usual cycle (climatology)",
+}
+
 
 def listed(words: Iterable[str], joint: str = "and") -> str:
     *first, last = list(words) or [""]

@@ -126,7 +126,7 @@ def _of_field(settings: EventsNode, field: Field, name: str) -> Found:
         field.meta.kind,
         scan(field, settings),
         series,
-        in_words(settings, field.times),
+        in_words(settings, field.times, field.meta.units),
     )
 
 

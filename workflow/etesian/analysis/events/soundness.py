@@ -59,13 +59,18 @@ def lacks_base(settings: EventsNode, base: Scan, counted: Scan) -> np.ndarray:
     return (in_base > 0) & (2 * in_base < overall) & bool(settings.base and (settings.base.start or settings.base.end))
 
 
-def in_words(settings: EventsNode, times: Times) -> str:
+def in_words(settings: EventsNode, times: Times, units: str = "") -> str:
     """The definition, with the base and the season that the data really gave."""
     parts = [settings.in_words()]
     if percent := settings.percentile:
         ending = {"1": "st", "2": "nd", "3": "rd"}.get(f"{percent:g}"[-1], "th") if not 10 < percent < 14 else "th"
         base = times[base_steps(times, settings)].in_words()
-        parts[0] = f"its {percent:g}{ending} percentile in {base}".join(parts[0].rsplit(str(settings.limit), 1))
+        limit = f"{'its' if settings.area_mean else 'the local'} {percent:g}{ending} percentile in {base}"
+    elif settings.field:
+        limit = f"{settings.limit:g} {units}".strip()
+    if settings.field:
+        parts[0] = parts[0].replace(f" {settings.limit}", f" {limit}", 1)
+        parts[0] = f"the area mean of {parts[0]}" if settings.area_mean else parts[0]
     if settings.months:
         parts.append(f"counted in {months_text(settings.months)}")
     return ", ".join(parts)

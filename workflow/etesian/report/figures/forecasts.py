@@ -59,7 +59,9 @@ def _charts(folder: Path, units: str, method: str, shown_steps: list[str]) -> It
 
     figure, (curves, view) = charts(2, 3)
     for (name, rows), colour in zip(sizes.groupby("method", sort=False), PALETTE, strict=False):
-        curves.plot(rows.nodes, rows.test, "o-", markersize=3, color=colour, label=name)
+        curves.plot(
+            rows.nodes, rows.test, "x--" if name == "quantization" else "o-", markersize=3, color=colour, label=name
+        )
         curves.plot(rows.nodes, rows.training, ":", color=colour)
     curves.set(xlabel="nodes", ylabel=error, ylim=(0, None))
     curves.legend()
@@ -80,7 +82,7 @@ def _charts(folder: Path, units: str, method: str, shown_steps: list[str]) -> It
                     point[0], point[1], str(number + 1), color=colour, ha="center", va="center", size=type_size(0.85)
                 )
     view.set(xticks=[], yticks=[], xlabel="Isomap")
-    caption = "(a) Error against the map's size, in the test (solid) and in training (dotted). (b) The Voronoi cells"
+    caption = "(a) Error against the map's size, in the test (marked) and in training (dotted). (b) The Voronoi cells"
     yield Drawing(
         "sizes", f"{caption} of the joint map (blue) and of their partners in a map of the targets alone.", figure
     )

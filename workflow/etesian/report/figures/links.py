@@ -77,6 +77,13 @@ def _calendar(steps: pd.DataFrame, names: list[str], event_shares: pd.Series) ->
     # More colours could not be told apart, so only the patterns with the most events get one.
     coloured = sorted(event_shares.fillna(0).nlargest(len(names) if len(names) <= len(PALETTE) else MOST_COLOURS).index)
     grid[row, column] = pd.Series(np.arange(len(coloured)) + 1, coloured).reindex(pattern, fill_value=len(coloured) + 1)
+    # Dates that a month lacks would look like gaps.
+    shortest = np.where(
+        months == 2, 28, np.where(np.isin(months, (4, 6, 9, 11)) | ((month == 2) & (day == 30)).any(), 30, 31)
+    )
+    for place, length in enumerate(shortest):
+        for absent in range(31 * place + length, 31 * place + 31):
+            grid[:, absent] = np.where(np.isnan(grid[:, absent]), grid[:, absent - 1], grid[:, absent])
     labels = [names[number - 1] for number in coloured] + ["others"] * (len(coloured) < len(names))
     colours = [*PALETTE[: len(coloured)], "#e8e8e8"][: len(labels)]
     figure, (ax,) = charts(height=min(8, max(2.4, 0.17 * len(grid) + 1)))

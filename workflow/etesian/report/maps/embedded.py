@@ -71,6 +71,7 @@ def embedded_maps(
     found = _outline(frame) | {
         "label": label,
         "levels": levels.tolist(),
+        "extend": scale.norm.extend,
         "colours": list(map(to_hex, scale.colours(scale.norm(inside)))),
     }
     if not is_mesh(sites):
