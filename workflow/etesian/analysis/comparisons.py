@@ -117,7 +117,8 @@ def _indicators(
         return MemoryField(np.where(found.observed, found.events, np.nan), times, series.sites, series.meta)
 
     if rule.percentile and settings.threshold == "own":
-        months = np.intersect1d(*(series.times.month[np.isfinite(series.values[:, 0])] for series in means))
+        observed_in, modelled_in = (series.times.month[np.isfinite(series.values[:, 0])] for series in means)
+        months = np.intersect1d(observed_in, modelled_in)
         (observed,), (modelled,) = (
             scan(series, _own_rule(rule, run, months)) for series, run in zip(means, runs, strict=True)
         )
