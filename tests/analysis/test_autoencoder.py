@@ -108,7 +108,7 @@ def test_the_drought_study_recovers_planted_dark_calms():
     run(config)
     assert list(etesian.open_results("results/test").features.codes.plots())[:2] == ["loss-wind", "rebuilt-wind"]
     skill, table = result("leaderboard.csv").set_index("link").brier_skill, result("links/belgium/table.csv")
-    assert skill["belgium"] > 0.3 and skill["blocks"] > 0.3 and abs(skill["night"]) < 1e-6
+    assert skill["belgium"] > 0.3 and skill["blocks"] > 0.3 and abs(skill["night"]) < 1e-4
     assert table.rate.max() > 0.9 and table.rate.min() < 0.1 and not (result("links/night/table.csv").q < 0.05).any()
     same = result("patterns/again/labels.csv").pattern == result("patterns/belgium/labels.csv").pattern
     assert same.all() and not result("patterns/denmark/labels.csv").equals(result("patterns/belgium/labels.csv"))

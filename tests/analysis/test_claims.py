@@ -26,7 +26,7 @@ def link_of(labels, values, **settings):
 @pytest.mark.parametrize("months", [range(1, 13), (11, 12, 1, 2), (3, 4, 9)])
 def test_the_baseline_is_a_plain_logistic_regression(months):
     rng, days = np.random.default_rng(0), DAYS[DAYS.month.isin(months)]
-    chance = 0.1 * (1.2 + np.cos(days.dayofyear / 58)) * np.linspace(0.5, 1.5, len(days))
+    chance = 0.1 * (1.2 + np.cos(days.day_of_year / 58)) * np.linspace(0.5, 1.5, len(days))
     event = pd.Series(1.0 * (rng.random(len(days)) < chance), days).mask(rng.random(len(days)) < 0.2)
     times = Times.from_dates(days)
     sites = Occurrences(
@@ -74,7 +74,7 @@ def test_a_pattern_multiplies_the_seasons_chance():
     rng = np.random.default_rng(0)
     labels, is_winter = (
         rng.integers(1, 5, len(DAYS)),
-        np.cos(2 * np.pi * (DAYS.dayofyear - 15) / 365.25).values.clip(0) ** 2,
+        np.cos(2 * np.pi * (DAYS.day_of_year - 15) / 365.25).values.clip(0) ** 2,
     )
     truth = pd.Series(is_winter * np.where(labels == 4, 0.45, 0.05), DAYS)
     link = link_of(labels, 1.0 * (rng.random(len(DAYS)) < truth))
@@ -167,7 +167,7 @@ def test_one_gap_does_not_drop_many_sites():
 
 
 def test_a_forecasts_climatology_knows_the_season():
-    wave = 10 * np.cos(2 * np.pi * DAYS[:2000].dayofyear / 365.25).values[:, None, None]
+    wave = 10 * np.cos(2 * np.pi * DAYS[:2000].day_of_year / 365.25).values[:, None, None]
     noise = grid(times=DAYS[:2000]).x
     errors = etesian.forecast(
         {"a": noise[::-1].assign_coords(time=noise.time) + wave}, {"b": noise + wave}, test={"start": 1986}

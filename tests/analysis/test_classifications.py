@@ -173,12 +173,12 @@ def test_an_ensemble_forecast_gets_probabilities_and_flags():
         .query("region == 'all'")
         .pivot(index="time", columns="member", values="probability")
     )
-    table = (
-        result("links/link/probabilities.csv").query("region == 'all' and month == 1").set_index("pattern").probability
-    )
+    early_january = result("links/link/chances.nc").sel(month=1, region="all").squeeze("hour")
     given = chances[["0", "1", "2"]].T.values.ravel()
     assert np.flatnonzero(np.isnan(given)).tolist() == [24]
-    assert pd.Series(given).corr(table[labels.pattern].reset_index(drop=True)) > 0.95
+    usual = early_january.chance.values[np.tile(np.arange(10) // 5, 3), labels.pattern - 1]
+    odds = usual / (1 - usual) * early_january.trend.values[-1]
+    np.testing.assert_allclose(np.delete(given, 24), np.delete(odds / (1 + odds), 24), rtol=1e-6)
     np.testing.assert_allclose(chances["mean"], chances[["0", "1", "2"]].mean(axis=1, skipna=False), rtol=1e-6)
     own = xr.concat(members, "m").x.values.reshape(30, 6, 8)[labels.pattern == labels.pattern[0]].mean(axis=0)
     np.testing.assert_allclose(

@@ -99,6 +99,7 @@ def test_groups_serve_in_links_and_directions_give_components():
 
 
 @pytest.mark.slow
+@pytest.mark.slow
 def test_spanish_stations_hold_across_seeds(data):
     config, found = yaml.safe_load(study_text(data, "spanish-stations")) | {"name": "test"}, []
     config["regions"]["groups"]["generations"] = 0

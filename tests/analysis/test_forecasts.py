@@ -103,7 +103,7 @@ def test_the_test_period_changes_nothing_fitted():
 def test_station_winds_from_real_pressure(data):
     run(real_studies.station_winds(data) | {"name": "test"})
     errors = result("forecasts/winds/errors.csv").set_index("method").test
-    sizes = result("forecasts/currents/sizes.csv").pivot(index="shape", columns="method", values="test")
+    sizes = result("forecasts/winds/sizes.csv").pivot(index="shape", columns="method", values="test")
     assert (sizes["quantization"] <= sizes["best unit"] + 1e-6).all()
     assert errors["soft"] < errors["best unit"] < errors["climatology"]
 

@@ -39,7 +39,7 @@ def test_false_discovery_rate_is_scipys():
 @pytest.mark.parametrize("clock", ["month", "hour"])
 def test_knowing_the_clock_earns_nothing(clock):
     times = pd.date_range("2001", "2009", freq="3h", inclusive="left")
-    chance = 0.25 * (1 + 0.9 * np.cos(times.dayofyear / 58.1)) * (times.hour > 11)
+    chance = 0.25 * (1 + 0.9 * np.cos(times.day_of_year / 58.1)) * (times.hour > 11)
     field = series((np.random.default_rng(0).random(len(times)) < chance) * 1, times)
     table, score = linked(getattr(times, clock) + 1, field, times)
     assert table.lift.max() > 1.5 and abs(score.brier_skill) < 1e-3
@@ -108,6 +108,7 @@ def test_the_winner_of_a_sweep_is_not_flattered():
     assert nested < 0.25 * picked
 
 
+@pytest.mark.slow
 def test_sweeps_and_the_leaderboard():
     config = small_study(regions={})
     config["fields"] = {name: field | {"end": 2010} for name, field in config["fields"].items()}

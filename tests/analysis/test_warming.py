@@ -33,7 +33,7 @@ def test_a_winters_anomalies_agree_with_the_whole_years_recipe(data):
 
 def test_the_cycle_is_held_beside_the_days_that_it_was_fitted_to():
     days = pd.date_range("2001", "2006")
-    field = grid(times=days).x + np.cos(days.dayofyear.values / 20)[:, None, None]
+    field = grid(times=days).x + np.cos(days.day_of_year.values / 20)[:, None, None]
     features = etesian.extract_features(field[(days.month == 6) & (days.day < 11)], modes=2, anomaly=True)
     same = xr.zeros_like(field).sel(time="2003-06")
     scores = features.transform(same).values

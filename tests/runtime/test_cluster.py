@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import dask
@@ -12,11 +13,13 @@ import numpy as np
 import pytest
 import xarray as xr
 from distributed import Client, LocalCluster
+from threadpoolctl import OpenBLASController, threadpool_info, threadpool_limits
 
 import etesian
 from etesian.config.loading import load_study
 from etesian.data.blocks import Parcel
 from etesian.errors import StudyError
+from etesian.methods.numerics.parallel import one_blas_thread
 from etesian.planning import resources
 from etesian.planning.plan import Plan
 from etesian.runtime import scheduler as cluster
@@ -138,3 +141,14 @@ def test_every_rule_asks_for_resources_and_downloads_stay_local():
     assert len(jobs) > 15 and all("mem_mb=" in own and "runtime=" in own for name, own in jobs if name != "all")
     local = re.search(r"(?m)^local: (.*)", output)[1].split()
     assert {name.split(".")[0] for name in local} == {"download", "optional"}
+
+
+def test_any_thread_can_hold_blas_to_one_core():
+    def inside():
+        with one_blas_thread():
+            return {library["num_threads"] for library in threadpool_info() if "numpy" in library["filepath"]}
+
+    with threadpool_limits(2):
+        OpenBLASController.clear_controlling_thread()
+        with ThreadPoolExecutor(1) as other:
+            assert [inside(), other.submit(inside).result(), inside()] == [{1}] * 3

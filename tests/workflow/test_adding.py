@@ -32,9 +32,10 @@ def test_the_docs_new_classification_takes_two_files():
 import sys; sys.path.append({str(ROOT / "tests")!r})
 import etesian
 from etesian.report.methods_text import methods
+from etesian.report.study import Study
 from support.helpers import run, Path
 run({study!r})
-print(methods(Path("results/test"), {{"patterns": ["som.k3"]}}))
+print(methods(Study(Path("results/test"), {{"patterns": ["som.k3"]}})))
 print(etesian.classify(etesian.open_results("results/test").features.pcs, method="quantiles", k=4))
 """
     output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

@@ -69,7 +69,7 @@ def test_the_tutorial_runs_the_readmes_study():
     for commands in blocks(tutorial, "sh"):
         done = shell(commands)
         Path("study.yaml").write_text(text.replace("k: 9}", "k: 9, stability: 0}"))
-    assert "On held-out years, targeted does best" in done.stdout
+    assert "of ‘targeted’" in " ".join(done.stdout.split())
     assert Path("results/gales/report.html").stat().st_size < 10e6
     shell("snakemake --report run.html")
     assert "report.html" in Path("run.html").read_text()

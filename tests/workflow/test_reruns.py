@@ -133,7 +133,7 @@ def test_results_that_no_longer_hold_are_retired_and_can_come_back(monkeypatch):
     Path("results/test/links/link/notes.csv").write_text("mine")
     run(clustered([2, 3]) | {"links": {}})
     results = etesian.open_results("results/test")
-    assert set(results) == {"fields", "fields_csv", "features", "patterns", "events"}
+    assert set(results) == {"fields", "fields_csv", "stations", "features", "patterns", "events"}
     assert set(results.patterns) == {"p.k2", "p.k3"}
     assert [path.name for path in Path("results/test/links/link").iterdir()] == ["notes.csv"]
     Path("results/test/links/link/notes.csv").unlink()

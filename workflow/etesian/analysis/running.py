@@ -41,7 +41,8 @@ def analyse(settings: Node, inputs: Inputs, workspace: Workspace | None, given: 
         arguments["workspace"] = workspace
     if method.reader:
         arguments["given"] = given
+    code = code_named(method.code)
     with one_blas_thread():
-        result = code_named(method.code)(settings, **arguments)
+        result = code(settings, **arguments)
     result.inputs = inputs
     return result

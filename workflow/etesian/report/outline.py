@@ -135,7 +135,7 @@ class Outline:
 
     def _opened(self, node: Node) -> list[Part]:
         if node.kind == "patterns":
-            return self._weather(node, int(node.maps("patterns").frequency.argmax()) + 1)
+            return self._weather(node, int(node.maps("patterns").frequency.values.argmax()) + 1)
         shelf = self.waiting[node]
         return (shelf.take("spells", "spells.csv", "spells_by_year.csv") or shelf.first(2, 1)) + self._folded(
             node, f"More on ‘{node.name}’"

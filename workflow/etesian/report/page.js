@@ -47,7 +47,7 @@ for (const box of document.querySelectorAll(".table")) {
 }
 
 // Figures have links to their files only while the page lies among them.
-if (decodeURIComponent(location.pathname).endsWith(`/results/${document.body.dataset.folder}/report.html`)) {
+if (decodeURIComponent(location.pathname).endsWith(`/results/${document.querySelector("main").dataset.folder}/report.html`)) {
   for (const file of document.querySelectorAll("[data-figure]")) {
     const link = kind => make("a", { href: `${file.dataset.figure}.${kind}` }, kind.toUpperCase());
     file.replaceChildren(link("png"), " ", link("pdf"));

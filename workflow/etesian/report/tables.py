@@ -66,7 +66,11 @@ def _content(study: Study, node: Node, stem: str) -> pd.DataFrame:
         case "persistence":
             return table.assign(description=[words or np.nan for words in study.descriptions(node)])
         case "fields":
-            files = table.files.fillna("").str.replace(r"[^\s,]*/(?=[^\s,])", "", regex=True) if len(table) else ""
+            files = (
+                table.files.astype(str).fillna("").str.replace(r"[^\s,]*/(?=[^\s,])", "", regex=True)
+                if len(table)
+                else ""
+            )
             return (
                 table.assign(
                     units=table.units.fillna("").str.replace("**", ""),

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cache, reduce
 
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve
 
 from etesian.methods import UnfitInput
 from etesian.methods.classify.kmeans import check_size, cluster
@@ -112,8 +113,6 @@ class Trainer:
 
     def _regress(self, basis: np.ndarray, target: np.ndarray, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Coefficients, and predictions for years left out, at the penalty that does best on those."""
-        from scipy.linalg import cho_factor, cho_solve
-
         years = np.unique(blocks, return_inverse=True)[1]
         inner = (years if years.max() + 1 >= INNER_FOLDS else np.arange(len(years)) * 12 // len(years)) % INNER_FOLDS
         grams, moments, parts = [], [], []

@@ -5,6 +5,7 @@ results are combined in order. So rounding, and with it every label, is the same
 """
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -13,7 +14,7 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 
 import numpy  # noqa: F401  (loads the BLAS that the controller must find)
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 _thread = threading.local()
 
@@ -26,7 +27,8 @@ def cores() -> int:
 
 
 @cache
-def _controller() -> ThreadpoolController:
+def _controller(has_scipy: bool) -> ThreadpoolController:
+    """It knows only the libraries that are loaded, and SciPy brings a BLAS of its own."""
     return ThreadpoolController()
 
 
@@ -39,7 +41,9 @@ class _BlasLimit:
     def __enter__(self) -> None:
         with self.lock:
             if not self.users:
-                self.limit = _controller().limit(limits=1, user_api="blas")
+                self.limit = _controller("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
+                # Else only this thread could ever change the limit, and another's attempt would pass in silence.
+                OpenBLASController.clear_controlling_thread()
             self.users += 1
 
     def __exit__(self, *_: object) -> None:
@@ -47,6 +51,7 @@ class _BlasLimit:
             self.users -= 1
             if not self.users:
                 self.limit.restore_original_limits()
+                OpenBLASController.clear_controlling_thread()
 
 
 _blas_limit = _BlasLimit()
