@@ -15,7 +15,7 @@ from etesian.study.shipped import WORKFLOW, study_file
 from harness import Row, watched
 from inputs import weather_store
 
-LAST_YEARS = (1991, 1998, 2018)
+LAST_YEARS = (1991, 2018)
 CIRCULATION = {"mslp": "pressure", "z500": "height", "t850": "temperature"}
 
 
