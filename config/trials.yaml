@@ -3,6 +3,18 @@ north-atlantic-regimes:
   fields:
     mslp: &small {source: synthetic, variable: pressure, shape: [12, 18], start: 2001, end: 2008}
     temperature: {<<: *small, variable: temperature}
+summer-heat-waves:
+  fields:
+    z500: &summers {<<: *small, variable: height, start: 2005, end: 2024, months: May-Sep, noise: 1}
+    tmax: {<<: *summers, variable: temperature, shape: [8, 10]}
+  events:
+    heat-waves: {base: {start: 2005, end: 2020}}
+heavy-rain:
+  fields:
+    mslp: {<<: *small, noise: 1}
+    rain: {<<: *small, variable: precipitation, noise: 1, shape: [8, 10]}
+  events:
+    very-wet: {base: {at_least: 1 mm}}
 turkey-extreme-winds:
   fields:
     mslp: &east {<<: *small, area: {north: 55, south: 25, west: 5, east: 55}}

@@ -1,5 +1,7 @@
 """Compound and lasting events, capacity factors, and features around a place."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pvlib
@@ -133,10 +135,28 @@ def test_a_turbines_curve():
     speed = series([2, 15, 30, np.nan, 8], pd.date_range("2001", periods=5), units="m/s")
     power = {"source": "wind-power", "speed": "s", "losses": 0}
     values = load(power, s=speed)[1].ravel()
-    np.testing.assert_allclose(values, [0, 1, 0, np.nan, 0.45], atol=0.02)
+    np.testing.assert_allclose(values, [0, 1, 1, np.nan, 0.45], atol=0.02)
+    np.testing.assert_allclose(load(power | {"cut_out": True}, s=speed)[1].ravel(), values * [1, 1, 0, 1, 1])
     assert load(power | {"height": 10}, s=speed)[1][-1] > 0.9
     with pytest.raises(StudyError, match="did you mean 'V112/3075'"):
         load(power | {"turbine": "V112-3075"}, s=speed)
+
+
+def test_the_users_curve_and_a_fleet():
+    speeds = np.array([1, 3.5, 8, 12, 24, 40])
+    speed = series(speeds, pd.date_range("2001", periods=6), units="m/s")
+    power = {"source": "wind-power", "speed": "s", "losses": 0, "curve": "curve.csv"}
+    Path("curve.csv").write_text("speed,power\n3,0\n13,2000\n25,2000\n25,0\n")
+    expected = (speeds - 3).clip(0, 10) / 10
+    np.testing.assert_allclose(load(power, s=speed)[1].ravel(), expected)
+    winds = np.abs(speeds + 1.5 * np.random.default_rng(0).normal(size=(200_000, 1)))
+    fleet = ((winds - 3).clip(0, 10) / 10 * (winds < 25)).mean(axis=0)
+    np.testing.assert_allclose(load(power | {"smoothing": 1.5, "cut_out": True}, s=speed)[1].ravel(), fleet, atol=0.004)
+    Path("curve.csv").write_text("Type 2\nWind speed (km/h);Power (MW)\n90;1,5\n\n10,8;0\n64,8;1,5\n")
+    np.testing.assert_allclose(load(power, s=speed)[1].ravel(), (speeds - 3).clip(0, 15) / 15, rtol=1e-5)
+    Path("curve.csv").write_text("speed,power\n11,0\n47,2000\n")
+    with pytest.raises(StudyError, match="state the speeds' units"):
+        load(power, s=speed)
 
 
 @pytest.mark.parametrize(("lat", "facing"), [(51, 180), (-33, 0)])

@@ -112,6 +112,10 @@ def write_weights(seed, years):
     Path("in/weights.csv").write_text("\n".join(["lat,lon,weight,other", *rows]))
 
 
+def write_curve(seed, years):
+    Path("in/curve.csv").write_text(f"speed,power\n0,0\n{8 + seed % 97 / 10},{years}\n25,{years}\n")
+
+
 def write_mask(seed, years):
     mask = grid(np.random.default_rng(seed).random((1, len(LAT), len(LON))), 1, LAT, LON).isel(time=0, drop=True)
     mask.assign_attrs(years=str(years)).to_netcdf("in/mask.nc", format="NETCDF3_64BIT")
@@ -134,6 +138,7 @@ INPUTS = {
     "in/weights.csv": write_weights,
     "in/mask.nc": write_mask,
     "in/types.csv": write_catalogue,
+    "in/curve.csv": write_curve,
 }
 
 GENERATED = {"source": "synthetic", "shape": [3, 4], "start": 2001, "end": 2004, "area": BOX}
@@ -163,6 +168,7 @@ NODES = {
         "excess": {"source": "sum", "terms": {"gust": 1, "local": -1}},
         "factor": {"source": "ratio", "field": "gust", "over": "local"},
         "turbines": {"source": "wind-power", "speed": "speed"},
+        "fleet": {"source": "wind-power", "speed": "speed", "curve": "in/curve.csv", "total": "2d"},
         "panels": {"source": "solar-power", "radiation": "sun"},
     },
     "features": {
@@ -191,8 +197,15 @@ NODES = {
         "windy": {"field": "shaped", "above": 9},
         "cold": {"field": "weighted", "below": "p20"},
         "both": {"all_of": ["windy", "cold"]},
+        "either": {"any_of": ["windy", "cold"]},
+        "wide": {"extent": {"of": "gales", "at_least": 0.3}},
+        "unseasonal": {"field": "running", "above": "p80", "window": "15d", "months": [1]},
+        "costly": {"field": "t", "above": "p90", "anomaly": True, "weights": "in/weights.csv"},
         **{f"high-{name}": {"field": name, "above": "p80"} for name in ("g", "era", "smooth", "masked", "east")},
-        **{f"low-{name}": {"field": name, "below": "p20"} for name in ("excess", "factor", "turbines", "panels")},
+        **{
+            f"low-{name}": {"field": name, "below": "p20"}
+            for name in ("excess", "factor", "turbines", "fleet", "panels")
+        },
     },
     "regions": {
         "zones": {"method": "kmeans", "events": "gales", "k": 2, "k_max": 3, "starts": 1},
@@ -202,6 +215,7 @@ NODES = {
     "links": {
         "main": {"patterns": "kmeans", "events": "gales", "regions": "halves", "resamples": 100},
         "series": {"patterns": "types", "events": "windy", "resamples": 100},
+        "parted": {"patterns": "kmeans", "events": "wide", "by": "season", "given": "cold", "onset": ["w"]},
         "mapped": {"patterns": "som", "events": "gales", "regions": "zones", "resamples": 100},
     },
     "levels": {"rare": {"events": "gales", "patterns": "som"}},
@@ -218,13 +232,20 @@ NODES = {
 VALUES = {
     "start": [2001, 2002, "2001-06-15"],
     "end": [2002, 2003, 2004, "2003-02-10"],
-    "months": [[1], [12, 1, 2], [6, 7]],
+    "months": [[1], "DJF", [6, 7]],
     "area": [BOX, BOX | {"west": -5}],
     "stride": [1, 2],
     "hours": [[0], [0, 12]],
     "every": ["12h", "1d"],
     "daily_coverage": [0.5, 1],
     "lowpass": ["5d", "8d"],
+    "total": ["2d"],
+    "curve": ["in/curve.csv"],
+    "smoothing": [1],
+    "window": ["5d", "31d"],
+    "extent": [{"of": "gales", "at_least": 0.5}],
+    "onset_lags": [["-1d", 1]],
+    "onset_episodes": [3],
     "rolling": ["3d", "10d"],
     "units": ["m/s", "km/h", "degC", "Pa"],
     "source_units": ["knot", "K", "hPa"],
@@ -297,7 +318,7 @@ VALUES = {
     "merge_gap": ["1d"],
     "above": ["p70", "p95", 9, 21],
     "below": ["p10", 279],
-    "base": [{"end": 2002}, {"months": [1]}],
+    "base": [{"end": 2002}, {"months": [1]}, {"at_least": 1}],
     "label": ["code"],
     "calm": [2],
     "repeats": [30],
@@ -306,7 +327,7 @@ VALUES = {
     "limit": [500],
     "examples": [1],
     "periods": [[{"end": 2002}]],
-    "lags": [[1], [-1, 2]],
+    "lags": [[1], [-1, "2d"]],
     "lengths": [["2d"]],
     "timeline": ["2002-03"],
     "change": [[{"end": 2002}, {"start": 2003}]],

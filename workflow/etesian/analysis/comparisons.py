@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from etesian.analysis.events.finding import Block, counted_steps, scan
+from etesian.analysis.events.found import Block
 from etesian.analysis.events.result import Events
+from etesian.analysis.events.scanning import counted_steps, scan
 from etesian.analysis.patterns.assignment import assigned
 from etesian.analysis.patterns.classification import Classification
 from etesian.analysis.patterns.result import Patterns
 from etesian.analysis.result import Result
-from etesian.config.base import Period
 from etesian.config.comparisons import ComparisonsNode
-from etesian.config.events import EventsNode
+from etesian.config.events import Base, EventsNode
 from etesian.data.field import Field, MemoryField, Source
 from etesian.data.meeting import meeting
 from etesian.data.times import DAY, Times
@@ -99,7 +99,7 @@ def _means(reference: Source, model: Source) -> Sides[MemoryField]:
 
 def _own_rule(rule: EventsNode, run: Run, months: np.ndarray) -> EventsNode:
     """Each percentile comes from the shared months and, unless the base has dates, from the compared years."""
-    base, times = rule.base or Period(), run.patterns.times[run.is_used]
+    base, times = rule.base or Base(), run.patterns.times[run.is_used]
     shared: dict[str, object] = {"months": np.intersect1d(base.months or months, months).tolist()}
     if not (base.start or base.end):
         shared |= {"start": f"{times.year[0]:04}-01-01", "end": f"{times.year[-1]:04}-12-31"}
@@ -202,6 +202,11 @@ def compare(
     if events:
         if len(events.record.sites) > 1 or not events.settings.is_plain:
             raise StudyError(f"'{settings.events}' must be plain events of a single series; give them area_mean: true")
+        if not (rule := events.settings).field or rule.window or rule.anomaly or rule.detrend:
+            raise StudyError(
+                f"'{settings.events}' have an extent, a window, an anomaly or a trend of their own, which no model's "
+                "record shares; compare events with one threshold on an area mean"
+            )
         target = events.source
     reference, models = patterns.classification, []
     for name, model in settings.models.items():

@@ -99,8 +99,10 @@ def find_events(field: Any = None, *, name: str | None = None, **settings: Any) 
     field : Field, DataArray, DataFrame or Series
     name : str, optional
     **settings
-        ``above`` or ``below``: a number, or a percentile of each site such as ``"p98"``. Also ``base``, ``months``,
-        ``area_mean``, ``lasting`` and ``merge_gap``. In place of a field, ``all_of`` takes other events.
+        ``above`` or ``below``: a number, one with units such as ``"0 degC"``, or a percentile of each site such as
+        ``"p98"``. Also ``window``, ``base``, ``months``, ``lasting`` and the config's other keys. ``weights`` may be
+        a DataArray. In place of a field, ``all_of`` and ``any_of`` take other events, and so does ``extent``, as
+        ``{"of": gales, "at_least": 0.2}``.
 
     Returns
     -------
@@ -111,11 +113,20 @@ def find_events(field: Any = None, *, name: str | None = None, **settings: Any) 
     >>> gales = etesian.find_events(wind, above="p98")
     >>> round(gales.rate, 2)
     0.02
+    >>> list(gales.episodes)[:6]
+    ['start', 'end', 'peak_time', 'peak', 'extent', 'severity']
     """
-    call = Call(_as_input)
+    call, weights = Call(_as_input), None
     keywords = call.named("events", {"field": field, **settings})
+    if isinstance(extent := keywords.get("extent"), Mapping) and "of" in extent:
+        keywords["extent"] = {**extent, "of": call.add("events", extent["of"], fallback="extent.of")}
+    if isinstance(array := keywords.get("weights"), xr.DataArray):
+        from etesian.sources.derived.weights import weights_in
+
+        keywords["weights"] = "the array"
+        weights = weights_in([array.to_dataset(name="weights")], "weights", "the weights")
     name = name or as_name(checked("events", "events", keywords).in_words())
-    return solved(Events, name, keywords, call)
+    return solved_as(Events, name, checked("events", name, keywords), call, weights)
 
 
 def extract_features(fields: Any = None, *, method: str = "eof", name: str | None = None, **settings: Any) -> Features:
@@ -244,7 +255,7 @@ def link(patterns: Any, events: Any, *, name: str | None = None, **settings: Any
     name : str, optional
         That of the patterns by default.
     **settings
-        ``regions``, ``lags``, ``resamples``, ``change`` and the other keys of a link.
+        ``regions``, ``lags``, ``by``, ``given``, ``onset`` and the other keys of a link.
 
     Returns
     -------
@@ -315,7 +326,8 @@ def return_levels(events: Any, *, name: str = "levels", **settings: Any) -> Leve
     events : Events
     name : str, optional
     **settings
-        ``years``, ``separation``, and ``patterns`` to count the rarest peaks in.
+        ``years``, ``of`` (``"peak"``, ``"duration"`` or ``"deficit"``), ``separation``, and
+        ``patterns`` to count the rarest peaks in.
 
     Returns
     -------

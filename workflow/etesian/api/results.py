@@ -130,7 +130,10 @@ class Result:
 
 
 class Events(Result):
-    """From `find_events`. ``table`` has the events by month, and ``maps`` each site's threshold, mean and rate."""
+    """From `find_events`. ``table`` has the events by month, and ``maps`` each site's threshold, mean and rate.
+
+    ``episodes`` is the catalogue, ``footprints`` maps its worst, and ``yearly`` has the rate in each year.
+    """
 
     kind, main_table, main_maps = "events", "monthly", "threshold"
 

@@ -70,9 +70,9 @@ def _opened(review: Review, name: str, known: Mapping[str, Source]) -> tuple[Sou
     job = review.plan.nodes["fields", name]
     field, inputs = job.node(), list(job.inputs.get("fields", {}))
     if isinstance(field, WindPowerField):
-        from etesian.sources.derived.power import power_curve
+        from etesian.sources.derived.curves import curve_of
 
-        power_curve(field)
+        curve_of(field, user_files(field))
     if review.is_stored(job):
         source: Source = open_field(Path(job.target))
         return source, list(_shown(field, source, read_manifest(Path(job.target))["record"], "stored already"))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from etesian.analysis.composites import coordinate_suffixes
-from etesian.analysis.events.finding import refuse_unfit
+from etesian.analysis.events.scanning import in_units_of, refuse_unfit
 from etesian.analysis.patterns.weather_types import stencil_pressure
 from etesian.config import patterns
 from etesian.config.base import Period
@@ -140,10 +140,12 @@ class Rehearsal:
             )
 
     def _events(self, node: Any) -> Times | None:
-        if node.all_of:
-            return self._shared("events", node.all_of, Period(months=node.months))
+        if not node.field:
+            return self._shared("events", node.parts or [node.extent.of], Period(months=node.months))
         for name, field in self._single([node.field]):
             refuse_unfit(field, name)
+            if node.percentile is None:
+                in_units_of(field, node.limit)
         try:
             self._shared("fields", [node.field], node.base or Period())
         except StudyError as error:

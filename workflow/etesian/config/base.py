@@ -1,12 +1,15 @@
 """What every node's settings share."""
 
 import calendar
+import math
 import re
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
+
+from etesian.config.seasons import month_numbers
 
 Reference = tuple[str, str, str]
 """The key that holds a name, the kind of node that it names, and the name."""
@@ -57,17 +60,25 @@ def _day(value: Any, last: bool) -> str:
 
 
 MAX_DAYS = 100_000
-_SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86400}
+SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86400}
 
 
 def seconds(duration: str) -> int:
     match = re.fullmatch(r"([+-]?\d+(?:\.\d+)?) *(s|min|h|d)(?:ours?|ays?|utes?)?", duration.lower())
     if not match:
         raise ValueError(f"write {duration!r} as a duration with its unit, such as 30min, 24h or 3d")
-    length = float(match[1]) * _SECONDS[match[2]]
-    if abs(length) > MAX_DAYS * _SECONDS["d"]:
+    length = float(match[1]) * SECONDS[match[2]]
+    if abs(length) > MAX_DAYS * SECONDS["d"]:
         raise ValueError(f"{reprlib.repr(duration)} is longer than the limit of {MAX_DAYS:,} days")
     return round(length)
+
+
+def widened(months: MonthsUsed, reach: float) -> MonthsUsed:
+    """With those that lie up to `reach` seconds before or after them."""
+    margin = min(6, math.ceil((reach + SECONDS["d"]) / (28 * SECONDS["d"]))) if reach else 0
+    return months and union_of_months(
+        (month + by - 1) % 12 + 1 for month in months for by in range(-margin, margin + 1)
+    )
 
 
 def _positive_duration(duration: str) -> str:
@@ -89,9 +100,9 @@ Count = Annotated[int, Field(ge=1, le=100_000)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Latitude = Annotated[float, Field(ge=-90, le=90)]
 Longitude = Annotated[float, Field(ge=-360, le=360)]
-Month = Annotated[int, Field(ge=1, le=12)]
+Month = Annotated[int, Field(ge=1, le=12), WithJsonSchema({"type": ["integer", "string"], "minimum": 1, "maximum": 12})]
 Hour = Annotated[int, Field(ge=0, le=23)]
-Months = Annotated[list[Month], Field(min_length=1), BeforeValidator(listed), AfterValidator(_sorted_set)]
+Months = Annotated[list[Month], Field(min_length=1), BeforeValidator(month_numbers), AfterValidator(_sorted_set)]
 Hours = Annotated[list[Hour], Field(min_length=1), BeforeValidator(listed), AfterValidator(_sorted_set)]
 Warming = Annotated[
     Literal["separate", "keep"],
@@ -112,7 +123,9 @@ class Settings(BaseModel):
 class Period(Settings):
     start: FirstDay | None = Field(None, description="First day, month or year.")
     end: LastDay | None = Field(None, description="Last day, month or year, all of it.")
-    months: Months | None = Field(None, description="Calendar months to keep, 1 to 12.")
+    months: Months | None = Field(
+        None, description="Calendar months to keep: 1 to 12, or by name, as `DJF` or `Nov-Mar`."
+    )
 
     @model_validator(mode="after")
     def _runs_forward(self) -> Self:

@@ -41,3 +41,13 @@ LAMB = (
     "classification scheme. International Journal of Climatology, 13, 655–663."
 )
 EXTREMES = "Coles, S. (2001). An Introduction to Statistical Modeling of Extreme Values. Springer, London."
+INDICES = (
+    "Zhang, X., Hegerl, G., Zwiers, F. W. and Kenyon, J. (2005). Avoiding inhomogeneity in percentile-based indices of "
+    "temperature extremes. Journal of Climate, 18, 1641–1651."
+)
+STORM_LOSS = (
+    "Klawa, M. and Ulbrich, U. (2003). A model for the estimation of storm losses and the identification of severe "
+    "winter storms in Germany. Natural Hazards and Earth System Sciences, 3, 725–732."
+)
+BY_SETTINGS = {"Zhang et al. 2005": INDICES, "Klawa and Ulbrich 2003": STORM_LOSS}
+"""Those that only some settings or data bring into a sentence."""

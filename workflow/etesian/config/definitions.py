@@ -29,7 +29,7 @@ class Method:
     model: str = ""
     """The class of what it fits, where that can be applied to other data."""
     reader: str = ""
-    """Opens the user's file in `path`. The code gets what it returns as `given`."""
+    """Opens the user's file that the node `reads`, if it names one. The code gets what it returns as `given`."""
     takes_ensembles: bool = False
     needs_workspace: bool = False
     memory_mb: int = 0

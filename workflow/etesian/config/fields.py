@@ -28,6 +28,7 @@ from etesian.config.era5 import past_kind
 Texts = Annotated[list[str], BeforeValidator(listed), Field(min_length=1)]
 LOWPASS_REACH = 10
 """Cutoff periods, over which the filter's memory dies away."""
+USUAL_TURBINE = "V112/3075"
 MAX_GENERATED = 10_000_000
 """Points, and likewise steps, of a synthetic field."""
 
@@ -59,6 +60,9 @@ class BaseField(Node, Period):
         None, description="Reduce to means over this long, such as 1h, stamped at their start."
     )
     daily_coverage: float = Field(1, gt=0, le=1, description="Share of its steps that a day, or such a period, needs.")
+    total: Duration | None = Field(
+        None, description="Then sum this long a stretch that ends with each step, such as 3d."
+    )
     lowpass: Duration | None = Field(None, description="Then apply a Butterworth low-pass with this cutoff period.")
     rolling: Duration | None = Field(None, description="Then take the centred mean over this long.")
     units: str | None = Field(None, description="Units to convert to; if the source states none, its units.")
@@ -80,6 +84,8 @@ class BaseField(Node, Period):
             raise ValueError(f"every is {self.every}, but must divide a day, and cannot go with daily")
         if self.circular and (self.rolling or self.lowpass):
             raise ValueError("directions have no rolling mean or lowpass; take that of the wind's components")
+        if self.circular and self.total:
+            raise ValueError("directions have no total; remove it")
         if self.circular and self.daily not in (None, "mean"):
             raise ValueError(f"directions have no daily {self.daily}; use daily: mean")
         return self
@@ -209,7 +215,7 @@ class TableTimes(Settings):
 
 class TableField(BaseField, TableTimes):
     reads = ("path", "sites")
-    definition = Reader("sources.tables.table:open_table", selects_sites=True, memory_factor=25)
+    definition = Reader("sources.tables.table:open_table", version=2, selects_sites=True, memory_factor=25)
     source: Literal["table"]
     path: Texts = Field(description="CSV or Excel files: paths or globs, also gzipped or zipped.")
     variable: str | None = Field(None, description="Column of values; in a wide table, only a label.")
@@ -253,6 +259,7 @@ class SyntheticField(BaseField):
         "radiation",
         "current_u",
         "current_v",
+        "precipitation",
         "regime",
     ] = Field(description="What to generate; `regime` is the planted truth.")
     area: Area = Field(Area(north=60, south=30, west=-20, east=30), description="Box that the grid spans.")
@@ -369,13 +376,23 @@ class RatioField(BaseField):
 
 class WindPowerField(BaseField):
     refers = {"speed": "fields"}
-    definition = Reader("sources.derived.power:wind_power")
+    reads = ("curve",)
+    definition = Reader("sources.derived.power:wind_power", version=2)
     source: Literal["wind-power"]
     speed: Name = Field(description="Field of wind speed.")
     height: float | None = Field(None, gt=0, description="Height of that wind in m; its own, or else 100.")
     hub_height: float = Field(100, gt=0, description="Height of the hub, in m.")
-    turbine: str = Field("V112/3075", description="A turbine type of windpowerlib.")
+    turbine: str = Field(USUAL_TURBINE, description="A turbine type of windpowerlib.")
+    curve: str | None = Field(None, description="In place of `turbine`: a table with the columns speed and power.")
+    smoothing: float = Field(0, ge=0, le=5, description="For a fleet: the standard deviation of its winds, in m/s.")
+    cut_out: bool = Field(False, description="Shut down in storms, which then look like calms; else keep full output.")
     losses: float = Field(0.1, ge=0, lt=1, description="Share lost to wakes and outages.")
+
+    @model_validator(mode="after")
+    def _one_curve(self) -> Self:
+        if self.curve and self.turbine != USUAL_TURBINE:
+            raise ValueError("give turbine or curve, not both")
+        return self
 
 
 class SolarPowerField(BaseField):

@@ -42,7 +42,7 @@ KINDS = {
     ),
     "events": _kind(
         EventsNode,
-        files="threshold.nc monthly.csv seasonal.csv record.npz",
+        files="threshold.nc monthly.csv seasonal.csv yearly.csv yearly.nc episodes.csv footprints.nc record.npz",
         result="analysis.events.result:Events",
         figures="report.figures.events:events",
         heading="The events",
@@ -61,7 +61,7 @@ KINDS = {
     "links": _kind(
         LinksNode,
         files="table.csv maps.nc skill.csv folds.csv steps.csv separation.csv "
-        "probabilities.csv reliability.csv chances.nc",
+        "probabilities.csv reliability.csv chances.nc episodes.csv impacts.csv onset.csv",
         result="analysis.links.result:Link",
         figures="report.figures.links:links",
         heading="Other classifications and events",

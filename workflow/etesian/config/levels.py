@@ -1,6 +1,6 @@
 """Settings of return levels."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -16,12 +16,16 @@ class LevelsNode(Node):
     definition = Method(
         "analysis.levels.fitting:return_levels",
         "For the return levels {name}, a generalised Pareto distribution (Coles 2001) was fitted by maximum "
-        "likelihood to the peaks of {events} that lie over {separation} apart at each site. Under 60 peaks, a prior "
+        "likelihood to {sample}, at each site. Under 60 values, a prior "
         "drew its shape toward 0. Intervals come from the profile likelihood.",
         references=(citations.EXTREMES,),
         files="patterns.csv",
     )
     events: Name = Field(description="The events whose peaks are fitted.")
+    of: Literal["peak", "duration", "deficit"] | None = Field(
+        None,
+        description="What is fitted: by default the peaks, or for lasting and compound events the spells' duration.",
+    )
     years: Annotated[list[Years], Field(min_length=1, max_length=50), BeforeValidator(listed)] = Field(
         [10, 50], description="Return periods."
     )

@@ -1,8 +1,9 @@
 """The events' times, values and missing masks, kept so that nothing later reads the field again."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from etesian.data.sites import Sites
 from etesian.data.times import Times
 from etesian.methods.events.exceedances import Exceedances, Gathered
 from etesian.methods.numerics.parallel import ordered_map
+from etesian.support.lazy import LazySequence
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,24 @@ class EventRecord:
     @cached_property
     def _recent(self) -> Callable[[int], Exceedances]:
         return lru_cache(2)(self.blocks.__getitem__)
+
+    def limits(self, threshold: np.ndarray) -> EventRecord:
+        """The same events, with their thresholds as their values."""
+
+        def block(number: int) -> Exceedances:
+            return self.blocks[number].with_limits_as_values(threshold[slice(*self.edges[number : number + 2])])
+
+        return replace(self, blocks=LazySequence(block, len(self.blocks)))
+
+    def between(self, start: int, stop: int) -> Iterator[tuple[slice, Exceedances]]:
+        """The blocks that hold a range of sites, each with its part of them."""
+        for number in range(np.searchsorted(self.edges, start, side="right") - 1, np.searchsorted(self.edges, stop)):
+            first = int(self.edges[number])
+            yield slice(max(start - first, 0), stop - first), self._recent(number)
+
+    def in_turn(self) -> Iterator[tuple[slice, Exceedances]]:
+        for number, sites in enumerate(pairwise(self.edges.tolist())):
+            yield slice(*sites), self.blocks[number]
 
     def dense(self, sites: np.ndarray, target: np.ndarray, length: int) -> Gathered:
         """`Exceedances.on_steps` for a few ascending sites."""

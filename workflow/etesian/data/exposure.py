@@ -1,12 +1,14 @@
 """How many years of events a record is worth."""
 
 import numpy as np
+from scipy.special import gammaincinv
 
 from etesian.data.cadence import DAY, MEAN_MONTH
 from etesian.data.times import MONTH, Times
 from etesian.methods.events.exceedances import Exceedances
 from etesian.methods.numerics.nearest import group_sums
 from etesian.methods.statistics.contingency import ratio
+from etesian.methods.statistics.significance import Estimate
 
 DATES = 13 * 32
 LEAP_DAY = 2 * 32 + 29
@@ -28,3 +30,9 @@ def record_years(times: Times, events: Exceedances, site: np.ndarray, step: np.n
     most = years.max(axis=0)
     years = np.where((years <= 2) & (years < most / 4), most, years)
     return ratio(np.bincount(site, None, events.width), np.bincount(site, 1 / years[date[step], site], events.width))
+
+
+def return_periods(years: float, reaching: np.ndarray) -> Estimate:
+    """Of what is reached so many times in a record, with the exact interval of a Poisson count."""
+    low, high = years / gammaincinv(reaching + 1, 0.975), years / gammaincinv(reaching, 0.025)
+    return Estimate(years / reaching, low, high)

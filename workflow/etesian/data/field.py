@@ -27,7 +27,7 @@ class Meta:
     kind: str | None = None
     """What a value is of its step: instant, mean, total, max or min. None where the source does not say."""
     total_over: int | None = None
-    """For a mean or an extreme of totals: the seconds over which each of those was taken."""
+    """For a mean or an extreme of totals, and for totals that overlap: the seconds over which each was taken."""
     circular: bool = False
     quantity: str | None = None
     """Where it matters and is known: precipitation, speed, component, or heading for a direction that points ahead."""
@@ -36,11 +36,13 @@ class Meta:
     level: float | None = None
     """In hPa."""
     filter: str | None = None
-    """The `lowpass` and `rolling` that it has passed, in words."""
+    """The `total`, `lowpass` and `rolling` that it has passed, in words."""
     is_difference: bool = False
     """Such a temperature converts without the offset of its scale."""
     is_list: bool = False
     """The times are so uneven that the steps between them may be zeros, or may be gaps."""
+    is_zero_filled: bool = False
+    """Its table lists only what happened, as one of losses does."""
     components: str | None = None
     """Which axes a wind component follows, where the source says."""
     members: list[str] = field(default_factory=list)

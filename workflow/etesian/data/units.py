@@ -58,7 +58,7 @@ def spelled(units: str) -> str:
     for pattern, name in _SPELLINGS.items():
         if re.fullmatch(pattern, units.strip().lower()):
             return name
-    units = units.strip().replace("^", "**").replace("²", "2").replace("⁻¹", "-1").replace("⁻", "-")
+    units = units.strip().replace("^", "**").replace("²", "2").replace("⁻¹", "-1").replace("⁻", "-").replace("Kg", "kg")
     return re.sub(r"(?<=[A-Za-z])(-?\d)", r"**\1", units)
 
 
@@ -163,3 +163,8 @@ def total_units(units: str) -> str | None:
         if exponent == -1 and _registry().Quantity(1, name).check("[time]"):
             return f"{unit.units * _registry().Unit(name):~C}"
     return f"{units} h"
+
+
+def times_units(units: str, time: str) -> str:
+    """Those of a value times a length of time."""
+    return time if spelled(units) in ("", "dimensionless") else f"{units} {time}"

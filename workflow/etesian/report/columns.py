@@ -16,6 +16,8 @@ class Form(Enum):
     VALUE = auto()
     """In the table's units."""
     DIFFERENCE = auto()
+    SEVERITY = auto()
+    DEFICIT = auto()
     PATTERN = auto()
     SITE = auto()
     TIME = auto()
@@ -67,6 +69,23 @@ _SPELL_SUMS = {
     "spells": Column("Spells", Form.COUNT, "Those that begin in it."),
     "hours": Column("Hours", Form.COUNT, "Their total length."),
     "longest_hours": Column("Longest (h)", Form.COUNT, "The longest spell."),
+}
+
+
+_EPISODES = {
+    "episode": Column("Rank", Form.COUNT, "By severity."),
+    "start": Column("Start", Form.TIME, "Its first step."),
+    "end": Column("End", Form.TIME, "Its last step."),
+    "worst_time": Column("At its worst", Form.TIME, "The step with its greatest severity."),
+    "peak": Column("Peak", Form.VALUE, "Its most extreme value at any site."),
+    "site": Column("Peak at", Form.SITE, "The station that had it."),
+    "extent": Column("Extent", Form.PERCENT, "The share of the observed area or stations that it reached."),
+    "severity": Column("Severity", Form.SEVERITY, "A sum over its sites and steps; the methods say of what."),
+    "return_period": Column(
+        "Once in (years)", Form.NUMBER, "The record's years over its rank.", ("return_low", "return_high")
+    ),
+    "pattern": _PATTERN._replace(meaning="That at its worst."),
+    "patterns": Column("Patterns in turn", Form.TEXT, "From its start to its end."),
 }
 
 
@@ -151,6 +170,37 @@ TABLES: dict[tuple[str, str], Layout] = {
             "verdict": _SIGN,
         },
     ),
+    ("links", "episodes"): Layout("The worst episodes and their patterns", _EPISODES),
+    ("links", "impacts"): Layout(
+        "Severity in each pattern",
+        {
+            "pattern": _PATTERN,
+            "region": _REGION,
+            "severity": Column("Severity per step", Form.SEVERITY, "What a time step in it brings on average.", _ENDS),
+            "share": Column("Share of severity", Form.PERCENT, "The part of the region's total that falls in it."),
+            "episodes": _JUDGED["episodes"]._replace(meaning="Separate runs of events. An interval needs five."),
+        },
+    ),
+    ("links", "strata"): Layout(
+        "Events in each pattern, in parts of the record",
+        {
+            "stratum": Column("Part", Form.TEXT, "Months, by their initials, or a condition."),
+            "pattern": _PATTERN,
+            "region": _REGION,
+            "rate": Column("Event rate", Form.PERCENT, "How often a site has an event in this pattern there."),
+            **_JUDGED,
+        },
+    ),
+    ("links", "onset"): Layout(
+        "Patterns around the start of the worst episodes",
+        {
+            "lag_hours": Column("Hours from the start", Form.TEXT, "Below zero is before it."),
+            "pattern": _PATTERN,
+            "episodes": Column("Episodes", Form.COUNT, "Those for which that step is classified."),
+            "share": Column("Share of episodes", Form.PERCENT, "Those that have this pattern then."),
+            "usual": Column("Usual share", Form.PERCENT, "Of all steps in the same months."),
+        },
+    ),
     ("links", "lags"): Layout(
         "Events before and after each pattern",
         {
@@ -193,15 +243,23 @@ TABLES: dict[tuple[str, str], Layout] = {
             ),
         },
     ),
+    ("events", "episodes"): Layout("The worst episodes", _EPISODES),
+    ("events", "yearly"): Layout(
+        "Events in each year",
+        {
+            "year": Column("Year", Form.TEXT, "A season that spans two has the one in which it ends."),
+            "observed_days": Column("Days observed", Form.COUNT, "At a site with values, on average."),
+            "rate": Column("Event rate", Form.PERCENT, "Of the observed steps."),
+            "events": Column("Steps with an event", Form.NUMBER, "At such a site."),
+        },
+    ),
     ("events", "spells"): Layout(
         "The spells, longest first",
         {
             "start": Column("Start", Form.TIME, "Its first step."),
             "end": Column("End", Form.TIME, "Its last step."),
             "hours": Column("Hours", Form.COUNT, "Its length."),
-            "deficit": Column(
-                "Deficit", Form.NUMBER, "The distance beyond the threshold, in the field's units, times the hours."
-            ),
+            "deficit": Column("Deficit", Form.DEFICIT, "The distance beyond the threshold, times the hours."),
         },
     ),
     ("events", "spells_by_year"): Layout(

@@ -5,11 +5,18 @@ import pandas as pd
 
 from etesian.data.times import months_text
 from etesian.methods.statistics.verdicts import Verdict
+from etesian.report.maps.panels import degrees
 from etesian.report.study import Node, Study
 from etesian.report.style import MONTHS
 from etesian.report.wording import FORECASTS, counted, listed, moment, quantities
 
 MOST_NAMED = 4
+REACHING = {
+    "peak": "‘{}’ reach",
+    "excess": "‘{}’ depart from the day's threshold by",
+    "duration": "a spell of ‘{}’ lasts",
+    "deficit": "the deficit of a spell of ‘{}’ reaches",
+}
 
 
 def _overall(link: Node) -> pd.DataFrame:
@@ -144,8 +151,50 @@ def _change(link: Node) -> list[str]:
     ]
 
 
+def _strata(link: Node) -> list[str]:
+    if not link.has("strata.csv"):
+        return []
+    table, texts = link.table("strata").query("region == 'all'"), []
+    for stratum, rows in table.groupby("stratum", sort=False):
+        if len(raising := rows[rows.verdict == Verdict.MORE]):
+            best = raising.loc[raising.lift_adjusted.idxmax()]
+            texts.append(f"pattern {best['name']} for ‘{stratum}’ ({best.lift_adjusted:.1f} times)")
+        else:
+            texts.append(f"none for ‘{stratum}’")
+    return [f"In parts of the record, the strongest link shown is {listed(texts)}."]
+
+
+def _worst(study: Study, events: Node, link: Node | None = None) -> list[str]:
+    if (episodes := (link or events).table("episodes")).empty:
+        return []
+    worst = episodes.iloc[0]
+    (peak,), units = quantities([worst.peak], events.maps("threshold")["threshold"].units)
+    when = (
+        f"on {moment(worst.start)}"
+        if worst.start == worst.end
+        else f"from {moment(worst.start)} to {moment(worst.end)}"
+    )
+    text = f"The worst episode came {when}"
+    if "sites" in worst:
+        text += f" and reached {worst.extent:.0%} of the {'stations' if 'site' in worst else 'area'}"
+    if not events.settings["any_of"]:
+        text += f", with a peak of {peak}{units}" + (f" at {study.station(worst.site)}" if "site" in worst else "")
+    if link and pd.notna(worst.pattern):
+        name = study.pattern_names(link)[int(worst.pattern) - 1]
+        text += f". At its worst, on {moment(worst.worst_time)}, the pattern was {name}"
+    return [f"{text}."]
+
+
+def _impact(link: Node) -> list[str]:
+    rows = link.table("impacts").query("region == 'all'")
+    if not rows.total.any():
+        return []
+    most = rows.loc[rows.share.idxmax()]
+    return [f"Pattern {most['name']} holds the most of the severity, {most.share:.0%}."]
+
+
 def link_summary(study: Study, link: Node) -> str:
-    return " ".join([_answer(study, link), *_others(study, link)])
+    return " ".join([_answer(study, link), *_others(study, link), *_strata(link)])
 
 
 def _of_links(study: Study, rivals: list[Node], is_first: bool) -> list[str]:
@@ -154,9 +203,10 @@ def _of_links(study: Study, rivals: list[Node], is_first: bool) -> list[str]:
         return [f"{_answer(study, best)} {_skill(study, rivals)}"]
     texts = [
         _answer(study, best),
-        " ".join(_others(study, best)),
+        " ".join([*_others(study, best), *_strata(best)]),
         _skill(study, rivals),
         " ".join([_what_counts(study, best), *_change(best)]),
+        " ".join([*_worst(study, study.events_of(best), best), *_impact(best)]),
     ]
     return list(filter(None, texts))
 
@@ -165,7 +215,7 @@ def _events(study: Study, events: Node) -> str:
     maps = events.maps("threshold")
     text = f"The events ‘{events.name}’ ({maps.definition}) make up {maps.event_rate:.2%} of observed steps."
     if not events.has("spells.csv") or (spells := events.table("spells")).empty:
-        return text
+        return " ".join([text, *_worst(study, events)])
     longest, yearly = spells.loc[spells.hours.idxmax()], 1 / events.table("spell_periods").years.iloc[0]
     months = events.table("monthly").dropna(subset="rate").month
     season = f" in {months_text(months)}" if len(months) < 12 else ""
@@ -178,15 +228,24 @@ def _events(study: Study, events: Node) -> str:
 
 def _levels(study: Study, node: Node) -> str:
     table, events = node.table("levels").dropna(subset="peaks"), study.events_of(node)
-    rows, sign = table.dropna(subset="level"), -1 if events.settings["below"] is not None else 1
+    rows, attrs = table.dropna(subset="level"), node.maps("levels").attrs
     if rows.empty:
         return f"The return periods of ‘{node.name}’ are shorter than the time between two peaks."
     sound = rows[rows.verdict == Verdict.SOUND]
     rows = (sound if len(sound) else rows).query("years == years.max()")
-    top = rows.loc[(sign * rows.level).idxmax()]
+    top = rows.loc[(attrs["sign"] * rows.level).idxmax()]
     (level, low, high), units = quantities([top.level, top.low, top.high], node.maps("levels")["level"].units)
-    where = f" at the most extreme site, {study.station(top.site)}" if table.site.nunique() > 1 else ""
-    text = f"Once in {top.years:g} years, ‘{events.name}’ reach {level}{units}{where} (95% interval {low} to {high})."
+    is_station = "site" in node.maps("levels").dims
+    place = (
+        study.station(top.site)
+        if is_station
+        else f"{degrees(round(top.lat, 2), 'N', 'S')} {degrees(round(top.lon, 2), 'E', 'W')}"
+    )
+    where = f" at the most extreme site, {place}" if table.site.nunique() > 1 else ""
+    text = (
+        f"Once in {top.years:g} years, {REACHING[attrs['of']].format(events.name)} {level}{units}{where} (95% "
+        f"interval {low} to {high})."
+    )
     doubts = table.verdict[table.verdict != Verdict.SOUND].value_counts()
     if len(doubts):
         text += (
@@ -269,11 +328,10 @@ def findings(study: Study) -> list[str]:
     """The main answer comes first."""
     found = [one for place, rivals in enumerate(study.ranked_links) for one in _of_links(study, rivals, place == 0)]
     explained = [study.events_of(rivals[0]) for rivals in study.ranked_links]
-    parts = {part for events in study.all("events") for part in events.settings.get("all_of") or []}
     events = [
         node
         for node in study.ranked_events
-        if node.name not in parts and (node not in explained or node.has("spells.csv"))
+        if node.name not in study.serving_events and (node not in explained or node.has("spells.csv"))
     ]
     for describe, nodes in (
         (_classification, [] if found else study.all("patterns")[:MOST_NAMED]),

@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 import yaml
 
+from etesian.config import citations
 from etesian.config.kinds import KINDS
 from etesian.config.loading import load_node
 from etesian.data.labelled import times_of
@@ -15,7 +16,7 @@ from etesian.report.study import Node, Study
 from etesian.report.wording import listed
 
 WORDED = {"method", "seed", "stability", "models", "periods", "timeline", "shown", "resamples", "remove_bias"}
-WORDED |= {"anomaly", "detrend", "scale", "weights", "modes", "variance"}
+WORDED |= {"anomaly", "detrend", "scale", "weights", "modes", "variance", "of"}
 """Settings that other words cover, or that only choose what is shown."""
 ORIGINS = {"files": "gridded files", "table": "tables", "synthetic": "a generator of synthetic weather"}
 
@@ -63,6 +64,9 @@ def _measured(node: Node) -> dict[str, Any]:
     settings, words = node.settings, {}
     if node.kind == "events":
         words["definition"] = node.maps("threshold").attrs["definition"]
+        words["episodes"] = node.attrs("footprints")["definition"]
+    if node.kind == "levels":
+        words["sample"] = node.attrs("levels")["sample"]
     if node.kind == "links":
         words |= {key: node.maps("maps").attrs[key] for key in ("baseline", "left_out")}
     if node.kind == "features" and "fields" in settings:
@@ -127,6 +131,7 @@ def methods(study: Study) -> Methods:
             settings = load_node(kind, node.name, node.settings)
             sentences.append(_sentence(node, settings))
             references |= set(settings.definition.references)
+            references |= {work for words, work in citations.BY_SETTINGS.items() if words in sentences[-1]}
         paragraphs.append(" ".join(dict.fromkeys(sentences)))
     paragraphs.append(f"All analyses were made with Etesian {version('etesian')}.")
     return Methods(list(filter(None, paragraphs)), sorted(references))

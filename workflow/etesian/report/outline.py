@@ -103,12 +103,15 @@ class Outline:
         where = [*shelf.take("rates", "calendar", "timeline", "spell-patterns"), Lookup("date"), Lookup("station")]
         if regions := link.settings["regions"]:
             where += self._folded(self.study.node("regions", regions), f"The regions ‘{regions}’")
+        onset = [name for name in shelf.pictures if name.startswith("onset-")]
+        worst = [*self.waiting[events].take("footprints", "episodes"), *shelf.take("episodes.csv", "impacts", *onset)]
+        self.waiting[events].take("episodes.csv")  # the link's has their patterns too
         if not events.has("spells.csv"):
             where += self._folded(events, f"The events ‘{events.name}’: thresholds and seasons")
-        sure = shelf.take("lifts", "table.csv", "lift-maps")
+        sure = shelf.take("lifts", "table.csv", "lift-maps", "strata", "strata.csv")
         if len(self.study.all("links")) > 1:
             sure += self.top.take(f"skill-{events.name}", "leaderboard.csv")
-        sure += self._folded(link, "Reliability, skill by region, and change")
+        sure += self._folded(link, "Reliability, skill by region, change and impacts")
         ranking = [name for name in self.top.tables if name != "fields"]
         sure.append(
             Section(
@@ -119,6 +122,7 @@ class Outline:
         return [
             Section("What that weather looks like", self._weather(patterns, leading_pattern(link)), ["weather"]),
             Section("Where and when", where, ["where"]),
+            Section("The worst episodes", worst, ["episodes"]),
             Section("How sure that is", sure, ["sure"]),
         ]
 
@@ -137,9 +141,8 @@ class Outline:
         if node.kind == "patterns":
             return self._weather(node, int(node.maps("patterns").frequency.values.argmax()) + 1)
         shelf = self.waiting[node]
-        return (shelf.take("spells", "spells.csv", "spells_by_year.csv") or shelf.first(2, 1)) + self._folded(
-            node, f"More on ‘{node.name}’"
-        )
+        shown = shelf.take("spells", "spells.csv", "spells_by_year.csv") or shelf.first(2, node.kind != "events")
+        return shown + shelf.take("footprints", "episodes.csv") + self._folded(node, f"More on ‘{node.name}’")
 
     def _of_kind(self, kind: str, opens_first: bool) -> Section:
         nodes = [

@@ -48,7 +48,8 @@ class Stations:
         record, threshold = read_record(events.folder), events.maps("threshold")["threshold"]
         if not (stations := self._each(record.sites)):
             return
-        times, sign = np.array(record.times.text()), -1 if events.settings["below"] is not None else 1
+        times, sign = np.array(record.times.text()), events.maps("threshold").attrs["sign"]
+        moving = ", which is the mean of a threshold that follows the calendar" * bool(record.blocks[0].limits.size)
         spans = (
             (block, start, end)
             for block in record.blocks
@@ -61,7 +62,7 @@ class Stations:
             top = np.argsort(-sign * values, kind="stable")[:STRONGEST]
             (bound, *sizes), units = quantities([limit, *values[top]], threshold.units)
             station["facts"].append(
-                f"‘{events.name}’: {len(steps):,} steps {'above' if sign > 0 else 'below'} {bound}{units}."
+                f"‘{events.name}’: {len(steps):,} steps {'above' if sign > 0 else 'below'} {bound}{units}{moving}."
             )
             station["strongest"] += [
                 [events.name, moment(time), f"{size}{units}"]
@@ -92,7 +93,8 @@ class Stations:
             if row.site in self.found:
                 (level, low, high), label = quantities([row.level, row.low, row.high], units)
                 self.found[row.site]["facts"].append(
-                    f"Once in {row.years:g} years: {level}{label} ({low} to {high}; {row.verdict})."
+                    f"Once in {row.years:g} years, the {row.of} of ‘{levels.settings['events']}’: "
+                    f"{level}{label} ({low} to {high}; {row.verdict})."
                 )
 
     def with_map(self) -> dict[str, Any]:

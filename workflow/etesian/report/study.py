@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
+from etesian.config.loading import load_node
 from etesian.data.labelled import off_sites
 from etesian.report.descriptions import descriptions
 from etesian.storage.result_files import read_csv, read_netcdf
@@ -67,8 +68,14 @@ class Study:
     @cached_property
     def ranked_events(self) -> list[Node]:
         """Those that are part of others come last."""
-        parts = {part for events in self.all("events") for part in events.settings.get("all_of") or []}
-        return sorted(self.all("events"), key=lambda events: events.name in parts)
+        return sorted(self.all("events"), key=lambda events: events.name in self.serving_events)
+
+    @cached_property
+    def serving_events(self) -> set[str]:
+        """The names of those that are part of others, or a link's condition."""
+        named = [load_node("events", events.name, events.settings).references() for events in self.all("events")]
+        parts = {name for references in named for _, kind, name in references if kind == "events"}
+        return parts | {link.settings["given"] for link in self.all("links")}
 
     def patterns_of(self, node: Node) -> Node | None:
         """The classification that a node's pattern numbers belong to."""

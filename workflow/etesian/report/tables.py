@@ -14,6 +14,7 @@ from etesian.report.style import shown
 from etesian.report.wording import decimals_for, moment
 
 _HUNDREDTHS = {Form.PERCENT: "%", Form.POINTS: "points of %"}
+MOST_EPISODES = 100
 MOST_BYTES = 500_000
 """Of one packed file. A larger one stays in the study's folder."""
 
@@ -46,9 +47,14 @@ def packed(content: bytes) -> str:
     return base64.b64encode(gzip.compress(content, 6, mtime=0)).decode()
 
 
-def _units(study: Study, node: Node) -> str:
-    if node.kind in ("links", "levels"):
-        return study.events_of(node).maps("threshold")["threshold"].units
+def _units(study: Study, node: Node, table: pd.DataFrame, form: Form) -> str:
+    if form is Form.DEFICIT:
+        return table.deficit_units.iloc[0]
+    if node.kind == "levels":
+        return node.maps("levels")["level"].units
+    if node.kind in ("links", "events"):
+        maps = (node if node.kind == "events" else study.events_of(node)).maps("threshold")
+        return maps.attrs["severity_units"] if form is Form.SEVERITY else maps["threshold"].units
     if node.kind == "forecasts":
         return node.table("errors").units.fillna("").iloc[0]
     return node.maps("legend").attrs["units"] if node.kind == "comparisons" else ""
@@ -61,6 +67,8 @@ def _content(study: Study, node: Node, stem: str) -> pd.DataFrame:
             return table.sort_values(["region", "lift_adjusted"], ascending=False, kind="stable", key=_all_first)
         case "spells":
             return table.sort_values("hours", ascending=False, kind="stable")
+        case "episodes":
+            return table if "sites" in table else table.drop(columns="extent")
         case "spells_by_year":
             return table[table.observed_days >= 1]
         case "persistence":
@@ -96,7 +104,7 @@ def _numbers(values: np.ndarray, column: Column, units: str) -> tuple[list[list[
         return [["" if np.isnan(q) else "< 0.001" if q < 0.001 else f"{q:.3f}" for q in values[0]]], ""
     if column.form in (Form.VALUE, Form.DIFFERENCE):
         values, units = shown(values, units, column.form is Form.DIFFERENCE)
-    else:
+    elif column.form not in (Form.SEVERITY, Form.DEFICIT):
         values, units = (100 * values, _HUNDREDTHS[column.form]) if column.form in _HUNDREDTHS else (values, "")
     is_count = column.form is Form.COUNT and np.nanmax(np.abs(values), initial=0) >= 1
     decimals = 0 if is_count else min(decimals_for(values[0]), 3 if column.form is Form.NUMBER else 9)
@@ -115,12 +123,14 @@ def _written(study: Study, node: Node, table: pd.DataFrame, name: str, column: C
     values = table[name]
     if column.form in (Form.TEXT, Form.TIME, Form.SITE, Form.PATTERN):
         names = study.pattern_names(node) if column.form is Form.PATTERN else []
-        write = {Form.TIME: moment, Form.SITE: study.station, Form.PATTERN: lambda number: names[number - 1]}.get(
-            column.form, _text
-        )
+        write = {
+            Form.TIME: moment,
+            Form.SITE: study.station,
+            Form.PATTERN: lambda number: "" if pd.isna(number) else names[int(number) - 1],
+        }.get(column.form, _text)
         return {Heading(column.heading, column.meaning, True): [Cell(write(value)) for value in values]}
     keys = [name, *(column.interval or ())]
-    (texts, *ends), units = _numbers(table[keys].to_numpy(float).T, column, _units(study, node))
+    (texts, *ends), units = _numbers(table[keys].to_numpy(float).T, column, _units(study, node, table, column.form))
     orders = ["" if np.isnan(value) else f"{value:.6g}" for value in values]
     heading = Heading(f"{column.heading} ({units})" if units else column.heading, column.meaning, False)
     written = {heading: list(map(Cell, texts, orders, strict=True))}
@@ -138,7 +148,7 @@ def tables_of(study: Study, node: Node, most_rows: int) -> dict[str, Table]:
     for (kind, stem), layout in TABLES.items():
         if kind != node.kind or not node.has(f"{stem}.csv") or (whole := _content(study, node, stem)).empty:
             continue
-        table = whole.head(most_rows)
+        table = whole.head(min(most_rows, MOST_EPISODES) if stem == "episodes" else most_rows)
         written: dict[Heading, list[Cell]] = {}
         for name, column in layout.columns.items():
             if name in table and table[name].notna().any() and not (name == "region" and set(table[name]) == {"all"}):

@@ -41,3 +41,8 @@ def quantities(values: Iterable[float], units: str, difference: bool = False) ->
 
 def moment(time: str) -> str:
     return time[:16].replace("T", " ")
+
+
+def lag_text(hours: float) -> str:
+    length = f"{abs(hours):g} h" if hours % 24 else counted(abs(hours) / 24, "day")
+    return f"{length} {'after' if hours > 0 else 'before'}" if hours else "at the start"

@@ -15,7 +15,7 @@ from etesian.data.units import conversion_in_time, spelled, total_units
 from etesian.errors import StudyError
 from etesian.sources.periods import Reduced, TotalOfMeans
 from etesian.sources.spans import settled
-from etesian.sources.temporal import Converted, Directions, LowPassed, Rolling, Subset, Wrapper
+from etesian.sources.temporal import Converted, Directions, LowPassed, Rolling, Subset, Trailing, Wrapper
 
 
 def _described(source: Source, field: BaseField) -> Source:
@@ -24,7 +24,7 @@ def _described(source: Source, field: BaseField) -> Source:
     source = Wrapper(settled(source, field, changes["units"]), circular=circular, **changes)
     if not circular:
         return source
-    if field.rolling or field.lowpass or field.daily not in (None, "mean"):
+    if field.rolling or field.lowpass or field.total or field.daily not in (None, "mean"):
         raise StudyError(
             "these are directions, which have no extremes, sums or filters; use daily: mean or the wind's components. "
             "If they are not, set circular: false"
@@ -78,6 +78,8 @@ def _daily_sum(source: Source, field: BaseField, window: int) -> Source:
     """A rate adds up to its mean times the day's length, however often it is given."""
     _refuse_parts_of_days(source, field)
     if source.meta.total_over:
+        if source.meta.kind == "total":
+            raise StudyError("its totals overlap, and so have no daily sum; take that before total")
         if source.meta.kind != "mean":
             raise StudyError(f"each value is a {source.meta.kind}imum of totals, and these have no sum; remove daily")
         return TotalOfMeans(_reduced(source, field, "mean", DAY, window))
@@ -89,15 +91,19 @@ def _daily_sum(source: Source, field: BaseField, window: int) -> Source:
 
 
 def _filtered(source: Source, field: BaseField) -> Source:
-    if (field.lowpass or field.rolling) and source.times.pace < MONTH:
+    if field.total and source.meta.is_list:
+        raise StudyError(UNEVEN_TIMES)
+    if field.total and source.times.spans is not None and not source.times.is_tiled and source.meta.kind == "total":
+        raise StudyError("its totals leave time between them, which total would miss; give it all steps")
+    if (field.total or field.lowpass or field.rolling) and source.times.pace < MONTH:
         lengths = np.unique(rounded(source.times.lengths))
         if len(lengths) > 1:
             raise StudyError(
-                f"rolling and lowpass need even steps, and these last from {lengths[0] / HOUR:g} to "
+                f"total, rolling and lowpass need even steps, and these last from {lengths[0] / HOUR:g} to "
                 f"{lengths[-1] / HOUR:g} h; set every or daily as well"
             )
-    for key, kind, length in (("lowpass", LowPassed, field.lowpass), ("rolling", Rolling, field.rolling)):
-        if length:
+    for key, kind in (("total", Trailing), ("lowpass", LowPassed), ("rolling", Rolling)):
+        if length := getattr(field, key):
             words = ", ".join(filter(None, [source.meta.filter, f"{key}: {seconds(length) / HOUR:g}h"]))
             source = kind(source, seconds(length))
             source.meta = replace(source.meta, filter=words)

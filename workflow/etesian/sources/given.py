@@ -8,7 +8,7 @@ from typing import Any
 from etesian.config.base import Node
 from etesian.config.definitions import code_named
 from etesian.data.field import Source
-from etesian.planning.user_files import user_files
+from etesian.planning.user_files import user_paths
 
 
 @dataclass(frozen=True)
@@ -23,5 +23,5 @@ class Given:
 
 def content_of(settings: Node) -> Any:
     """What the user's file holds, for a method that reads one."""
-    reader = settings.definition.reader
-    return code_named(reader)(user_files(settings)["path"][0], settings) if reader else None
+    reader, paths = settings.definition.reader, user_paths(settings)
+    return code_named(reader)(paths[0], settings) if reader and paths else None

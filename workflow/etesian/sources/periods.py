@@ -24,7 +24,7 @@ def steps_of_each_site(source: Source) -> Iterator[np.ndarray]:
 
 
 def _total_over(inner: Source, statistic: str) -> int | None:
-    if statistic == "sum" or inner.meta.kind != "total" or inner.times.spans is None:
+    if statistic == "sum" or inner.meta.kind != "total" or inner.times.spans is None or inner.meta.total_over:
         return None if statistic == "sum" else inner.meta.total_over
     if len(lengths := np.unique(inner.times.spans)) > 1:
         raise StudyError(f"totals over steps of different lengths have no {statistic}; give the field a rate's units")

@@ -36,6 +36,7 @@ _VARIABLES = {
     "current_u": ("m/s", 0, 0, 0, 0, 1),
     "current_v": ("m/s", 0, 0, 0, 0, 1),
     "regime": ("1", 0, 0, 0, 0, 0),
+    "precipitation": ("mm/day", 0, 0, 0, 0, 0),
 }
 
 
@@ -134,6 +135,10 @@ class SyntheticSource(Source):
             elif variable == "radiation":
                 # Highs bring fog, as they do in winter.
                 out[rows] = _clear_sky(times, lat, lon) * (0.6 - 0.35 * np.tanh(waves @ pressure / 600))
+            elif variable == "precipitation":
+                # Lows bring it, and more so in winter.
+                wetness = -(waves @ pressure) / 500 + 0.2 * winter + 0.5 * self._noise(times, 20) - 0.3
+                out[rows] = 4 * np.maximum(wetness, 0) ** 1.5
             elif variable.startswith(("wind", "current")):
                 afternoon = np.cos(2 * np.pi * (times.seconds % DAY / HOUR - 14) / 24)[:, None]
                 strength = (1 + 0.12 * winter + 0.05 * afternoon * (self.times.step < DAY)).astype(np.float32)

@@ -9,7 +9,7 @@ from etesian.config.fields import LOWPASS_REACH
 from etesian.data.field import EXTREMES, Source
 from etesian.data.notes import note
 from etesian.data.times import HOUR, Times
-from etesian.data.units import conversion_in_time
+from etesian.data.units import conversion_in_time, total_units
 from etesian.errors import StudyError
 from etesian.methods.numerics.filters import lowpass, window_means
 
@@ -80,28 +80,45 @@ class Converted(Wrapper):
 class Rolling(Wrapper):
     """The centred mean, missing unless the whole window is there. An even window reaches further back."""
 
+    key = "rolling"
+
     def __init__(self, inner: Source, length: int) -> None:
         super().__init__(inner)
         self.size, rest = divmod(length, inner.times.step)
         if rest or not 0 < self.size <= len(inner.times):
             raise StudyError(
-                f"rolling must be a whole number of steps of {inner.times.step / HOUR:g} h, within its record"
+                f"{self.key} must be a whole number of steps of {inner.times.step / HOUR:g} h, within its record"
             )
-        self.breaks = np.cumsum(~inner.times.joined)
+        self.breaks, self.back, self.factor = np.cumsum(~inner.times.joined), self.size // 2, 1
 
     def behind(self, steps: np.ndarray) -> np.ndarray:
-        return np.arange(max(steps[0] - self.size // 2, 0), min(steps[-1] + (self.size + 1) // 2, len(self.times)))
+        return np.arange(max(steps[0] - self.back, 0), min(steps[-1] - self.back + self.size, len(self.times)))
 
     def read(self, steps: np.ndarray) -> np.ndarray:
         needed, out = self.behind(steps), np.full((len(steps), self.width), np.nan, np.float32)
-        first = steps - self.size // 2
+        first = steps - self.back
         whole = (first >= 0) & (first + self.size <= len(self.times))
         whole[whole] = self.breaks[first[whole]] == self.breaks[first[whole] + self.size - 1]
         values, first = self.inner.read(needed), first[whole] - needed[0]
         for start in range(0, self.width, 256):
             sites = slice(start, start + 256)
-            out[whole, sites] = window_means(values[:, sites], first, first + self.size, needed=self.size)
+            out[whole, sites] = self.factor * window_means(values[:, sites], first, first + self.size, needed=self.size)
         return out
+
+
+class Trailing(Rolling):
+    """The sum of the window that ends with each step. A rate adds up to its amount."""
+
+    key = "total"
+
+    def __init__(self, inner: Source, length: int) -> None:
+        if inner.meta.total_over:
+            raise StudyError("total needs each step's own amount, and these are already made from totals; remove one")
+        if inner.meta.kind != "total" and (amount := total_units(inner.meta.units)):
+            inner = Converted(inner, amount)
+        super().__init__(inner, length)
+        self.back, self.factor = self.size - 1, self.size
+        self.meta = replace(inner.meta, kind="total", total_over=length)
 
 
 class LowPassed(Wrapper):

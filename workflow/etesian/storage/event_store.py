@@ -27,7 +27,8 @@ class StoredBlocks(Sequence):
     def __getitem__(self, number: Any) -> Any:
         number = range(self.length)[number]
         with np.load(self.path) as archive:
-            return Exceedances(*(archive[f"{key.name}_{number}"] for key in fields(Exceedances)))
+            names = {key.name: f"{key.name}_{number}" for key in fields(Exceedances)}
+            return Exceedances(**{key: archive[name] for key, name in names.items() if name in archive})
 
 
 def _put(archive: zipfile.ZipFile, arrays: Mapping[str, Any]) -> None:

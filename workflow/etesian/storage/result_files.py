@@ -28,6 +28,10 @@ _TEXT_COLUMNS = [
     "series",
     "start",
     "end",
+    "peak_time",
+    "worst_time",
+    "stratum",
+    "deficit_units",
     "model",
     "patterns",
     "units",
@@ -66,7 +70,8 @@ def _as_text(value: Any) -> Any:
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     table = table.copy(deep=False)
     for name in table.select_dtypes(exclude=["number", "bool"]):
-        table[name] = table[name].map(_as_text)
+        if any(_as_text(value) is not value for value in table[name].unique()):
+            table[name] = table[name].map(_as_text)
     table.to_csv(path, index=False, float_format="%.9g", lineterminator="\n")
 
 

@@ -1,6 +1,7 @@
 """A mapping whose values are made once, on use."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 
 class LazyMapping[T](Mapping[str, T]):
@@ -24,3 +25,16 @@ class LazyMapping[T](Mapping[str, T]):
 
     def __repr__(self) -> str:
         return f"<{', '.join(self)}>"
+
+
+class LazySequence[T](Sequence[T]):
+    """Makes an item each time that it is asked for."""
+
+    def __init__(self, make: Callable[[int], T], length: int) -> None:
+        self.make, self.length = make, length
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, number: Any) -> Any:
+        return self.make(range(self.length)[number])

@@ -1,18 +1,19 @@
 """The catalogue of a single series' spells."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import xarray as xr
-from scipy.special import gammaincinv
 
+from etesian.analysis.events.found import Series
 from etesian.analysis.result import Tables
 from etesian.data.calendars import timeline_of
-from etesian.data.exposure import record_years
+from etesian.data.exposure import record_years, return_periods
 from etesian.data.times import DAY, HOUR, Times
+from etesian.data.units import times_units
 from etesian.methods.events.exceedances import Exceedances
-from etesian.methods.events.spells import find_spells
+from etesian.methods.events.spells import Timeline, find_spells
 
 
 @dataclass(frozen=True)
@@ -27,12 +28,30 @@ class Spells:
     """How long the record is missing before each, within its spell."""
 
     @classmethod
-    def of(cls, events: Exceedances, times: Times) -> Spells:
-        observed = np.flatnonzero(events.on_each_step(len(times)).observed)
-        timeline, steps = timeline_of(times.of_site(observed)), np.searchsorted(observed, events.steps)
+    def at(cls, steps: np.ndarray, timeline: Timeline) -> Spells:
         (starts, sizes), holes = find_spells(steps, timeline), timeline.holes[steps]
         holes[starts] = 0
-        return cls(sizes, (timeline.ends - timeline.begins)[steps] / HOUR, holes / HOUR)
+        return cls(sizes, (timeline.ends[steps] - timeline.begins[steps]) / HOUR, holes / HOUR)
+
+    @classmethod
+    def of_each(cls, events: Exceedances, times: Times) -> Iterator[Spells]:
+        """Site after site. One with gaps may keep to a clock of its own."""
+        observed, common = events.on_each_step(len(times)).observed.T, timeline_of(times)
+        for is_observed, steps in zip(observed, np.split(events.steps, events.offsets[1:-1]), strict=True):
+            if is_observed.all() or not len(steps):
+                yield cls.at(steps, common)
+            else:
+                own = np.flatnonzero(is_observed)
+                yield cls.at(np.searchsorted(own, steps), timeline_of(times.of_site(own)))
+
+    @classmethod
+    def of(cls, events: Exceedances, times: Times) -> Spells:
+        return next(cls.of_each(events, times))
+
+    @property
+    def firsts(self) -> np.ndarray:
+        """Where each begins among the event steps."""
+        return np.cumsum(self.sizes) - self.sizes
 
     @property
     def number(self) -> np.ndarray:
@@ -47,22 +66,22 @@ class Spells:
 def _return_periods(found: Spells, years: float) -> pd.DataFrame:
     lengths, counts = np.unique(found.hours, return_counts=True)
     reaching = np.cumsum(counts[::-1])[::-1]
-    # The exact interval of a Poisson count.
-    bounds = {"low": years / gammaincinv(reaching + 1, 0.975), "high": years / gammaincinv(reaching, 0.025)}
-    return pd.DataFrame({"at_least_hours": lengths, "spells": reaching, "years": years / reaching, **bounds})
+    period = return_periods(years, reaching)
+    columns = {"years": period.value, "low": period.low, "high": period.high}
+    return pd.DataFrame({"at_least_hours": lengths, "spells": reaching, **columns})
 
 
-def spell_tables(events: Exceedances, times: Times, series: dict[str, xr.DataArray]) -> Tables:
-    """`series` holds the values behind the events, each with its `threshold` and `sign`."""
+def spell_tables(events: Exceedances, times: Times, series: dict[str, Series]) -> Tables:
     found, text = Spells.of(events, times), np.array(times.text())
-    start, end = events.steps[np.cumsum(found.sizes) - found.sizes], events.steps[np.cumsum(found.sizes) - 1]
+    start, end = events.steps[found.firsts], events.steps[np.cumsum(found.sizes) - 1]
     spells = pd.DataFrame({"start": text[start], "end": text[end], "steps": found.sizes, "hours": found.hours})
     spells["missing_hours"], deficits = np.bincount(found.number, found.hole_hours), {}
     for name, values in series.items():
-        beyond = np.maximum(values.sign * (values.values[events.steps] - values.threshold), 0)
+        beyond = np.maximum(values.sign * (values.values - values.threshold)[events.steps], 0)
         deficits[f"deficit_{name}"] = np.bincount(found.number, beyond * found.step_hours)
     if len({values.units for values in series.values()}) == 1:
         spells["deficit"] = sum(deficits.values())
+        spells["deficit_units"] = times_units(next(iter(series.values())).units, "h")
     tables = {"spells": spells.assign(**deficits) if len(series) > 1 else spells}
     is_observed = events.on_each_step(len(times)).observed[:, 0]
     observed_days = pd.Series(times.of_site(is_observed).lengths / DAY)

@@ -10,22 +10,26 @@ import xarray as xr
 
 from etesian.analysis.events.result import Events
 from etesian.analysis.links.change import change_table
+from etesian.analysis.links.impacts import episode_patterns, impacts
+from etesian.analysis.links.onset import Onsets, onset_maps, onset_table
 from etesian.analysis.links.pairing import Pairing, Weights
 from etesian.analysis.links.probabilities import chances_dataset, monthly_chances, reliability_table
 from etesian.analysis.links.result import Link
 from etesian.analysis.links.separation import separation_table
 from etesian.analysis.links.series import series_tables
-from etesian.analysis.links.tally import SiteMaps, Tally, tally
+from etesian.analysis.links.tables import by_lag, by_stratum, main_table
+from etesian.analysis.links.tally import SiteMaps, tally
 from etesian.analysis.patterns.result import Patterns
 from etesian.analysis.regions.result import Regions
 from etesian.analysis.result import Tables
 from etesian.config.links import LinksNode
+from etesian.data.field import Field
 from etesian.data.labelled import long_table, on_sites
 from etesian.data.sites import Sites
 from etesian.data.times import pace_text
 from etesian.errors import StudyError
-from etesian.methods.statistics.contingency import Counts, link_table, ratio
-from etesian.methods.statistics.judging import Judged, above_noise, with_verdicts
+from etesian.methods.statistics.contingency import Counts, ratio
+from etesian.methods.statistics.judging import above_noise, with_verdicts
 from etesian.methods.statistics.skill import CLIMATOLOGY, FORECAST, nested_choices, skill_of
 from etesian.methods.statistics.verdicts import coded
 
@@ -75,14 +79,6 @@ def _sweep(pairs: Mapping[str, Pairing]) -> Sweep:
     return Sweep(list(pairs)[best], table, by_candidate[choices, folds])
 
 
-def _main_table(pair: Pairing, found: Tally) -> pd.DataFrame:
-    columns = link_table(found.counts, pair.labels, pair.count, found.weight)
-    correlation = columns.pop("correlation")
-    columns |= {"mean": ratio(found.value_sums, found.value_counts), "correlation": correlation}
-    table = long_table(pair.axes, **columns, **with_verdicts(pair.judged(found.evidence, found.counts.events > 0)))
-    return table.assign(name=np.array(pair.patterns.names)[table.pattern - 1])
-
-
 def _maps(pair: Pairing, found: SiteMaps) -> xr.Dataset:
     maps = {"rate": found.rate, "events": found.events, **with_verdicts(found.judged)}
     maps["verdict"], legend = coded(maps["verdict"])
@@ -112,13 +108,14 @@ def _steps(pair: Pairing, regional: Counts) -> pd.DataFrame:
     return pd.DataFrame({"time": pair.times.text(), "pattern": pair.labels + 1, "event_share": share})
 
 
-def _lags(settings: LinksNode, pair: Pairing) -> pd.DataFrame:
-    lags = sorted({0, *settings.lags})
-    each = [Pairing(settings, pair.patterns, pair.record, pair.weights, lag).regional_lifts() for lag in lags]
-    return long_table({"lag": lags, **pair.axes}, **with_verdicts(Judged(*map(np.array, zip(*each, strict=True)))))
-
-
-def link(settings: LinksNode, candidates: Mapping[str, Patterns], events: Events, regions: Regions | None) -> Link:
+def link(
+    settings: LinksNode,
+    candidates: Mapping[str, Patterns],
+    events: Events,
+    regions: Regions | None = None,
+    given: Events | None = None,
+    onset: Mapping[str, Field] | None = None,
+) -> Link:
     record = events.record
     weights = _weights(settings, regions, record.sites)
     pairs = {name: Pairing(settings, candidates[name].classification, record, weights) for name in sorted(candidates)}
@@ -130,7 +127,7 @@ def link(settings: LinksNode, candidates: Mapping[str, Patterns], events: Events
             f"'{chosen}' was fitted to the events of these very steps; link the fitted patterns, or set start"
         )
     found = tally(pair)
-    if not found.counts.observed.any():
+    if not found.counted.counts.observed.any():
         raise StudyError(
             f"'{settings.events}' has no value on the steps of '{chosen}', {pair.times.span()}; check its field"
         )
@@ -138,13 +135,17 @@ def link(settings: LinksNode, candidates: Mapping[str, Patterns], events: Events
         log.warning("the record has a single season, so nothing is tested or scored")
 
     chances = chances_dataset(pair, found.chances)
+    table, onsets = main_table(pair, found.counted), Onsets.of(settings, pair, events)
     tables = {
-        "table": _main_table(pair, found),
+        "table": table,
+        "episodes": episode_patterns(pair.patterns, events),
+        "impacts": impacts(pair, events, table.episodes.to_numpy().reshape(pair.count, -1)),
+        "onset": onset_table(onsets, pair),
         **(_skill(pair, sweep.errors) if sweep else _skill(pair, found.errors, found.soft_errors)),
-        "steps": _steps(pair, found.counts),
+        "steps": _steps(pair, found.counted.counts),
         "probabilities": monthly_chances(pair, chances),
         "reliability": reliability_table(pair, found.forecasts),
-        "separation": separation_table(settings, pair, found.counts),
+        "separation": separation_table(settings, pair, found.counted.counts),
         **change_table(settings, pair),
     }
     if sweep:
@@ -152,7 +153,9 @@ def link(settings: LinksNode, candidates: Mapping[str, Patterns], events: Events
     if len(record.sites) == 1:
         tables |= series_tables(settings, pair.patterns, events)
     if settings.lags:
-        tables["lags"] = _lags(settings, pair)
+        tables["lags"] = by_lag(settings, pair)
+    if settings.months or settings.by or given:
+        tables["strata"] = by_stratum(settings, pair, given)
     attrs = {
         "patterns": chosen,
         "settings": settings.model_dump_json(),
@@ -163,4 +166,7 @@ def link(settings: LinksNode, candidates: Mapping[str, Patterns], events: Events
         "left_out": "years" if np.array_equal(pair.blocks, pair.calendar.year) else "single months",
         "baseline": pair.calendar.in_words(),
     }
-    return Link(settings, tables, {"maps": _maps(pair, found.site_maps()).assign_attrs(attrs), "chances": chances})
+    datasets = {"maps": _maps(pair, found.site_maps()).assign_attrs(attrs), "chances": chances}
+    if onset:
+        datasets["onset"] = onset_maps(settings, onsets, events, onset)
+    return Link(settings, tables, datasets)

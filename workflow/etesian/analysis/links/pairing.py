@@ -1,6 +1,7 @@
 """A classification and events on the steps that both cover."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property, reduce
 from operator import add
 from typing import NamedTuple
@@ -39,8 +40,15 @@ class Pairing:
     """With a lag, the events come later. Labels that were fitted to events are those of a fit without their year."""
 
     def __init__(
-        self, settings: LinksNode, patterns: Classification, record: EventRecord, weights: Weights, lag: int = 0
+        self,
+        settings: LinksNode,
+        patterns: Classification,
+        record: EventRecord,
+        weights: Weights,
+        lag: int = 0,
+        keep: np.ndarray | None = None,
     ) -> None:
+        """`keep` marks some of the steps that they share."""
         self.patterns, self.record, self.weights, self.count = patterns, record, weights, patterns.count
         lagged, steps = patterns.times.lagged(lag), np.arange(len(patterns.times))
         if record.times.pace > max(DAY, lagged.pace):
@@ -49,6 +57,8 @@ class Pairing:
         if is_held:
             lagged, steps = _day_by_day(lagged, record.times)
         self.meeting = Alignment.of(lagged, record.times)
+        if keep is not None:
+            self.meeting = replace(self.meeting, steps=self.meeting.steps[keep], rows=self.meeting.rows[keep])
         self.steps = steps = steps[self.meeting.steps]
         """The classification's, each once for every day that it holds through."""
         self.times = lagged[self.meeting.steps] if is_held else patterns.times[steps]
@@ -79,8 +89,7 @@ class Pairing:
     def values_in(self, is_chosen: np.ndarray, events: Exceedances) -> np.ndarray:
         """How many of the record's own values each site has within the chosen steps."""
         is_inside = np.isin(self.meeting.target, self.meeting.rows[is_chosen])
-        observed, _ = events.totals(is_inside.astype(int), 2)
-        return observed[1]
+        return events.totals(is_inside.astype(int), 2).observed[1]
 
     def of_folds(self, values: np.ndarray) -> np.ndarray:
         """Fits × steps from the classification, narrowed to the years and steps here."""
@@ -105,14 +114,6 @@ class Pairing:
         episodes = lifts.episodes(is_event, times.seconds, self.labels, self.count, episodes_apart(times))
         widening = lifts.cross_fitting_variance(self.labels, self.count)[:, None] if is_cross_fitted else 1
         return judged(evidence, episodes, len(self.calendar.years), widening)
-
-    def regional_lifts(self) -> Judged:
-        def block(weights: np.ndarray, gathered: Gathered) -> tuple[lifts.Evidence, np.ndarray]:
-            sites = self.occurrences(gathered)
-            return self.evidence(sites).over(weights), sites.event @ weights
-
-        evidence, events = reduce(lambda total, part: (total[0] + part[0], total[1] + part[1]), self.map(block))
-        return self.judged(evidence, events > 0)
 
     def nested_errors(self) -> np.ndarray:
         """Scored year × other year left out × (forecast, climatology) × regions."""

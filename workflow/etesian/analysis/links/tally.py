@@ -11,6 +11,7 @@ from etesian.analysis.links.pairing import Pairing
 from etesian.methods.events.exceedances import Gathered
 from etesian.methods.numerics.nearest import group_sums
 from etesian.methods.statistics import skill
+from etesian.methods.statistics.baseline import Occurrences
 from etesian.methods.statistics.chances import ChanceSums, step_sums
 from etesian.methods.statistics.contingency import Additive, Counts, ratio
 from etesian.methods.statistics.judging import Judged
@@ -26,8 +27,8 @@ class SiteMaps(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tally(Additive):
-    """It adds up over blocks of sites. The last axis is that of the regions, except in `forecasts` and `maps`."""
+class Counted(Additive):
+    """What the main table needs. The last axis is that of the sites, or of the regions."""
 
     counts: Counts
     """For each step."""
@@ -37,6 +38,22 @@ class Tally(Additive):
     """For each pattern, of the values beyond the threshold."""
     weight: np.ndarray
     """Of the sites that have values."""
+
+    @classmethod
+    def of(cls, pair: Pairing, sites: Occurrences, gathered: Gathered) -> Counted:
+        sums, counts = (group_sums(part, pair.labels, pair.count) for part in (gathered.total, gathered.events))
+        return cls(Counts(sites.observed, sites.event), pair.evidence(sites), sums, counts, sites.observed.any(axis=0))
+
+
+def counted(pair: Pairing) -> Counted:
+    return reduce(add, pair.map(lambda weights, met: Counted.of(pair, pair.occurrences(met), met).over(weights)))
+
+
+@dataclass(frozen=True)
+class Tally(Additive):
+    """It adds up over blocks of sites. The last axis is that of the regions, except in `forecasts` and `maps`."""
+
+    counted: Counted
     errors: np.ndarray
     soft_errors: np.ndarray
     """For each year; empty without memberships."""
@@ -56,8 +73,8 @@ def tally(pair: Pairing) -> Tally:
 
     def block(weights: np.ndarray, gathered: Gathered) -> Tally:
         sites = pair.occurrences(gathered)
-        counts, evidence = Counts(sites.observed, sites.event), pair.evidence(sites)
-        local, is_observed = counts.by(pair.labels, pair.count), sites.observed.any(axis=0)
+        own = Counted.of(pair, sites, gathered)
+        local, is_observed = own.counts.by(pair.labels, pair.count), own.weight
         errors, forecasts = [], np.zeros((len(pair.times), 3))
         for year in skill.held_out(sites, pair.fold_labels, pair.count, pair.prior):
             errors.append(year.errors())
@@ -65,16 +82,12 @@ def tally(pair: Pairing) -> Tally:
         softly = () if membership is None else skill.held_out_softly(sites, membership, pair.prior)
         rate, events = ratio(local.events, local.observed), np.where(is_observed, local.events, np.nan)
         return Tally(
-            counts=counts.over(weights),
-            evidence=evidence.over(weights),
-            value_sums=group_sums(gathered.total, pair.labels, pair.count) @ weights,
-            value_counts=group_sums(gathered.events, pair.labels, pair.count) @ weights,
-            weight=is_observed @ weights,
+            counted=own.over(weights),
             errors=np.array(errors) @ weights,
             soft_errors=np.array([year.errors() @ weights for year in softly]),
             chances=ChanceSums.of(sites, pair.labels, pair.count, pair.prior, weights),
             forecasts=forecasts,
-            maps=[SiteMaps(rate, events, pair.judged(evidence, sites.event))],
+            maps=[SiteMaps(rate, events, pair.judged(own.evidence, sites.event))],
         )
 
     return reduce(add, pair.map(block))

@@ -34,24 +34,27 @@ def _in_its_spread(margin: np.ndarray) -> np.ndarray:
 
 
 def _margin(events: Events, times: Times, sites: np.ndarray) -> np.ndarray:
-    """Steps × sites: the furthest that a value goes beyond the threshold. Compound events go by their furthest part."""
+    """Steps × sites: the furthest that a value goes beyond the threshold. Of compound events, one part decides."""
     if events.parts:
-        return reduce(np.minimum, (_in_its_spread(_margin(part, times, sites)) for part in events.parts))
+        deciding = np.minimum if events.settings.all_of else np.maximum
+        return reduce(deciding, (_in_its_spread(_margin(part, times, sites)) for part in events.parts))
     record, field, sign = events.record, events.field, events.settings.sign
     meeting = Alignment.of(times, record.times)
     sites, used = sites if len(record.sites) > 1 else np.zeros(1, int), np.flatnonzero(meeting.target >= 0)
     steps = np.searchsorted(field.times.seconds, record.times.seconds[used])
+    thresholds, row = events.thresholds_at(sites)
 
     def furthest(columns: slice) -> np.ndarray:
-        inside = sites[(sites >= columns.start) & (sites < columns.stop)] - columns.start
-        found = np.full((meeting.length, len(inside)), np.nan, np.float32)
+        is_inside = (sites >= columns.start) & (sites < columns.stop)
+        inside, limits = sites[is_inside] - columns.start, thresholds[:, is_inside]
+        found = np.full((meeting.length, len(inside)), np.nan)
         for rows, values in field.stream(steps, columns) if len(inside) else ():
-            np.fmax.at(found, meeting.target[used[rows]], sign * values[:, inside])
+            np.fmax.at(found, meeting.target[used[rows]], sign * (values[:, inside] - limits[row[used[rows]]]))
         return found
 
     values = np.hstack(list(ordered_map(furthest, field.column_blocks())))
     margin = np.full((len(times), len(sites)), np.nan)
-    margin[meeting.steps] = values[meeting.rows] - sign * events.threshold[sites]
+    margin[meeting.steps] = values[meeting.rows]
     return margin
 
 

@@ -1,12 +1,12 @@
 """The values beyond a threshold, held sparsely."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from etesian.methods.numerics.compiling import compiled
-from etesian.methods.numerics.nearest import group_sums
 from etesian.methods.numerics.parallel import slices
 
 
@@ -32,9 +32,14 @@ class Exceedances:
     values: np.ndarray
     missing: np.ndarray
     """Steps × sites, packed along sites; empty where nothing is missing."""
+    limits: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))
+    by_day: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.float32))
+    """Where the threshold follows the calendar: that of each event, and sites × days and hours. Else empty."""
 
     @classmethod
-    def of(cls, event: np.ndarray, observed: np.ndarray, values: np.ndarray) -> Exceedances:
+    def of(
+        cls, event: np.ndarray, observed: np.ndarray, values: np.ndarray, limits: np.ndarray | None = None
+    ) -> Exceedances:
         """From arrays of steps × sites."""
         sites, steps = np.nonzero(event.T)
         offsets, missing = np.searchsorted(sites, np.arange(event.shape[1] + 1)), np.packbits(~observed, axis=1)
@@ -43,11 +48,24 @@ class Exceedances:
             steps.astype(np.int32),
             values[steps, sites].astype(np.float32),
             missing[: None if missing.any() else 0],
+            np.zeros(0, np.float32) if limits is None else limits[steps, sites].astype(np.float32),
         )
 
     @property
     def width(self) -> int:
         return len(self.offsets) - 1
+
+    @property
+    def site(self) -> np.ndarray:
+        """Of each event."""
+        return np.repeat(np.arange(self.width), np.diff(self.offsets))
+
+    def limits_given(self, threshold: np.ndarray) -> np.ndarray:
+        """Each event's threshold: its own, or else its site's."""
+        return self.limits if self.limits.size else np.repeat(threshold.astype(np.float32), np.diff(self.offsets))
+
+    def with_limits_as_values(self, threshold: np.ndarray) -> Exceedances:
+        return replace(self, values=self.limits_given(threshold))
 
     def split(self, width: int) -> list[Exceedances]:
         """Blocks of about `width` sites, cut at whole bytes of the mask."""
@@ -56,9 +74,8 @@ class Exceedances:
         for start in range(0, self.width, width):
             offsets = self.offsets[start : start + width + 1]
             held, bytes_ = slice(offsets[0], offsets[-1]), slice(start // 8, (start + width) // 8)
-            parts.append(
-                Exceedances(offsets - offsets[0], self.steps[held], self.values[held], self.missing[:, bytes_])
-            )
+            arrays = offsets - offsets[0], self.steps[held], self.values[held], self.missing[:, bytes_]
+            parts.append(Exceedances(*arrays, self.limits[held], self.by_day[start : start + width]))
         return parts
 
     def on_steps(self, target: np.ndarray, length: int) -> Gathered:
@@ -75,14 +92,34 @@ class Exceedances:
     def on_each_step(self, length: int) -> Gathered:
         return self.on_steps(np.arange(length), length)
 
-    def totals(self, group: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Observed steps and events of each site, in each group of steps."""
-        observed = np.repeat(np.bincount(group, minlength=count)[:, None], self.width, axis=1).astype(float)
-        for rows in slices(len(self.missing), 2**14):
-            observed -= group_sums(np.unpackbits(self.missing[rows], axis=1, count=self.width), group[rows], count)
-        events, values = np.zeros((2, count, self.width), np.float32)
+    def observed_sum(self, weights: np.ndarray, length: int) -> np.ndarray:
+        """Steps × columns: the sum of the observed sites' rows of `weights`."""
+        if not self.missing.size:
+            return np.broadcast_to(weights.sum(axis=0), (length, weights.shape[1]))
+        distinct, run = self._runs_of_missing()
+        parts = (np.unpackbits(~distinct[rows], axis=1, count=self.width) for rows in self._pieces(len(distinct)))
+        return np.vstack([part @ weights for part in parts])[run]
+
+    def _runs_of_missing(self) -> tuple[np.ndarray, np.ndarray]:
+        """Its rows where they change, and each step's place among those. A land mask never does."""
+        changes = np.concatenate([[True], (self.missing[1:] != self.missing[:-1]).any(axis=1)])
+        return self.missing[changes], np.cumsum(changes) - 1
+
+    def _pieces(self, rows: int) -> list[slice]:
+        return slices(rows, 2**21 // self.width)
+
+    def totals(self, group: np.ndarray, count: int) -> Gathered:
+        """For each group of steps and each site, with the number of its observed steps."""
+        ones = np.ones(len(group))
+        observed = np.repeat(np.bincount(group, ones, count)[:, None], self.width, axis=1)
+        if self.missing.size:
+            distinct, run = self._runs_of_missing()
+            in_group = sparse.csc_array((ones, (group, run)), (count, len(distinct)))
+            for rows in self._pieces(len(distinct)):
+                observed -= in_group[:, rows] @ np.unpackbits(distinct[rows], axis=1, count=self.width)
+        events, values = np.zeros((2, count, self.width))
         _gather(self.offsets, self.steps, self.values, group, events, values)
-        return observed, events
+        return Gathered(observed, events, values)
 
     def without(self, sites: np.ndarray, length: int) -> Exceedances:
         """With all steps missing at these sites, which have no events."""
@@ -91,9 +128,7 @@ class Exceedances:
 
     def means(self) -> np.ndarray:
         count = np.diff(self.offsets)
-        total = np.zeros(self.width)
-        total[count > 0] = np.add.reduceat(self.values, self.offsets[:-1][count > 0], dtype=np.float64)
-        return total / np.where(count, count, np.nan)
+        return np.bincount(self.site, self.values, self.width) / np.where(count, count, np.nan)
 
     def quantiles(self, levels: int) -> np.ndarray:
         """Each site's sorted values, read at evenly spaced quantile levels; NaN where it has none."""

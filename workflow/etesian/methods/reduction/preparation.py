@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from etesian.methods.numerics.nearest import group_sums
 from etesian.methods.numerics.parallel import slices
 from etesian.methods.reduction.eof import column_moments
 
@@ -41,15 +42,20 @@ class Regressors(NamedTuple):
             columns, stiffness = np.column_stack([columns, trend]), np.append(stiffness, 0)
         return cls(columns, stiffness[1:], month)
 
-    def ridge(self, seen: np.ndarray) -> np.ndarray:
-        """Sites × columns, from sites × steps of 0 and 1. It grows with the absent months; a whole year has none."""
-        absent = (seen @ (self.month[:, None] == np.arange(1, 13)) == 0).mean(axis=1)
-        return np.outer(absent * seen.sum(axis=1), self.stiffness)
+    def by_month(self, seen: np.ndarray) -> np.ndarray:
+        """Sites × 12 counts, from steps × sites of 0 and 1."""
+        return group_sums(seen, self.month - 1, 12).T
+
+    def ridge(self, by_month: np.ndarray) -> np.ndarray:
+        """Sites × columns. It grows with the absent months; a whole year has none."""
+        return np.outer((by_month == 0).mean(axis=1) * by_month.sum(axis=1), self.stiffness)
 
     def solver(self) -> np.ndarray:
         """Maps values to coefficients. Blends that the steps cannot tell apart are cut."""
         steps, waves = len(self.columns), self.columns[:, 1:]
-        held = np.vstack([waves - waves.mean(axis=0), np.diag(np.sqrt(self.ridge(np.ones((1, steps)))[0]))])
+        held = np.vstack(
+            [waves - waves.mean(axis=0), np.diag(np.sqrt(self.ridge(self.by_month(np.ones((steps, 1))))[0]))]
+        )
         slopes = (np.linalg.pinv(held, rtol=WEAKEST) if held.size else held.T)[:, :steps]
         return np.vstack([1 / steps - waves.mean(axis=0) @ slopes, slopes])
 
@@ -62,17 +68,44 @@ def spread(values: np.ndarray, scaling: str) -> np.ndarray:
     return np.where(size > 0, size, 1).astype(np.float64)
 
 
+class SiteFits:
+    """Each site's fit to the steps that it has: as `solver` would, through normal equations that add up over steps."""
+
+    def __init__(self, regressors: Regressors, width: int) -> None:
+        size, self.regressors = regressors.columns.shape[1], regressors
+        self.gram, self.moments = np.zeros((width, size, size)), np.zeros((width, size))
+        self.by_month = np.zeros((width, 12))
+
+    def add(self, regressors: Regressors, block: np.ndarray) -> SiteFits:
+        columns, seen = regressors.columns, ~np.isnan(block)
+        is_whole = seen.all(axis=0)
+        self.gram[is_whole] += columns.T @ columns
+        if len(holed := np.flatnonzero(~is_whole & seen.any(axis=0))):
+            weights = 1.0 * seen[:, holed].T
+            self.gram[holed] += np.stack([weights @ (columns * column[:, None]) for column in columns.T], axis=1)
+        self.moments += np.where(seen, block, 0).T @ columns
+        self.by_month += regressors.by_month(seen)
+        return self
+
+    @property
+    def means(self) -> np.ndarray:
+        """Sites × columns: those of the regressors."""
+        return self.gram[:, 0] / np.maximum(self.gram[:, :1, 0], 1)
+
+    def coefficients(self) -> np.ndarray:
+        """Columns × sites; NaN for a site without values."""
+        count, centre = self.gram[:, 0, 0], self.means[:, 1:]
+        mean = self.moments[:, 0] / np.where(count, count, np.nan)
+        gram = self.gram[:, 1:, 1:] - count[:, None, None] * centre[:, None] * centre[..., None]
+        gram += self.regressors.ridge(self.by_month)[..., None] * np.eye(centre.shape[1])
+        moments = self.moments[:, 1:] - centre * self.moments[:, :1]
+        slopes = (np.linalg.pinv(gram, rtol=WEAKEST**2, hermitian=True) @ moments[..., None])[..., 0]
+        return np.vstack([mean - (centre * slopes).sum(axis=1), slopes.T])
+
+
 def fitted_cycles(block: np.ndarray, regressors: Regressors) -> np.ndarray:
-    """Each site's fit to the steps that it has, at all steps: as `solver` would, through the normal equations."""
-    waves, seen = regressors.columns[:, 1:] - regressors.columns[:, 1:].mean(axis=0), 1.0 * ~np.isnan(block).T
-    count = seen.sum(axis=1)
-    mean, centre = np.nansum(block, axis=0, dtype=float) / count, seen @ waves / count[:, None]
-    gram = np.array([seen @ (waves * wave[:, None]) for wave in waves.T]).reshape(len(waves.T), *centre.shape)
-    gram = gram.swapaxes(0, 1) - count[:, None, None] * centre[:, None] * centre[..., None]
-    gram += regressors.ridge(seen)[..., None] * np.eye(len(waves.T))
-    moments = np.where(seen.T, block - mean, 0).T @ waves
-    slopes = (np.linalg.pinv(gram, rtol=WEAKEST**2, hermitian=True) @ moments[..., None])[..., 0]
-    return mean + waves @ slopes.T - (centre * slopes).sum(axis=1)
+    """Each site's fit to the steps that it has, at all steps."""
+    return regressors.columns @ SiteFits(regressors, block.shape[1]).add(regressors, block).coefficients()
 
 
 def fill_gaps(block: np.ndarray, regressors: Regressors) -> np.ndarray:

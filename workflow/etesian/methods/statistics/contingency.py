@@ -26,7 +26,9 @@ class Additive:
 
     def over(self, weights: np.ndarray) -> Self:
         """From sites to regions, with a site × region matrix of weights."""
-        return type(self)(*(part @ weights for part in self.parts()))
+        return type(self)(
+            *(part.over(weights) if isinstance(part, Additive) else part @ weights for part in self.parts())
+        )
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,10 @@ def on_levels(level: Estimate, limit: float, misfit: np.ndarray, period_in_recor
     return first_of(cases, Verdict.SOUND)
 
 
+def on_amounts(amount: Estimate, episodes: np.ndarray, years: int) -> np.ndarray:
+    return first_of({Verdict.TOO_FEW: np.isnan(amount.low) | (episodes < FEWEST_EPISODES) | (years < 2)}, Verdict.SOUND)
+
+
 class Judged(NamedTuple):
     """Patterns × columns. Where the episodes are too few, there is no interval and no p."""
 

@@ -44,3 +44,18 @@ def false_discovery_rate(p: np.ndarray) -> np.ndarray:
     order = np.argsort(flat, kind="stable")[: np.isfinite(flat).sum()]
     q[order] = np.minimum.accumulate((flat[order] * len(order) / np.arange(1, len(order) + 1))[::-1])[::-1]
     return q.reshape(p.shape)
+
+
+def mean_amount(sums: np.ndarray, steps: np.ndarray) -> Estimate:
+    """Of amounts that come in rare lumps, from blocks × columns. The jackknife's variance shapes a gamma interval.
+
+    As in Fay and Feuer's, its upper end allows for one more block like the largest.
+    """
+    total, count = sums.sum(axis=0), steps.sum(axis=0)
+    mean, (variance, freedom) = ratio(total, count), jackknife(ratio(total - sums, count - steps))
+    lump, tail = ratio((sums - mean * steps).max(axis=0), count), special.ndtr(-t_quantile(freedom))
+
+    def quantile(centre: np.ndarray, spread: np.ndarray, share: np.ndarray) -> np.ndarray:
+        return special.gammaincinv(ratio(centre**2, spread), share) * ratio(spread, centre)
+
+    return Estimate(mean, quantile(mean, variance, tail), quantile(mean + lump, variance + lump**2, 1 - tail))

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from etesian.data.labelled import off_sites
 from etesian.data.times import in_season_order
+from etesian.report.figures.episodes import episode_figures
 from etesian.report.figures.spells import spells
 from etesian.report.maps.frame import is_mappable
 from etesian.report.maps.panels import Panels
@@ -21,6 +23,24 @@ from etesian.report.style import (
 from etesian.storage.result_files import read_csv, read_netcdf
 
 
+def _by_day(folder: Path, units: str) -> Iterator[Drawing]:
+    if not (folder / "threshold_by_day.csv").exists():
+        return
+    table, (figure, (ax,)) = read_csv(folder / "threshold_by_day.csv"), charts()
+    table["threshold"], units = shown(table.threshold.to_numpy(), units)
+    months = in_season_order(table.month)
+    place = pd.Series(range(len(months)), months)[table.month].to_numpy() + (table.day - 0.5) / table.groupby(
+        "month"
+    ).day.transform("max").clip(28)
+    days = table.threshold.groupby(place).agg(["min", "mean", "max"])
+    ax.fill_between(days.index, days["min"], days["max"], alpha=0.25, linewidth=0)
+    ax.plot(days["mean"])
+    ax.set_xticks(np.arange(len(months)) + 0.5, month_labels(months))
+    ax.set(ylabel=labelled("threshold", units))
+    band = " The band spans the hours of the day." * ("hour" in table)
+    yield Drawing("threshold-by-day", f"The threshold through the year, as a mean over all sites.{band}", figure)
+
+
 def events(folder: Path) -> Iterator[Drawing]:
     maps, monthly = read_netcdf(folder / "threshold.nc"), read_csv(folder / "monthly.csv")
     (threshold, sites), (mean, _) = off_sites(maps.threshold), off_sites(maps["mean"])
@@ -28,7 +48,8 @@ def events(folder: Path) -> Iterator[Drawing]:
         values, units = shown(np.array([threshold, mean]), maps.threshold.units)
         panels = Panels(sites, ["threshold", "mean beyond it"], Scale.of(values), units).shade(values)
         caption = (
-            f"Each site's threshold (a), and the mean of its values beyond it (b). The events are {maps.definition}."
+            f"Each site's {'mean ' * (folder / 'threshold_by_day.csv').exists()}threshold (a), and the mean of "
+            f"its values beyond it (b). The events are {maps.definition}."
         )
         yield Drawing("threshold", caption, panels.figure)
         if "overall_mean" in maps and np.isfinite(usual := off_sites(maps.overall_mean).values[None]).any():
@@ -45,4 +66,6 @@ def events(folder: Path) -> Iterator[Drawing]:
         axes[1].bar_label(axes[1].bar(seasons.season, 100 * seasons.share.fillna(0)), fmt="%.1f")
         axes[1].set(ylabel="share of events (%)", ymargin=0.12)
     yield Drawing("months", "How the events spread over the months and the seasons.", figure)
+    yield from _by_day(folder, maps.threshold.units)
+    yield from episode_figures(folder, maps.attrs.get("sign", 1) > 0)
     yield from spells(folder)

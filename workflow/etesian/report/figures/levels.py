@@ -14,7 +14,7 @@ from etesian.report.style import Drawing, Scale, charts, labelled, plain_logarit
 from etesian.storage.result_files import read_csv, read_netcdf
 
 
-def _fits(folder: Path, units: str) -> Iterator[Drawing]:
+def _fits(folder: Path, units: str, what: str) -> Iterator[Drawing]:
     curves, peaks = read_csv(folder / "curves.csv"), read_csv(folder / "peaks.csv")
     for table, keys in ((curves, ["level", "low", "high"]), (peaks, ["value", "fitted"])):
         table[keys], shown_units = shown(table[keys].to_numpy(), units)
@@ -34,7 +34,7 @@ def _fits(folder: Path, units: str) -> Iterator[Drawing]:
         quantile_ax.axline((points.value.iloc[0],) * 2, slope=1, linewidth=0.8)
         quantile_ax.plot(points.fitted, points.value, "k.", markersize=3)
         quantile_ax.set(xlabel=labelled("fitted", shown_units), title=site if len(sites) > 1 else "")
-    period_axes[0].set(ylabel=labelled("level", shown_units))
+    period_axes[0].set(ylabel=labelled(what, shown_units))
     quantile_axes[0].set(ylabel=labelled("observed", shown_units))
     which = " Of many sites: a high, a middle and a low one, and the worst fit." * (len(sites) > 2)
     yield Drawing("curves", f"Return levels with their 95% interval, and the observed peaks.{which}", by_period)
@@ -43,13 +43,13 @@ def _fits(folder: Path, units: str) -> Iterator[Drawing]:
 
 def levels(folder: Path) -> Iterator[Drawing]:
     dataset = read_netcdf(folder / "levels.nc")
-    sites = off_sites(dataset["level"]).sites
+    sites, what = off_sites(dataset["level"]).sites, dataset.attrs.get("of", "peak").replace("peak", "level")
     if is_mappable(sites):
         (level, units), (low, _), (high, _) = (
             shown(off_sites(dataset[key]).values, dataset[key].units) for key in ("level", "low", "high")
         )
         titles = [f"once in {years:g} years" for years in dataset["years"].values]
-        panels = Panels(sites, titles, Scale.of(level), units).shade(level)
+        panels = Panels(sites, titles, Scale.of(level), labelled(what, units)).shade(level)
         if "verdict" in dataset:
             panels.mark(np.isfinite(level) & (off_sites(dataset["verdict"]).values != CODES[Verdict.SOUND]))
         caption = "Return levels. Dots mark a poor fit, a physical bound, or a period far beyond the record."
@@ -57,4 +57,4 @@ def levels(folder: Path) -> Iterator[Drawing]:
         panels = Panels(sites, titles, Scale.of(high - low, "Purples"), units).shade(high - low)
         yield Drawing("widths", "Width of the return levels' 95% intervals.", panels.figure)
     if (folder / "curves.csv").exists():
-        yield from _fits(folder, dataset["level"].units)
+        yield from _fits(folder, dataset["level"].units, what)

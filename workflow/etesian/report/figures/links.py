@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from etesian.data.labelled import off_sites
 from etesian.data.times import in_season_order, season_years
 from etesian.methods.statistics.verdicts import CODES, LEVEL, Verdict
+from etesian.report.figures.episodes import impacts, onset_maps
 from etesian.report.figures.spells import spell_patterns
 from etesian.report.look import PALETTE, width
 from etesian.report.maps.frame import is_mappable
@@ -31,6 +32,7 @@ from etesian.storage.result_files import read_csv, read_netcdf
 
 LIFTS = [0.1, 0.2, 0.33, 0.5, 0.8, 1.25, 2, 3, 5, 10]
 SURE = (Verdict.MORE, Verdict.FEWER)
+FILLED = f"Filled points are significant (q < {LEVEL}); crosses have too few episodes to judge."
 RAREST_BIN = 0.005
 """A reliability diagram leaves out chances that are given on a smaller share of a season's steps."""
 MOST_COLOURS = 6
@@ -141,26 +143,44 @@ def _reliability(path: Path) -> Iterator[Drawing]:
     yield Drawing("reliability", caption, figure)
 
 
+def _side_by_side(table: pd.DataFrame, key: str, colours: list, names: list[str]) -> Figure:
+    """Each pattern's lift for each value of a column."""
+    (figure, ax), groups = _lift_axes(), table[key].unique()
+    for place, (group, colour) in enumerate(zip(groups, colours, strict=True)):
+        rows = table[table[key] == group]
+        _intervals(ax, rows.pattern.to_numpy() + 0.7 * ((place + 0.5) / len(groups) - 0.5), rows, colour, f" {group}")
+    label_patterns(ax.xaxis, names)
+    # A rare pattern's interval would squeeze all points onto the axis.
+    ax.set(xlabel="pattern", ylim=(0, np.fmin(ax.get_ylim()[1], 2 * np.fmax(table.lift_adjusted.max(), 1))))
+    if len(groups) > 1 or key == "stratum":
+        legend_below(figure, key if key == "region" else None)
+    return figure
+
+
+def _strata(path: Path, names: list[str]) -> Iterator[Drawing]:
+    if path.exists():
+        table = read_csv(path).query("region == 'all'")
+        figure = _side_by_side(table, "stratum", category_colours(table.stratum.nunique()), names)
+        yield Drawing(
+            "strata", f"Each pattern's lift in parts of the record, against what is usual there. {FILLED}", figure
+        )
+
+
 def links(folder: Path) -> Iterator[Drawing]:
     maps, table = read_netcdf(folder / "maps.nc"), read_csv(folder / "table.csv")
     (titles, columns), names = pattern_panels(maps), maps["name"].values.tolist()
     regions = table.region.unique().tolist()
     regions = regions if len(regions) <= MOST_SERIES and len(table) <= 20 * width() else ["all"]
-    figure, ax = _lift_axes()
-    for place, (region, colour) in enumerate(zip(regions, [*category_colours(len(regions) - 1), "black"], strict=True)):
-        rows = table[table.region == region]
-        _intervals(ax, rows.pattern.to_numpy() + 0.7 * ((place + 0.5) / len(regions) - 0.5), rows, colour, f" {region}")
-    label_patterns(ax.xaxis, names)
-    # A rare pattern's interval would squeeze all points onto the axis.
-    top = np.fmin(ax.get_ylim()[1], 2 * np.fmax(table.lift_adjusted[table.region.isin(regions)].max(), 1))
-    ax.set(xlabel="pattern", ylim=(0, top))
-    if len(regions) > 1:
-        legend_below(figure, "region")
-    filled = f"Filled points are significant (q < {LEVEL}); crosses have too few episodes to judge."
+    figure = _side_by_side(
+        table[table.region.isin(regions)], "region", [*category_colours(len(regions) - 1), "black"], names
+    )
     yield Drawing(
-        "lifts", f"Events in each pattern over those expected without it, with 95% intervals. {filled}", figure
+        "lifts", f"Events in each pattern over those expected without it, with 95% intervals. {FILLED}", figure
     )
 
+    yield from _strata(folder / "strata.csv", names)
+    yield from impacts(folder, names)
+    yield from onset_maps(folder)
     yield from _reliability(folder / "reliability.csv")
     yield _calendar(read_csv(folder / "steps.csv"), names, table[table.region == "all"].set_index("pattern").share)
     yield from spell_patterns(folder, names)
@@ -189,4 +209,4 @@ def links(folder: Path) -> Iterator[Drawing]:
         ax.set(xlabel="steps by which the events follow the pattern", ylim=(0, None))
         legend_below(figure, "pattern")
         whole_ticks(ax)
-        yield Drawing("lags", f"The strongest patterns' lift before and after they occur. {filled}", figure)
+        yield Drawing("lags", f"The strongest patterns' lift before and after they occur. {FILLED}", figure)

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from etesian.config.fields import SolarPowerField, WindPowerField
-from etesian.data.field import Source
+from etesian.data.field import Source, array_digest
 from etesian.data.notes import note
 from etesian.data.times import DAY, HOUR, Times
-from etesian.errors import StudyError, suggest
+from etesian.errors import StudyError
 from etesian.sources.derived.combined import Combined, Held, on_common_steps
+from etesian.sources.derived.curves import Curve, curve_of
 from etesian.sources.given import Given
 from etesian.sources.temporal import Converted
 
@@ -24,15 +25,6 @@ def _in_units(source: Source, name: str, units: str) -> Source:
     return Converted(source, units)
 
 
-def power_curve(field: WindPowerField) -> Any:
-    from windpowerlib import WindTurbine, data
-
-    types = data.get_turbine_types(print_out=False).query("has_power_curve").turbine_type
-    if field.turbine not in types.values:
-        raise StudyError(f"turbine '{field.turbine}' is unknown; {suggest(field.turbine, types)}")
-    return WindTurbine(hub_height=200, turbine_type=field.turbine)
-
-
 def _height(speed: Source, field: WindPowerField) -> float:
     known = speed.meta.height
     if known and field.height and known != field.height:
@@ -42,24 +34,30 @@ def _height(speed: Source, field: WindPowerField) -> float:
     return known or field.height or USUAL_HEIGHT
 
 
+class WindPower(Combined):
+    def __init__(self, field: WindPowerField, speed: Source, curve: Curve) -> None:
+        from windpowerlib import wind_speed
+
+        no_speed = f"'{field.speed}' is a component of the wind, not its speed; make that with source: speed"
+        if speed.meta.quantity == "component":
+            raise StudyError(no_speed)
+        self.curve, height = curve, _height(speed, field)
+
+        def capacity_factor(_: Times, values: np.ndarray) -> np.ndarray:
+            if (values < -0.1).any():
+                raise StudyError(f"it has negative values, so {no_speed}")
+            return curve.at(wind_speed.hellman(values, height, field.hub_height)) * (1 - field.losses)
+
+        super().__init__({field.speed: _in_units(speed, field.speed, "m/s")}, capacity_factor, "1")
+
+    def origin(self, steps: np.ndarray) -> Any:
+        return [super().origin(steps), array_digest(self.curve.speeds, self.curve.shares)]
+
+
 def wind_power(field: WindPowerField, given: Given) -> Source:
-    from windpowerlib import power_output, wind_speed
-
-    speed = given.fields[field.speed]
-    turbine, height = power_curve(field), _height(speed, field)
-    curve = turbine.power_curve
-    no_speed = f"'{field.speed}' is a component of the wind, not its speed; make that with source: speed"
-    if speed.meta.quantity == "component":
-        raise StudyError(no_speed)
-
-    def capacity_factor(_: Times, values: np.ndarray) -> np.ndarray:
-        if (values < -0.1).any():
-            raise StudyError(f"it has negative values, so {no_speed}")
-        at_hub = wind_speed.hellman(values, height, field.hub_height)
-        power = power_output.power_curve(at_hub, curve.wind_speed, curve.value)
-        return np.minimum(power / turbine.nominal_power, 1) * (1 - field.losses)
-
-    return Combined({field.speed: _in_units(speed, field.speed, "m/s")}, capacity_factor, "1")
+    if not field.cut_out:
+        note("the turbines run on through storms, so that a low output is a calm; cut_out: true shuts them down")
+    return WindPower(field, given.fields[field.speed], curve_of(field, given.files))
 
 
 def _on_steps_of(times: Times, temperature: Source) -> Source:

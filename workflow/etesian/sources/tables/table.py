@@ -167,6 +167,7 @@ class TableSource(Source):
             quantity=quantity_of(name, "", declared),
             height=height_in(name, ""),
             is_list=field.absent is None and _is_list(stamps, rows.column.to_numpy()),
+            is_zero_filled=field.absent == 0,
         )
         is_circular = self.meta.circular if field.circular is None else field.circular
         known = _one_value_each(rows.dropna(subset="value"), field.duplicates, is_circular)

@@ -1,0 +1,126 @@
+"""The event rule on a field: each site's threshold, and the values beyond it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from etesian.analysis.events.by_day import scan_by_day
+from etesian.analysis.events.found import Block, Found, Series
+from etesian.analysis.events.soundness import Trouble, base_steps, in_words, lacks_base, trouble_with
+from etesian.config.base import Period
+from etesian.config.events import Amount, EventsNode
+from etesian.data.blocks import map_blocks
+from etesian.data.cadence import rounded
+from etesian.data.calendar_days import CalendarDays
+from etesian.data.field import UNEVEN_TIMES, Field, Source
+from etesian.data.times import HOUR, MONTH, pace_text
+from etesian.data.units import conversion_in_time
+from etesian.errors import StudyError
+from etesian.methods.events.tails import Rows, Scan, block_width, tail_length
+
+FLOAT32 = np.dtype(np.float32)
+
+
+def refuse_unfit(field: Source, name: str) -> None:
+    if field.meta.circular:
+        raise StudyError(f"'{name}' holds directions, which have no extremes; choose another field")
+    if field.meta.is_list:
+        raise StudyError(f"'{name}': {UNEVEN_TIMES}")
+    if field.meta.kind == "total" and field.times.spans is not None and field.times.pace < MONTH:
+        spans = np.unique(rounded(field.times.spans))
+        if len(spans) > 1:
+            raise StudyError(
+                f"'{name}' holds totals over {spans[0] / HOUR:g} to {spans[-1] / HOUR:g} h, which no one threshold "
+                "fits; give it daily: sum, or a rate's units"
+            )
+
+
+def in_units_of(field: Source, value: float | str) -> float:
+    """A total and a rate convert into each other by the length of the field's steps."""
+    (number, units), meta, times = Amount.of(value), field.meta, field.times
+    if units and not meta.units:
+        raise StudyError(
+            f"'{value}' has units, and the field states none; give it source_units, or write a bare number"
+        )
+    try:
+        factor, offset, time_power = conversion_in_time(units, meta.units)
+    except StudyError:
+        raise StudyError(f"'{value}' cannot be put in the field's units, '{meta.units}'; correct one of them") from None
+    if time_power:
+        lengths = np.unique(rounded(times.lengths if times.spans is None else times.spans))
+        if not meta.total_over and (len(lengths) > 1 or times.pace >= MONTH or meta.kind in ("max", "min", "instant")):
+            raise StudyError(
+                f"of '{value}' and the field's '{meta.units}' {pace_text(times.pace)}, one is a total and one a rate, "
+                "over no one length of time; write it in the field's units"
+            )
+        factor *= float(meta.total_over or lengths[0]) ** time_power
+    return number * factor + (0 if meta.is_difference else offset)
+
+
+def counted_steps(field: Source, settings: EventsNode) -> np.ndarray:
+    return field.times.steps_within(Period(months=settings.months))
+
+
+def _from(least: float, rows: Rows, gaps: np.ndarray) -> Rows:
+    """With smaller values as missing. `gaps` counts those that were missing before."""
+    for steps, values in rows:
+        gaps += np.isnan(values).sum(axis=0)
+        yield steps, np.where(values >= np.float32(least), values, np.float32(np.nan))
+
+
+def scan(field: Field, settings: EventsNode, given: float | None = None) -> Iterator[Block]:
+    """On the counted steps. A percentile's value may be `given` by another record."""
+    steps, upper = counted_steps(field, settings), settings.sign > 0
+    percent = settings.percentile if given is None else None
+    base = base_steps(field.times, settings) if percent else steps
+    least = None if not settings.base or settings.base.at_least is None else in_units_of(field, settings.base.at_least)
+    if settings.window:
+        return scan_by_day(field, settings, steps, base, least)
+    keep = tail_length(len(base), percent, upper) if percent else 0
+    at_once = bool(percent) and least is None and np.array_equal(base, steps)
+    fixed = given if settings.percentile else in_units_of(field, settings.limit)
+
+    def block(columns: slice) -> Block:
+        width = columns.stop - columns.start
+        trouble = np.full(width, Trouble.NONE)
+        if percent:
+            rows, gaps = field.stream(base, columns), np.zeros(width, int)
+            tails = Scan(width, len(base), upper, FLOAT32, keep=keep, timed=at_once)
+            limit = tails.feed(rows if least is None else _from(least, rows, gaps)).percentile(percent)
+            gaps = tails.gaps if least is None else gaps
+            trouble = trouble_with(settings, tails, gaps, limit)
+        else:
+            # In the data's precision, so that a stored 0.2 is not above 0.2.
+            limit = np.full(width, fixed, np.float32 if given is None else float)
+        if not at_once:
+            cut = np.nextafter(limit, -np.inf) if settings.extent else limit
+            tails = Scan(width, len(steps), upper, FLOAT32, limit=cut).feed(field.stream(steps, columns))
+            if percent:
+                shares = 1 - gaps / len(base), 1 - tails.gaps / len(steps)
+                trouble[lacks_base(settings, *shares) | (np.isnan(limit) & (shares[1] > 0))] = Trouble.THIN_BASE
+        limit[trouble == Trouble.THIN_BASE] = np.nan
+        events = tails.beyond(cut if settings.extent else limit)
+        if percent and np.isnan(limit).any():
+            events = events.without(np.isnan(limit), len(steps))
+        return Block(limit if percent else np.full(width, fixed), events, trouble, tails.mean())
+
+    width = block_width(max(keep, 0 if at_once else len(steps) // 16))
+    return map_blocks(block, field.column_blocks(width), each_thread=2)
+
+
+def of_field(settings: EventsNode, field: Field, name: str) -> Found:
+    """`field` is the one that the threshold applies to."""
+    steps = counted_steps(field, settings)
+    times = field.times[steps]
+    calendar = CalendarDays.of(times) if settings.window else None
+
+    def series(block: Block) -> dict[str, Series]:
+        threshold = np.full(len(steps), block.threshold[0])
+        if calendar:
+            threshold = block.events.by_day[0, calendar.slot(times)]
+            threshold[block.events.steps] = block.events.limits
+        return {name: Series(field.read(steps).ravel(), threshold, settings.sign, field.meta.units)}
+
+    definition, reservations = in_words(settings, field.times, field.meta.units), getattr(field, "reservations", ())
+    blocks = scan(field, settings)
+    return Found(times, field.sites, field.meta, settings.sign, blocks, series, definition, reservations, calendar)
