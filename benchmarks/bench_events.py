@@ -1,6 +1,5 @@
 """Percentiles by calendar day against xclim, and episodes against SciPy, on sixty years of days."""
 
-import time
 import warnings
 
 import numpy as np
@@ -11,7 +10,7 @@ from scipy import ndimage
 import etesian
 from etesian.analysis.events.episodes import catalogue
 from etesian.analysis.events.severity import Severity
-from harness import Row, best_time, isolated
+from harness import Row, best_time, isolated, with_peak_memory
 from support.samples import red_series
 
 DAYS, BASE = xr.date_range("1961-01-01", "2020-12-31", calendar="noleap"), {"start": 1961, "end": 1990}
@@ -65,15 +64,15 @@ def write_winds(path, shape=GRID):
         wind.to_netcdf(f"{path}/wind{year}.nc")
 
 
-def our_episodes(folder):
-    """From the record of events to the table and the footprints."""
+def from_a_store(folder):
+    """The catalogue's seconds, from the record of events to the table and the footprints; and two whole nodes."""
     wind = etesian.field(source="files", path=f"{folder}/wind*.nc", variable="wind")
-    start = time.perf_counter()
-    events = etesian.find_events(wind, above="p98").content
-    whole, maps = time.perf_counter() - start, events.datasets["threshold"]
+    *by_day, _ = with_peak_memory(lambda: etesian.find_events(wind, above="p90", window="5d", base=BASE).rate)
+    *plain, events = with_peak_memory(lambda: etesian.find_events(wind, above="p98").content)
+    maps = events.datasets["threshold"]
     seconds, found = best_time(lambda: catalogue(events.settings, Severity(events.record, maps)))
     np.save(f"{folder}/threshold.npy", maps.threshold.values)
-    return seconds, int(found.footprints.episodes), whole
+    return seconds, int(found.footprints.episodes), {"p98": plain, "TX90p's rule": by_day}
 
 
 def scipy_labels(folder):
@@ -93,8 +92,9 @@ def run(folder):
         quality += f"; {memory:.2f} GB against {peer_memory:.1f} GB"
         yield Row(f"TX90p, {sites:,} sites", "xclim's bootstrap" if bootstrap else "xclim", seconds, peer, quality)
     write_winds(folder)
-    _, _, (seconds, count, whole) = isolated(our_episodes, str(folder), repeats=1)
+    _, _, (seconds, count, nodes) = isolated(from_a_store, str(folder), repeats=1)
     _, peer_memory, (peer, parts) = isolated(scipy_labels, str(folder), repeats=1)
     quality = f"{count:,} episodes against {parts:,}; SciPy takes {peer_memory:.1f} GB, and only labels them"
     yield Row("episodes, 30,000 sites", "scipy.ndimage.label", seconds, peer, quality)
-    yield Row("the same with thresholds and tables, from a store", "", whole, None, "")
+    for rule, (seconds, memory) in nodes.items():
+        yield Row(f"all of `find_events` on those sites, from a store: {rule}", "", seconds, None, f"{memory:.2f} GB")

@@ -40,9 +40,9 @@ def test_planted_storms_are_found_one_by_one():
         events.footprints.footprint.sel(episode=2, drop=True), alone.where(alone > 20).max("time"), atol=0.01
     )
     area = np.cos(np.radians(wind.lat)) * xr.ones_like(wind.lon)
-    assert found.extent[1] == pytest.approx(area.where(alone.max("time") > 20).sum() / area.sum())
+    assert found.extent[1] == pytest.approx(float(area.where(alone.max("time") > 20).sum() / area.sum()))
     cubed = (alone / 20 - 1).clip(0) ** 3
-    assert found.severity[1] == pytest.approx((cubed.sum("time") * area).sum() / area.sum() / 4, rel=1e-3)
+    assert found.severity[1] == pytest.approx(float((cubed.sum("time") * area).sum() / area.sum() / 4), rel=1e-3)
     np.testing.assert_allclose(found.return_period, 1 / np.arange(1, 6))
     faster = find_events((wind * 3.6).assign_attrs(units="km/h"), above="20 m/s").episodes
     np.testing.assert_allclose(faster.severity, found.severity, rtol=1e-4)
@@ -51,7 +51,7 @@ def test_planted_storms_are_found_one_by_one():
     people[5, 16] = 1e6
     weighted = find_events(wind, above=20, weights=people).episodes
     at_town = 1e6 * ((wind[300:310, 5, 16] / 20 - 1).clip(0) ** 3).sum() / 4
-    assert weighted.severity[weighted.start == times[300]].item() == pytest.approx(at_town, rel=1e-4)
+    assert weighted.severity[weighted.start == times[300]].item() == pytest.approx(float(at_town), rel=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -4,10 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from etesian.data.times import DAY, Times
-
-_MONTHS = np.array([31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
-_OTHER_MONTHS = {"360_day": np.full(12, 30), "all_leap": _MONTHS + (np.arange(12) == 1)}
+from etesian.data.times import DAY, MONTH_LENGTHS, Times
 
 
 @dataclass(frozen=True)
@@ -21,7 +18,7 @@ class CalendarDays:
     @classmethod
     def of(cls, times: Times) -> CalendarDays:
         hours = np.unique(times.hour) if times.pace < DAY else np.zeros(1, int)
-        return cls(_OTHER_MONTHS.get(times.calendar, _MONTHS), hours)
+        return cls(MONTH_LENGTHS.get(times.calendar, MONTH_LENGTHS["noleap"]), hours)
 
     @property
     def days(self) -> int:

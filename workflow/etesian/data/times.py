@@ -4,6 +4,7 @@ import re
 from calendar import month_abbr
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 import cftime
@@ -33,6 +34,16 @@ _SAME_CALENDAR = {
     "365_day": "noleap",
     "366_day": "all_leap",
 }
+_COMMON_YEAR = np.array([31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
+MONTH_LENGTHS = {"noleap": _COMMON_YEAR, "all_leap": _COMMON_YEAR + (np.arange(12) == 1), "360_day": np.full(12, 30)}
+"""Of the calendars whose years are all alike. Their dates are counted here, which is far quicker than by cftime."""
+
+
+def _seconds_of(dates: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    parts = attrgetter("year", "month", "day", "hour", "minute", "second")
+    year, month, day, hour, minute, second = np.array(list(map(parts, dates)), np.int64).T
+    days = (year - 1970) * lengths.sum() + (lengths.cumsum() - lengths)[month - 1] + day - 1
+    return days * DAY + hour * HOUR + minute * MINUTE + second
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +77,8 @@ class Times:
         dates = np.asarray(dates)
         if dates.size and isinstance(dates[0], cftime.datetime):
             calendar = dates[0].calendar
+            if calendar in MONTH_LENGTHS:
+                return cls(_seconds_of(dates, MONTH_LENGTHS[calendar]), calendar)
             return cls.from_cf(np.asarray(cftime.date2num(dates, EPOCH, calendar)), EPOCH, calendar)
         return cls(dates.astype("datetime64[s]").astype(np.int64))
 
@@ -103,6 +116,11 @@ class Times:
             months = dates.astype("datetime64[M]")
             year, month = np.divmod(months.astype(np.int64), 12)
             numbers = (year + 1970) * 10000 + (month + 1) * 100 + (dates - months).astype(np.int64) + 1
+        elif self.calendar in MONTH_LENGTHS:
+            lengths = MONTH_LENGTHS[self.calendar]
+            year, day = np.divmod(days, lengths.sum())
+            month = np.searchsorted(lengths.cumsum(), day, side="right")
+            numbers = (year + 1970) * 10000 + (month + 1) * 100 + day - (lengths.cumsum() - lengths)[month] + 1
         else:
             stamps = cftime.num2date(days, "days since 1970-01-01", self.calendar)
             numbers = np.array([d.year * 10000 + d.month * 100 + d.day for d in stamps], np.int64)

@@ -12,7 +12,7 @@ from etesian.data.calendar_days import CalendarDays
 from etesian.data.field import Field
 from etesian.data.times import DAY, Times, pace_text
 from etesian.errors import StudyError
-from etesian.methods.events.windows import Hour, Rule, Windows, beyond_windows, transpose_into
+from etesian.methods.events.windows import Hour, Rule, Windows, beyond_windows, lay_in_tiles
 from etesian.methods.statistics.contingency import ratio
 
 HELD_VALUES = 2**25
@@ -33,7 +33,7 @@ def _by_date(calendar: CalendarDays, times: Times, places: np.ndarray, side: int
 
 
 def _windows(times: Times, counted: np.ndarray, base: np.ndarray, side: int) -> tuple[np.ndarray, Windows]:
-    """Also the steps that they need, which make up a site's series."""
+    """Also the steps that they need, which make up the series."""
     calendar, judged = CalendarDays.of(times[counted]), times[counted]
     is_wanted = np.bincount(calendar.day(judged), minlength=calendar.days) > 0
     is_near = np.any([np.roll(is_wanted, days) for days in range(-side, side + 1)], axis=0)
@@ -65,15 +65,17 @@ def scan_by_day(
     steps_in_slot = np.bincount(windows.slot, minlength=windows.slots)
 
     def block(columns: slice) -> Block:
-        series = np.empty((columns.stop - columns.start, len(needed) + 1), np.float32)
-        series[:, -1], gaps = np.nan, np.zeros((2, len(series)), int)
+        sites = columns.stop - columns.start
+        width, gaps = windows.tile(share, sites), np.zeros((2, sites), int)
+        series = np.empty((-(-sites // width), len(needed) + 1, width), np.float32)
+        series[:, -1] = series[-1] = np.nan
         for rows, values in field.stream(needed, columns):
-            transpose_into(values, np.float32(sign), series, rows.start)
-            if settings.base and np.isnan(values.min()):
+            lay_in_tiles(values, np.float32(sign), series, rows.start)
+            if settings.base and np.isnan(values.max()):
                 gaps += [np.isnan(values[in_base[rows]]).sum(axis=0), np.isnan(values).sum(axis=0)]
         lacks = lacks_base(settings, 1 - gaps[0] / max(in_base.sum(), 1), 1 - gaps[1] / len(needed))
-        series[lacks] = np.nan
-        found = beyond_windows(series, windows, rule, sign)
+        series[np.flatnonzero(lacks) // width, :, np.flatnonzero(lacks) % width] = np.nan
+        found = beyond_windows(series, sites, windows, rule, sign)
         by_day = found.events.by_day
         threshold = ratio(np.nan_to_num(by_day) @ steps_in_slot, np.isfinite(by_day) @ steps_in_slot)
         cases = [

@@ -8,14 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from etesian.methods.events.exceedances import Exceedances
-from etesian.methods.numerics.compiling import compiled
+from etesian.methods.numerics.compiling import compiled, inlined
+from etesian.methods.numerics.networks import merge_largest, sort_columns, swap_keys
 
-SORTED_VALUES = 2**19
-"""Windows are sorted so many values at a time, which stay in the processor's cache."""
+WIDEST_TILE, SORTED_VALUES = 64, 2**21
+"""Sites are worked on side by side, in tiles that hold at most so many sorted values."""
 
 
 class Hour(NamedTuple):
-    """The steps at one hour of the day, as places in a site's series."""
+    """The steps at one hour of the day, as places in the series."""
 
     base: np.ndarray
     """Days of the year, with half a window more at both ends × years × steps in the hour. -1 where there is none."""
@@ -35,6 +36,16 @@ class Windows(NamedTuple):
     slot: np.ndarray
     """Of each counted step."""
     slots: int
+
+    def tail(self, share: float) -> int:
+        """How many of a window's largest values hold its percentile, whichever year is left out: a power of two."""
+        years, within = (max(hour.base.shape[axis] for hour in self.hours) for axis in (1, 2))
+        return 1 << int(self.length * within * (years * share + 1) + 2).bit_length()
+
+    def tile(self, share: float, sites: int) -> int:
+        """A multiple of 8."""
+        fitting = SORTED_VALUES // (self.length * self.length.bit_length() * self.tail(share))
+        return max(8, min(WIDEST_TILE, fitting, sites + 7) // 8 * 8)
 
 
 class Rule(NamedTuple):
@@ -61,139 +72,197 @@ class Findings(NamedTuple):
 
 
 @compiled
-def transpose_into(values: np.ndarray, sign: float, series: np.ndarray, first: int) -> None:
-    for corner in range(0, values.shape[1], 16):
-        for top in range(0, len(values), 64):
-            for site in range(corner, min(corner + 16, values.shape[1])):
-                row = series[site, first:]
-                for step in range(top, min(top + 64, len(values))):
-                    row[step] = sign * values[step, site]
+def lay_in_tiles(values: np.ndarray, sign: float, tiles: np.ndarray, first: int) -> None:
+    """From steps × sites into tiles × steps × their sites, from the step `first` on."""
+    width = tiles.shape[2]
+    for step in range(len(values)):
+        for tile in range(len(tiles)):
+            source, target = values[step, tile * width : (tile + 1) * width], tiles[tile, first + step]
+            for site in range(len(source)):
+                target[site] = sign * source[site]
 
 
 @compiled
-def _windows(series: np.ndarray, hour: Hour, length: int, rule: Rule, cube: np.ndarray, windows: np.ndarray) -> None:
-    """What has no value becomes minus infinity, and so sorts first."""
-    places, each_day = hour.base.ravel(), hour.base[0].size
-    low, high = np.float32(rule.at_least), np.float32(rule.at_most)
-    for site in range(len(series)):
-        values = series[site]
-        for cell in range(len(places)):
-            value = values[places[cell]]
-            cube[cell] = value if low <= value <= high else -np.inf
-        for row in range(len(hour.days)):
-            window, days = windows[site, row], cube[hour.days[row] * each_day :]
-            for cell in range(length * each_day):
-                window[cell] = days[cell]
+def _take_day(series: np.ndarray, places: np.ndarray, rule: Rule, day: np.ndarray, count: np.ndarray) -> None:
+    """What has no value becomes minus infinity, and so sorts last."""
+    low, high, none = np.float32(rule.at_least), np.float32(rule.at_most), np.float32(-np.inf)
+    day[len(places) :] = none
+    for row in range(len(places)):
+        place = places[row] % len(series)
+        for site in range(series.shape[1]):
+            value = series[np.uint64(place), site]
+            is_used = (low <= value) & (value <= high)
+            day[row, site] = value if is_used else none
+            count[site] += is_used
 
 
 @compiled
-def _quantile(ordered: np.ndarray, count: int, share: float, left_out: np.ndarray) -> float:
-    """Hyndman and Fan's type 8, of the `count` largest that remain without the values that are `left_out`."""
+def _window(stretches: np.ndarray, day: int, room: np.ndarray) -> np.ndarray:
+    """The keys of the largest values of the window that ends with this day.
+
+    `stretches` has those of the 1, 2, 4, … days that end with each of the latest days. The window is a few of them.
+    """
+    levels, length = stretches.shape[:2]
+    for level in range(1, levels):
+        earlier = stretches[level - 1, (day - 2 ** (level - 1)) % length]
+        merge_largest(stretches[level - 1, day % length], earlier, stretches[level, day % length])
+    largest, covered, turn = stretches[levels - 1, day % length], 2 ** (levels - 1), 0
+    for level in range(levels - 2, -1, -1):
+        if length & 2**level:
+            merge_largest(largest, stretches[level, (day - covered) % length], room[turn])
+            largest, covered, turn = room[turn], covered + 2**level, 1 - turn
+    return largest
+
+
+@inlined
+def _quantile(largest: np.ndarray, site: int, count: int, share: float, left_out: np.ndarray, absent: int) -> float:
+    """Hyndman and Fan's type 8, of the `count` values that remain without the first `absent` of `left_out`."""
     position = min(max((count + 1 / 3) * share - 2 / 3, 0.0), count - 1.0)
-    rank, last, skipped = int(position), len(ordered) - 1, 0
-    higher = lower = 0.0
-    for wanted in (rank, min(rank + 1, count - 1)):
-        while True:
-            value, above = ordered[last - wanted - skipped], 0
-            for other in left_out:
-                above += other >= value
-            if above <= skipped:
-                break
-            skipped = above
-        higher, lower = lower, value
+    higher = lower = np.float32(0)
+    rank, skipped = int(position), 0
+    for turn in range(2):
+        wanted, above = min(rank + turn, count - 1), skipped
+        higher, skipped = lower, -1
+        while above > skipped:
+            skipped, above = above, 0
+            lower = largest[np.uint64(wanted + skipped), site]
+            for other in range(absent):
+                above += left_out[other] >= lower
     return higher + (np.float64(lower) - higher) * (position - rank)
 
 
 @compiled
+def _leave_out_years(
+    series: np.ndarray, base: np.ndarray, rule: Rule, largest: np.ndarray, count: np.ndarray, lowest: np.ndarray,
+    own: np.ndarray,
+) -> None:  # fmt: skip
+    """`base` is one window's. `own` gets the thresholds of its middle steps, where they lie above `lowest`."""
+    low, high, (length, years, within) = np.float32(rule.at_least), np.float32(rule.at_most), base.shape
+    hits, left_out = np.empty(len(count), np.uint32), np.empty(length * within, np.float32)
+    rows = np.empty(length * within, np.uint64)
+    for year in range(years):
+        for place in range(length * within):
+            rows[place] = base[place // within, year, place % within] % len(series)
+        for middle in range(length // 2 * within, (length // 2 + 1) * within):
+            row, found = rows[middle], np.uint64(0)
+            for site in range(len(count)):
+                hits[found] = site
+                found += np.uint64(series[row, site] > lowest[site])
+            for hit in range(found):
+                site, absent, used = hits[hit], np.uint64(0), 0
+                for place in range(len(rows)):
+                    value = series[rows[place], site]
+                    left_out[absent] = value
+                    is_used = (low <= value) & (value <= high)
+                    used += is_used
+                    # One that lies below all ranks that matter shifts none of them.
+                    absent += np.uint64(is_used & (value >= lowest[site]))
+                rest = count[site] - used
+                own[row, site] = _quantile(largest, site, rest, rule.share, left_out, absent) if rest else np.inf
+
+
+@compiled
 def _thresholds(
-    series: np.ndarray, hour: Hour, length: int, rule: Rule, windows: np.ndarray,
+    series: np.ndarray, hour: Hour, rule: Rule, stretches: np.ndarray, day_values: np.ndarray,
     by_day: np.ndarray, own: np.ndarray, ties: np.ndarray,
 ) -> None:  # fmt: skip
-    """`own` gets the thresholds of those steps in the base that may be events."""
-    base, size, of_a_year = hour.base, windows.shape[2], length * hour.each_day
-    left_out, low, high = (
-        np.empty(length * base.shape[2], np.float32),
-        np.float32(rule.at_least),
-        np.float32(rule.at_most),
-    )
-    full = np.array([(base[day : day + length] >= 0).sum() for day in hour.days])
-    for site in range(len(series)):
-        values = series[site]
-        for row, day in enumerate(hour.days):
-            ordered = windows[site, row]
-            count = size - np.searchsorted(ordered, -np.inf, side="right")
-            is_thin = count * rule.share < rule.fewest_beyond and 2 * count < full[row]
-            if is_thin or (count - of_a_year) * rule.share < 1:
+    """Of one tile and hour. `ties` gets how many values pass each site's thresholds, and how many should."""
+    base, (_, length, tail, width) = hour.base, stretches.shape
+    slot, is_near, kept = np.full(len(base), -1), np.zeros(len(base), np.bool_), min(tail, len(day_values))
+    for row, first in enumerate(hour.days):
+        slot[first + length - 1], is_near[first : first + length] = hour.slots[row], True
+    counts, room = np.zeros((len(base), width), np.int32), np.empty((2, tail, width), np.int32)
+    keys, largest = np.empty(day_values.shape, np.int32), np.empty((tail, width), np.float32)
+    lowest, share = np.empty(width, np.float32), rule.share
+    for day in np.flatnonzero(is_near):
+        _take_day(series, base[day].reshape(-1), rule, day_values, counts[day])
+        swap_keys(day_values.reshape(-1).view(np.int32), keys.reshape(-1))
+        sort_columns(keys)
+        alone, sorted_keys = stretches[0, day % length].reshape(-1), keys.reshape(-1)
+        for place in range(kept * width):
+            alone[place] = sorted_keys[place]
+        swap_keys(_window(stretches, day, room).reshape(-1), largest.reshape(-1).view(np.int32))
+        if slot[day] < 0:
+            continue
+        window, count = base[day - length + 1 : day + 1], counts[day - length + 1 : day + 1].sum(axis=0)
+        full = (window >= 0).sum()
+        for site in range(width):
+            values, lowest[site] = count[site], np.inf
+            is_thin = values * share < rule.fewest_beyond and 2 * values < full
+            if is_thin or (values - length * hour.each_day) * share < 1:
                 continue
-            threshold = np.float32(_quantile(ordered, count, rule.share, left_out[:0]))
-            by_day[site, hour.slots[row]] = threshold
-            ties[site, 0] += size - np.searchsorted(ordered, threshold, side="right")
-            ties[site, 1] += int(count * rule.share)
-            lowest = ordered[size - min(int(count * rule.share) + len(left_out) + 2, count)]
-            for year in range(base.shape[1]):
-                for place in base[day + length // 2, year]:
-                    if not values[place] > lowest:
-                        continue
-                    found = 0
-                    for near in range(day, day + length):
-                        for within in range(base.shape[2]):
-                            left_out[found] = value = values[base[near, year, within]]
-                            found += low <= value <= high
-                    own[site, place] = (
-                        _quantile(ordered, count - found, rule.share, left_out[:found]) if found < count else np.inf
-                    )
+            threshold, expected = np.float32(_quantile(largest, site, values, share, lowest, 0)), int(values * share)
+            by_day[slot[day], site], passing = threshold, expected
+            while passing and largest[passing - 1, site] <= threshold:
+                passing -= 1
+            ties[0, site] += passing
+            ties[1, site] += expected
+            lowest[site] = largest[min(expected + length * base.shape[2] + 2, values - 1), site]
+        _leave_out_years(series, window, rule, largest, count, lowest, own)
+
+
+@compiled
+def _judge(
+    series: np.ndarray, counted: np.ndarray, slot: np.ndarray, by_day: np.ndarray, own: np.ndarray,
+    missing: np.ndarray, counts: np.ndarray, total: np.ndarray,
+) -> None:  # fmt: skip
+    """Completes `own`. `counts` gets each site's events, its values, and those of them without a threshold."""
+    events, observed, unjudged = counts[0], counts[1], counts[2]
+    for step in range(len(counted)):
+        values, limits, usual, is_missing = series[counted[step]], own[counted[step]], by_day[slot[step]], missing[step]
+        for site in range(len(values)):
+            limits[site] = limits[site] if limits[site] == limits[site] else usual[site]
+            events[site] += np.int32(values[site] > limits[site])
+        for site in range(len(values)):
+            is_seen, has_none = values[site] == values[site], usual[site] != usual[site]
+            observed[site] += np.int32(is_seen)
+            unjudged[site] += np.int32(is_seen & has_none)
+            is_missing[site] = (not is_seen) | has_none
+        for site in range(len(values)):
+            total[site] += values[site] if values[site] == values[site] else 0
 
 
 @compiled
 def _collect(
-    series: np.ndarray, counted: np.ndarray, slot: np.ndarray, by_day: np.ndarray, own: np.ndarray,
-    steps: np.ndarray, values: np.ndarray, limits: np.ndarray, missing: np.ndarray, sums: np.ndarray,
-) -> int:  # fmt: skip
-    """`sums` gets each site's events, total, values, and values without a threshold. `missing` is sites × steps."""
-    found = 0
-    for site in range(len(series)):
-        its_values, its_own, its_days, is_missing = series[site], own[site], by_day[site], missing[site]
-        before, total, observed, unjudged = found, 0.0, 0, 0
-        for step in range(len(counted)):
-            value, usual, limit = its_values[counted[step]], its_days[slot[step]], its_own[counted[step]]
-            limit = limit if limit == limit else usual
-            steps[found], values[found], limits[found] = step, value, limit
-            found += value > limit
-            is_missing[step] = (value != value) | (usual != usual)
-            total += value if value == value else 0
-            observed += value == value
-            unjudged += (value == value) & (usual != usual)
-        sums[0, site], sums[1, site], sums[2, site], sums[3, site] = found - before, total, observed, unjudged
-    return found
+    series: np.ndarray, counted: np.ndarray, own: np.ndarray, sign: float, cursor: np.ndarray,
+    steps: np.ndarray, values: np.ndarray, limits: np.ndarray,
+) -> None:  # fmt: skip
+    """`cursor` says where each site's events go."""
+    hits = np.empty(len(cursor), np.uint32)
+    for step in range(len(counted)):
+        row, found = np.uint64(counted[step]), np.uint64(0)
+        for site in range(len(cursor)):
+            hits[found] = site
+            found += np.uint64(series[row, site] > own[row, site])
+        for hit in range(found):
+            site = hits[hit]
+            place = np.uint64(cursor[site])
+            steps[place], values[place], limits[place] = step, sign * series[row, site], sign * own[row, site]
+            cursor[site] += 1
 
 
-def beyond_windows(series: np.ndarray, windows: Windows, rule: Rule, sign: int) -> Findings:
-    """From sites × steps, whose last step is NaN."""
-    width, length = len(series), len(windows.counted)
-    by_day, ties, sums = np.full((width, windows.slots), np.nan, np.float32), np.zeros((width, 2)), np.zeros((4, width))
-    sizes = [(len(hour.days), windows.length * hour.base[0].size) for hour in windows.hours]
-    group = max(1, SORTED_VALUES // max(length, *(days * size for days, size in sizes)))
-    room = np.empty(group * max(days * size for days, size in sizes), np.float32)
-    steps, (values, limits) = np.empty(group * length + 1, np.int32), np.empty((2, group * length + 1), np.float32)
-    parts, missing = [], np.zeros(((width + 7) // 8, length), np.uint8)
-    for start in range(0, width, group):
-        sites = slice(start, min(start + group, width))
-        some, own = series[sites], np.full(series[sites].shape, np.nan, np.float32)
-        for hour, size in zip(windows.hours, sizes, strict=True):
-            ordered = room[: len(some) * size[0] * size[1]].reshape(len(some), *size)
-            _windows(some, hour, windows.length, rule, np.empty(hour.base.size, np.float32), ordered)
-            ordered.sort()
-            _thresholds(some, hour, windows.length, rule, ordered, by_day[sites], own, ties[sites])
-        is_missing = np.empty((len(some), length), bool)
-        found = _collect(
-            some, windows.counted, windows.slot, by_day[sites], own,
-            steps, values, limits, is_missing, sums[:, sites],
-        )  # fmt: skip
-        parts.append((steps[:found].copy(), sign * values[:found], sign * limits[:found]))
-        for site in start + np.flatnonzero(is_missing.any(axis=1)):
-            missing[site // 8] |= is_missing[site - start].view(np.uint8) << np.uint8(7 - site % 8)
-    all_steps, all_values, all_limits = map(np.concatenate, zip(*parts, strict=True))
-    offsets = np.concatenate([[0], np.cumsum(sums[0])]).astype(np.int64)
-    mask = np.ascontiguousarray(missing.T[: None if missing.any() else 0])
-    events = Exceedances(offsets, all_steps, all_values, mask, all_limits, sign * by_day)
-    return Findings(events, sign * sums[1], sums[2], sums[3], 2 * ties[:, 0] < ties[:, 1])
+def beyond_windows(tiles: np.ndarray, sites: int, windows: Windows, rule: Rule, sign: int) -> Findings:
+    """From `lay_in_tiles`. The last step is NaN, and so are the sites that only fill the last tile."""
+    (count, _, width), length, tail = tiles.shape, len(windows.counted), windows.tail(rule.share)
+    by_day, ties = np.full((count, windows.slots, width), np.nan, np.float32), np.zeros((count, 2, width))
+    counts, total = np.zeros((count, 3, width), np.int32), np.zeros((count, width))
+    own, is_missing = np.empty_like(tiles[0]), np.empty((length, width), bool)
+    missing, parts = np.zeros((count, length, width // 8), np.uint8), []
+    for tile, series in enumerate(tiles):
+        own.fill(np.nan)
+        for hour in windows.hours:
+            stretches = np.full((windows.length.bit_length(), windows.length, tail, width), -(2**31), np.int32)
+            day = np.empty((1 << (hour.base[0].size - 1).bit_length(), width), np.float32)
+            _thresholds(series, hour, rule, stretches, day, by_day[tile], own, ties[tile])
+        _judge(series, windows.counted, windows.slot, by_day[tile], own, is_missing, counts[tile], total[tile])
+        is_missing[:, sites - tile * width :] = False
+        missing[tile], found = np.packbits(is_missing).reshape(length, -1), counts[tile, 0]
+        parts.append((np.empty(found.sum(), np.int32), *np.empty((2, found.sum()), np.float32)))
+        _collect(series, windows.counted, own, np.float32(sign), np.cumsum(found) - found, *parts[-1])
+    (found, observed, unjudged), (passing, expected), thresholds = (
+        np.hstack(list(part))[:, :sites] for part in (counts, ties, by_day)
+    )
+    mask = np.hstack(list(missing[:, : None if missing.any() else 0]))[:, : (sites + 7) // 8]
+    steps, values, limits = map(np.concatenate, zip(*parts, strict=True))
+    events = Exceedances(np.append(0, np.cumsum(found)), steps, values, mask.copy(), limits, sign * thresholds.T)
+    return Findings(events, sign * total.ravel()[:sites], observed, unjudged, 2 * passing < expected)

@@ -12,3 +12,8 @@ def compiled(function: Callable, **options: Any) -> Any:
     except RuntimeError:
         # Neither the installation nor a home can be written to, so each process compiles for itself.
         return njit(nogil=True, **options)(function)
+
+
+def inlined(function: Callable) -> Any:
+    """For a few lines within an inner loop, where a call would cost more than they do."""
+    return compiled(function, inline="always")

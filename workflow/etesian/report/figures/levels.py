@@ -9,23 +9,31 @@ from etesian.data.labelled import off_sites
 from etesian.methods.statistics.verdicts import CODES, Verdict
 from etesian.report.look import PALETTE
 from etesian.report.maps.frame import is_mappable
-from etesian.report.maps.panels import Panels
+from etesian.report.maps.panels import Panels, degrees
 from etesian.report.style import Drawing, Scale, charts, labelled, plain_logarithms, shown
 from etesian.storage.result_files import read_csv, read_netcdf
 
 
-def _fits(folder: Path, units: str, what: str) -> Iterator[Drawing]:
+def _places(folder: Path) -> dict[str, str]:
+    """Of the grid points that are drawn."""
+    table = read_csv(folder / "levels.csv").round(1)
+    drawn = table[table.site.isin(read_csv(folder / "curves.csv").site)]
+    return {row.site: f"{degrees(row.lat, 'N', 'S')} {degrees(row.lon, 'E', 'W')}" for row in drawn.itertuples()}
+
+
+def _fits(folder: Path, units: str, what: str, names: dict[str, str]) -> Iterator[Drawing]:
     curves, peaks = read_csv(folder / "curves.csv"), read_csv(folder / "peaks.csv")
     for table, keys in ((curves, ["level", "low", "high"]), (peaks, ["value", "fitted"])):
         table[keys], shown_units = shown(table[keys].to_numpy(), units)
     sites = curves.site.unique()
+    titles = {site: names.get(site, site) if len(sites) > 1 else "" for site in sites}
     (by_period, period_axes), (by_quantile, quantile_axes) = charts(len(sites)), charts(len(sites))
     for site, period_ax, quantile_ax in zip(sites, period_axes, quantile_axes, strict=True):
         curve, points = curves[curves.site == site], peaks[peaks.site == site]
         period_ax.fill_between(curve.years, curve.low, curve.high, color=PALETTE[0], alpha=0.2, linewidth=0)
         period_ax.plot(curve.years, curve.level)
         period_ax.plot(points.years, points.value, "k.", markersize=3)
-        period_ax.set(xscale="log", xlabel="return period (years)", title=site if len(sites) > 1 else "")
+        period_ax.set(xscale="log", xlabel="return period (years)", title=titles[site])
         plain_logarithms(period_ax.xaxis)
         if len(sites) > 2:
             period_ax.xaxis.set_ticks(
@@ -33,7 +41,7 @@ def _fits(folder: Path, units: str, what: str) -> Iterator[Drawing]:
             )
         quantile_ax.axline((points.value.iloc[0],) * 2, slope=1, linewidth=0.8)
         quantile_ax.plot(points.fitted, points.value, "k.", markersize=3)
-        quantile_ax.set(xlabel=labelled("fitted", shown_units), title=site if len(sites) > 1 else "")
+        quantile_ax.set(xlabel=labelled("fitted", shown_units), title=titles[site])
     period_axes[0].set(ylabel=labelled(what, shown_units))
     quantile_axes[0].set(ylabel=labelled("observed", shown_units))
     which = " Of many sites: a high, a middle and a low one, and the worst fit." * (len(sites) > 2)
@@ -57,4 +65,4 @@ def levels(folder: Path) -> Iterator[Drawing]:
         panels = Panels(sites, titles, Scale.of(high - low, "Purples"), units).shade(high - low)
         yield Drawing("widths", "Width of the return levels' 95% intervals.", panels.figure)
     if (folder / "curves.csv").exists():
-        yield from _fits(folder, dataset["level"].units, what)
+        yield from _fits(folder, dataset["level"].units, what, _places(folder) if sites.names is None else {})
