@@ -1,5 +1,6 @@
 """Percentiles by calendar day against xclim, and episodes against SciPy, on sixty years of days."""
 
+import contextlib
 import warnings
 
 import numpy as np
@@ -66,7 +67,7 @@ def write_winds(path, shape=GRID):
 
 def from_a_store(folder):
     """The catalogue's seconds, from the record of events to the table and the footprints; and two whole nodes."""
-    wind = etesian.field(source="files", path=f"{folder}/wind*.nc", variable="wind")
+    wind = etesian.open_results(f"{folder}/results/winds").fields["wind"]
     *by_day, _ = with_peak_memory(lambda: etesian.find_events(wind, above="p90", window="5d", base=BASE).rate)
     *plain, events = with_peak_memory(lambda: etesian.find_events(wind, above="p98").content)
     maps = events.datasets["threshold"]
@@ -92,6 +93,8 @@ def run(folder):
         quality += f"; {memory:.2f} GB against {peer_memory:.1f} GB"
         yield Row(f"TX90p, {sites:,} sites", "xclim's bootstrap" if bootstrap else "xclim", seconds, peer, quality)
     write_winds(folder)
+    with contextlib.chdir(folder):
+        etesian.run({"name": "winds", "fields": {"wind": {"source": "files", "path": "wind*.nc", "variable": "wind"}}})
     _, _, (seconds, count, nodes) = isolated(from_a_store, str(folder), repeats=1)
     _, peer_memory, (peer, parts) = isolated(scipy_labels, str(folder), repeats=1)
     quality = f"{count:,} episodes against {parts:,}; SciPy takes {peer_memory:.1f} GB, and only labels them"

@@ -7,15 +7,16 @@ import numpy as np
 from etesian.analysis.events.found import Block
 from etesian.analysis.events.soundness import FEWEST_BEYOND, Trouble, lacks_base
 from etesian.config.events import EventsNode
-from etesian.data.blocks import map_blocks
 from etesian.data.calendar_days import CalendarDays
+from etesian.data.columns import map_columns
 from etesian.data.field import Field
 from etesian.data.times import DAY, Times, pace_text
 from etesian.errors import StudyError
+from etesian.methods.events.tails import Rows
 from etesian.methods.events.windows import Hour, Rule, Windows, beyond_windows, lay_in_tiles
 from etesian.methods.statistics.contingency import ratio
 
-HELD_VALUES = 2**25
+HELD_VALUES = 2**23
 """Of one block of sites, at all steps."""
 
 
@@ -64,12 +65,12 @@ def scan_by_day(
     rule = Rule(share, *((low, np.inf) if sign > 0 else (-np.inf, -low)), float(fewest))
     steps_in_slot = np.bincount(windows.slot, minlength=windows.slots)
 
-    def block(columns: slice) -> Block:
+    def block(columns: slice, stream: Rows) -> Block:
         sites = columns.stop - columns.start
         width, gaps = windows.tile(share, sites), np.zeros((2, sites), int)
         series = np.empty((-(-sites // width), len(needed) + 1, width), np.float32)
         series[:, -1] = series[-1] = np.nan
-        for rows, values in field.stream(needed, columns):
+        for rows, values in stream:
             lay_in_tiles(values, np.float32(sign), series, rows.start)
             if settings.base and np.isnan(values.max()):
                 gaps += [np.isnan(values[in_base[rows]]).sum(axis=0), np.isnan(values).sum(axis=0)]
@@ -86,4 +87,4 @@ def scan_by_day(
         trouble = np.select(cases, [Trouble.THIN_BASE, Trouble.TIES, Trouble.THIN_DAYS], Trouble.NONE)
         return Block(threshold, found.events, trouble, ratio(found.total, found.observed))
 
-    return map_blocks(block, field.column_blocks(HELD_VALUES // len(needed)), each_thread=1)
+    return map_columns(block, field, needed, max(8, HELD_VALUES // len(needed)))
