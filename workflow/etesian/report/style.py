@@ -30,6 +30,8 @@ _SHOWN = {
     "W m**-2": ("W/m²", 1.0, 0.0),
     "dimensionless": ("", 1.0, 0.0),
 }
+_DARKEST = {"YlGnBu": 0.65, "YlGn": 0.5, "Spectral_r": 0.82}
+"""These colour maps lie under arrows or red isotherms, and so stop early."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,14 @@ def shown_units(units: str) -> str:
 
 def labelled(what: str, units: str) -> str:
     return f"{what} ({units})" if units else what
+
+
+def plain_number(value: float) -> str:
+    return f"{round(value, 10) + 0:g}".replace("-", "−")
+
+
+def shortened(text: str, letters: int) -> str:
+    return text if len(text) <= letters else f"{text[: letters - 1]}…"
 
 
 def charts(
@@ -80,7 +90,7 @@ def legend_below(figure: Figure, title: str | None = None) -> None:
     handles = {
         label: handle for ax in figure.axes for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)
     }
-    labels = [label if len(label) <= 28 else f"{label[:27]}…" for label in handles]
+    labels = [shortened(label, 28) for label in handles]
     columns = max(1, int(width() / lines_of_type(0.62 * max(map(len, labels), default=0) + 3.5)))
     figure.legend(
         handles.values(),
@@ -112,7 +122,7 @@ def label_patterns(axis: Axis, names: list[str], most: int = 30) -> None:
     is_across, size = isinstance(axis, XAxis), 1 if len(names) < 16 else 0.75
     room = (width() / (grid.ncols if grid else 1) - lines_of_type(5)) / lines_of_type(size)
     every = math.ceil(len(names) / (max(2, min(most, int(room / 1.15))) if is_across else most))
-    labels = [name if len(name) <= 9 else f"{name[:8]}…" for name in names[::every]]
+    labels = [shortened(name, 9) for name in names[::every]]
     axis.set_ticks(range(1, len(names) + 1, every), labels, size=type_size(size))
     if is_across and len(labels) * (0.65 * max(map(len, labels)) + 0.7) > room:
         axis.set_tick_params(rotation=90)
@@ -143,7 +153,7 @@ class Scale:
         low, high = np.percentile(finite, [0.2, 99.8]) if len(finite) else (0, 1)
         if centred:
             low, high = -max(abs(low), abs(high)), max(abs(low), abs(high))
-        levels = MaxNLocator(12, steps=[1, 2, 2.5, 5, 10], symmetric=centred).tick_values(low, high)
+        levels = MaxNLocator(14 if centred else 12, steps=[1, 2, 2.5, 5, 10], symmetric=centred).tick_values(low, high)
         beyond = [len(finite) and finite.min() < levels[0], len(finite) and finite.max() > levels[-1]]
         extend = ["neither", "min", "max", "both"][3 if centred else int(beyond[0]) + 2 * int(beyond[1])]
         return cls.stepped(levels, colours, extend)
@@ -151,7 +161,7 @@ class Scale:
     @classmethod
     def stepped(cls, levels: Sequence[float], colours: str, extend: str) -> Scale:
         # Without their darkest ends, so that coastlines and marks stay visible.
-        darkest = 0.65 if colours == "YlGnBu" else 0.92  # it lies under arrows
+        darkest = _DARKEST.get(colours, 0.92)
         lighter = ListedColormap(matplotlib.colormaps[colour_map(colours)](np.linspace(0.08, darkest, 256)))
         return cls(lighter, BoundaryNorm(levels, 256, extend=extend))  # type: ignore[arg-type]
 

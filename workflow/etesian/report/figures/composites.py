@@ -13,7 +13,11 @@ from etesian.report.maps.panels import Panels, pattern_panels
 from etesian.report.style import Drawing, Scale, labelled, shown
 
 ISOTHERMS = "#b2182b"
-SHARES = "Titles give each pattern's share of the time."
+
+
+def shares_in(panels: Panels) -> str:
+    """A caption's words for the titles, which lose their shares on very small maps."""
+    return " Titles give each pattern's share of the time." * panels.has_whole_titles
 
 
 def _contoured(panels: Panels, field: xr.DataArray, kind: str = "contours", **style: object) -> str:
@@ -46,7 +50,7 @@ def _synoptic(composites: xr.Dataset, legend: xr.Dataset) -> Iterator[Drawing]:
         caption += _contoured(
             panels, composites[field[Role.TEMPERATURE]], "dashed lines", colour=ISOTHERMS, dashed=True
         )
-    yield Drawing("synoptic", f"{caption} {SHARES}", panels.figure)
+    yield Drawing("synoptic", caption + shares_in(panels), panels.figure)
 
 
 def _anomalies(composites: xr.Dataset, legend: xr.Dataset, name: str) -> Iterator[Drawing]:
@@ -63,7 +67,7 @@ def _anomalies(composites: xr.Dataset, legend: xr.Dataset, name: str) -> Iterato
     if f"{name}_anomaly_q" in composites and np.isfinite(q := off_sites(composites[f"{name}_anomaly_q"]).values).any():
         panels.doubt(np.isfinite(anomaly) & ~(q < LEVEL))
         caption += f" {'Hatched' if is_mesh(sites) else 'Crossed'} departures are not significant at q < {LEVEL}."
-    yield Drawing(f"composite-{name}", f"{caption} {SHARES}", panels.figure)
+    yield Drawing(f"composite-{name}", caption + shares_in(panels), panels.figure)
 
 
 def _examples(composites: xr.Dataset, legend: xr.Dataset, name: str) -> Iterator[Drawing]:
@@ -77,7 +81,7 @@ def _examples(composites: xr.Dataset, legend: xr.Dataset, name: str) -> Iterator
             for pattern, time in zip(legend["name"].values, times[:, number], strict=True)
         ]
         panels = Panels(sites, titles, Scale.of(values), labelled(name, units), pattern_panels(legend)[1])
-        caption = f"{name} on one step of each pattern, drawn at random."
+        caption = f"The field {name} on one step of each pattern, drawn at random."
         yield Drawing(f"example-{number + 1}-{name}", caption, panels.shade(values[:, number]).figure)
 
 
