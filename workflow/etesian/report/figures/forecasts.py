@@ -7,12 +7,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import xarray as xr
+from matplotlib.axes import Axes
 
 from etesian.data.labelled import off_sites
-from etesian.report.look import PALETTE, type_size, width
+from etesian.report.figures.planes import name_points
+from etesian.report.look import PALETTE, width
 from etesian.report.maps.frame import is_mappable
 from etesian.report.maps.panels import Panels
 from etesian.report.style import Drawing, Scale, charts, labelled, legend_below, whole_ticks
+from etesian.report.wording import moment
 from etesian.storage.result_files import read_csv, read_netcdf
 
 RUNNING_DAYS = 10
@@ -30,6 +33,24 @@ def _maps(arrays: list[xr.DataArray], titles: list[str], columns: int | None = N
         for array, layers, where in zip(arrays, values, sites, strict=True)
         if is_mappable(where)
     ]
+
+
+def _voronoi(ax: Axes, joint: np.ndarray, partners: np.ndarray) -> None:
+    """A line joins each node to its partner, so that one number serves both."""
+    both = np.vstack([joint, partners])
+    margin = 0.1 * np.ptp(both, axis=0).max()
+    grid = np.stack(np.meshgrid(*np.linspace(both.min(axis=0) - margin, both.max(axis=0) + margin, 200).T), axis=-1)
+    ax.plot(*np.stack([joint, partners]).transpose(2, 0, 1), color="#888888", linewidth=0.5)
+    for points, colour in ((joint, PALETTE[0]), (partners, PALETTE[5])):
+        distances = np.array([np.linalg.norm(grid - point, axis=-1) for point in points])
+        nearest, second = np.sort(distances, axis=0)[:2]
+        for own in distances:
+            lead = np.where(own == nearest, second, nearest) - own
+            if lead.min() < 0 < lead.max():
+                ax.contour(*grid.transpose(2, 0, 1), lead, [0], colors=colour, linewidths=0.5)
+        ax.plot(*points.T, "o", color=colour, markersize=2.5)
+    ax.set(aspect="equal")
+    name_points(ax, joint, [str(number + 1) for number in range(len(joint))], 1.5, partners)
 
 
 def _charts(folder: Path, units: str, method: str, shown_steps: list[str]) -> Iterator[Drawing]:
@@ -67,35 +88,29 @@ def _charts(folder: Path, units: str, method: str, shown_steps: list[str]) -> It
     curves.legend()
     whole_ticks(curves, 6)
     pairs = read_csv(folder / "pairs.csv")
+    view.set(xticks=[], yticks=[], xlabel="first Isomap axis", ylabel="second Isomap axis")
     if "x" in pairs:
-        both = [pairs[[f"{side}x", f"{side}y"]].to_numpy() for side in ("", "partner_")]
-        grid = np.stack(
-            np.meshgrid(*np.linspace(1.15 * np.min(both, axis=(0, 1)), 1.15 * np.max(both, axis=(0, 1)), 300).T),
-            axis=-1,
-        )
-        for points, colour in zip(both, (PALETTE[0], PALETTE[5]), strict=True):
-            cell = np.argmin([np.linalg.norm(grid - point, axis=-1) for point in points], axis=0)
-            for number, point in enumerate(points):
-                if 0 < (cell == number).mean() < 1:
-                    view.contour(*grid.transpose(2, 0, 1), cell == number, [0.5], colors=colour, linewidths=0.5)
-                view.text(
-                    point[0], point[1], str(number + 1), color=colour, ha="center", va="center", size=type_size(0.85)
-                )
-    view.set(xticks=[], yticks=[], xlabel="Isomap")
-    caption = "(a) Error against the map's size, in the test (marked) and in training (dotted). (b) The Voronoi cells"
-    yield Drawing(
-        "sizes", f"{caption} of the joint map (blue) and of their partners in a map of the targets alone.", figure
+        _voronoi(view, *(pairs[[f"{side}x", f"{side}y"]].to_numpy() for side in ("", "partner_")))
+    caption = (
+        "(a) Error against the map's size, in the test (marked) and in training (dotted). (b) The Voronoi cells of the "
+        "joint map (blue) and of their partners in a map of the targets alone (orange)."
     )
+    yield Drawing("sizes", caption, figure)
 
 
 def _compared_vectors(cases: list[xr.DataArray], times: list[str]) -> Drawing:
     """Each component has the observed and the forecast map of one step, and then of the other."""
     (u, sites), (v, _) = map(off_sites, cases)
     error, fastest = np.hypot(u[1::2] - u[::2], v[1::2] - v[::2]), float(np.nanpercentile(np.hypot(u, v), 98))
-    titles = [f"{rank}: {time[:16].replace('T', ' ')}" for rank, time in zip(("best", "worst"), times, strict=True)]
-    panels = Panels(sites, titles, Scale.of(2 * error, "Greys"), labelled("error", cases[0].units)).shade(error)
+    titles = [f"{rank}: {moment(time)}" for rank, time in zip(("best", "worst"), times, strict=True)]
+    panels = Panels(sites, titles, Scale.of(error, "YlGn"), labelled("error", cases[0].units))
+    panels.shade(error, smooth=False)
     panels.arrows(u[::2], v[::2], PALETTE[0], fastest).arrows(u[1::2], v[1::2], PALETTE[5], fastest)
-    return Drawing("cases-0", "Observed (blue) and forecast (orange) vectors on two steps of the test.", panels.figure)
+    caption = (
+        "Observed (blue) and forecast (orange) vectors on two steps of the test, over the length of their difference."
+    )
+    caption += " Sites without a colour were not observed." * bool(np.isnan(error).any())
+    return Drawing("cases-0", caption, panels.arrow_key(fastest, cases[0].units).figure)
 
 
 def forecasts(folder: Path) -> Iterator[Drawing]:
@@ -122,7 +137,8 @@ def forecasts(folder: Path) -> Iterator[Drawing]:
             )
     errors, sites = off_sites(xr.concat([model[f"error_{name}"] for name in targets], "target"))
     if is_mappable(sites):
-        panels = Panels(sites, targets, Scale.of(errors, "Purples"), labelled("RMS error", units)).shade(errors)
+        panels = Panels(sites, targets, Scale.of(errors, "Purples"), labelled("RMS error", units))
+        panels.shade(errors, smooth=False)
         yield Drawing("errors", f"Error of the forecast ({method}) in the test period.", panels.figure)
     kinds = ("observed", "forecast")
     cases = [
@@ -131,6 +147,6 @@ def forecasts(folder: Path) -> Iterator[Drawing]:
     if len(cases) == 2 and is_mappable(sites):
         yield _compared_vectors(cases, model["case"].values.tolist())
         return
-    titles = [f"{kind}, {time}" for time in model["case"].values for kind in kinds]
+    titles = [f"{kind}, {moment(time)}" for time in model["case"].values for kind in kinds]
     for number, panels in enumerate(_maps(cases, titles, 2)):
         yield Drawing(f"cases-{number}", "The best (top) and the worst step of the test period.", panels.figure)
