@@ -23,5 +23,9 @@ def elbow(folder: Path) -> Iterator[Drawing]:
         ax.plot(values.set_axis(curve.k).reindex(range(1, curve.k.max() + 1)), "o-", markersize=3)
         ax.plot(curve.k[curve.chosen], values[curve.chosen], "o", markersize=8, fillstyle="none", color="black")
         ax.set(xlabel="clusters", ylabel=label)
+        ax.margins(0.07)
         whole_ticks(ax, 6)
-    yield Drawing("elbow", "The elbow curve. The ring marks the number of clusters used.", figure)
+    caption = (
+        "The elbow curve (a, b), and an index that is low for clusters well apart (c). Rings mark the number used."
+    )
+    yield Drawing("elbow", caption, figure)

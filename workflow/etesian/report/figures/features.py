@@ -1,7 +1,9 @@
 """Figures of features: their variance, and the leading EOFs."""
 
 from collections.abc import Iterator
+from itertools import cycle
 from pathlib import Path
+from typing import Any
 
 from etesian.data.labelled import off_sites
 from etesian.report.figures.networks import network
@@ -26,18 +28,27 @@ def features(folder: Path) -> Iterator[Drawing]:
     if "feature_lat" in model:
         return
     figure, (each, cumulative) = charts(2)
-    for name, modes in variance.groupby("field", sort=False):
-        each.plot(modes["mode"], 100 * modes.explained, "o-", markersize=3)
-        cumulative.plot(modes["mode"], 100 * modes.cumulative, "o-", markersize=3, label=f" {name}")
+    for (name, modes), marker in zip(variance.groupby("field", sort=False), cycle("osv^D")):
+        # Open marks of different shapes show where curves coincide.
+        style: dict[str, Any] = {
+            "marker": marker,
+            "fillstyle": "none",
+            "markersize": 4,
+            "linewidth": 0.9,
+            "clip_on": False,
+        }
+        each.plot(modes["mode"], 100 * modes.explained, **style)
+        cumulative.plot(modes["mode"], 100 * modes.cumulative, label=f" {name}", **style)
     each.set(xlabel="mode", ylabel="explained variance (%)", ylim=(0, None))
     cumulative.set(xlabel="mode", ylabel="cumulative variance (%)", ylim=(None, 100))
-    cumulative.legend()
+    cumulative.legend(loc="lower right")
     whole_ticks(each)
     whole_ticks(cumulative)
-    yield Drawing("variance", "Variance that each kept mode explains, alone and with those before it.", figure)
+    yield Drawing("variance", "Variance that each kept mode explains, alone (a) and with those before it (b).", figure)
     for name, modes in variance.groupby("field", sort=False):
         values, sites = off_sites(model[f"eof_{name}"][:LEADING_MODES])
         if is_mappable(sites):
             titles = [f"EOF {mode} ({share:.1%})" for mode, share in zip(modes["mode"], modes.explained, strict=True)]
             panels = Panels(sites, titles[:LEADING_MODES], Scale.of(values, "anomaly", centred=True), "loading")
-            yield Drawing(f"eofs-{name}", f"Leading EOFs of {name}.", panels.shade(values).figure)
+            caption = f"Leading EOFs of {name}, with their shares of its variance. An EOF's sign is arbitrary."
+            yield Drawing(f"eofs-{name}", caption, panels.shade(values).figure)

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+from matplotlib.colors import PowerNorm
 from matplotlib.ticker import MaxNLocator
 
 from etesian.data.times import in_season_order
@@ -25,14 +27,20 @@ def _behaviour(folder: Path, names: list[str]) -> Iterator[Drawing]:
         table = read_csv(folder / f"{file}.csv").rename(columns={"from": "pattern", "probability": "frequency"})
         grid = 100 * table.pivot(index="pattern", columns=key, values="frequency")
         if key == "month":
-            grid = grid[in_season_order(grid.columns)]
+            grid = grid[months := in_season_order(grid.columns)]
         if key == "year":
             grid = grid.reindex(columns=range(grid.columns[0], grid.columns[-1] + 1))
         start = 0 if key == "month" else grid.columns[0]
         extent = (start - 0.5, start + grid.shape[1] - 0.5, len(names) + 0.5, 0.5)
-        image = ax.imshow(grid, "Blues", aspect="auto", vmin=0, extent=extent, interpolation="nearest")
+        # On a linear scale, one frequent pattern would leave all others white.
+        top = np.nanmax(grid.to_numpy(), initial=0)
+        is_skewed = top > 4 * 100 / len(names)
+        norm = PowerNorm(0.5 if is_skewed else 1, vmin=0)
+        ticks = [0, *(tick for tick in (0.2, 0.5, 1, 2, 5, 10, 20, 50, 100) if top / 15 < tick <= top)]
+        image = ax.imshow(grid, "Blues", norm, aspect="auto", extent=extent, interpolation="nearest")
+        label = "chance of following (%)" if key == "to" else f"share of the {key} (%)"
         figure.colorbar(
-            image, ax=ax, location="bottom", label="next step (%)" if key == "to" else f"share of the {key} (%)"
+            image, ax=ax, location="bottom", label=label, ticks=ticks if is_skewed else None, format="{x:g}"
         )
         label_patterns(ax.yaxis, names)
         if key == "month":
@@ -40,11 +48,10 @@ def _behaviour(folder: Path, names: list[str]) -> Iterator[Drawing]:
     axes[0].set(ylabel="pattern")
     axes[1].xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
     label_patterns(axes[2].xaxis, names)
-    yield Drawing(
-        "behaviour",
-        "How often each pattern (row) occurs in each month (a) and year (b), and which pattern follows it (c).",
-        figure,
-    )
+    caption = "How often each pattern (row) occurs in each month (a) and year (b), and which (column) follows it (c)."
+    if months[0] > months[-1] or len(months) == 12:
+        caption += " A year keeps its season whole, and is named by its end."
+    yield Drawing("behaviour", caption, figure)
 
 
 def patterns(folder: Path) -> Iterator[Drawing]:
