@@ -51,8 +51,16 @@ class Frame:
     @cached_property
     def coast(self) -> np.ndarray:
         """Points × (x, y), with NaN between the lines."""
-        lines = [np.vstack([np.column_stack(self.project(*line.T)), [np.nan] * 2]) for line in coastlines(self.extent)]
-        return np.vstack([np.empty((0, 2)), *lines])
+        return self._projected(coastlines(self.extent))
+
+    @cached_property
+    def fine_coast(self) -> np.ndarray:
+        """For a large map, on which the usual one looks angular."""
+        return self._projected(coastlines(self.extent, is_large=True))
+
+    def _projected(self, lines: list[np.ndarray]) -> np.ndarray:
+        parts = (np.vstack([np.column_stack(self.project(*line.T)), [np.nan] * 2]) for line in lines)
+        return np.vstack([np.empty((0, 2)), *parts])
 
     def corners(self, sites: Sites) -> tuple[np.ndarray, np.ndarray]:
         """Of a grid's points, as rows × columns."""

@@ -109,7 +109,7 @@ class Panels:
     def _head(self, titles: list[str]) -> bool:
         """Letters stand above the maps, where they hide no data. Those of many panels give way to the titles."""
         texts, size = _fitted(titles, self.width - lines_of_type(2))
-        has_letters = 1 < len(titles) <= (len(ascii_lowercase) if texts == titles else 3)
+        has_letters = 1 < len(titles) <= (len(ascii_lowercase) if texts == titles and size >= type_size(0.75) else 3)
         if not has_letters:
             texts, size = _fitted(titles, self.width)
         for number, (ax, text) in enumerate(zip(self.axes, texts, strict=True)):
@@ -128,14 +128,16 @@ class Panels:
             label_patterns(bar.long_axis, self.scale.ticks, most)
         else:
             levels = self.scale.norm.boundaries
-            every, middle = math.ceil(len(levels) / most), int(np.abs(levels).argmin())
-            bar.set_ticks(levels[middle % every :: every].tolist())
+            every = math.ceil(len(levels) / most)
+            # Zero if it is there, and else the roundest numbers.
+            choices = (levels[start::every].tolist() for start in range(every))
+            bar.set_ticks(min(choices, key=lambda ticks: (0 not in ticks, max(map(len, map(plain_number, ticks))))))
 
     def _background(self, ax: Axes, left: bool, bottom: bool) -> None:
-        frame, thin = self.frame, 0.6 if self.small else 1
+        frame, thin = self.frame, 0.6 if self.width < 0.9 else 0.85 if self.small else 1
         halo = [withStroke(linewidth=0.95 * thin, foreground="#ffffffa0")]
         ax.plot(
-            *frame.coast.T,
+            *(frame.fine_coast if self.width > 3.5 else frame.coast).T,
             color="#333333",
             linewidth=0.4 * thin,
             path_effects=halo,
