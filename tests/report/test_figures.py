@@ -1,5 +1,7 @@
 """Figures for a journal, and what they claim."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,8 +11,12 @@ from PIL import Image
 from scipy import stats
 
 import etesian
+from etesian.data.labelled import off_sites
 from etesian.data.sites import Sites
 from etesian.report.descriptions import descriptions
+from etesian.report.figures.planes import name_points
+from etesian.report.maps.panels import Panels
+from etesian.report.style import Scale, charts
 from support.helpers import grid, load, result, run, small_study, synthetic
 from support.samples import red_series
 
@@ -59,6 +65,26 @@ def test_the_settings_reach_the_files_and_redraw_nothing_else():
     for settings, message in (({"width": 8.3}, "with its unit"), ({"colours": {"rate": "rainbw"}}, "no colour map")):
         with pytest.raises(etesian.StudyError, match=message):
             run(config | {"figures": settings})
+
+
+def test_small_maps_have_numbers_on_their_contours():
+    sites = off_sites(grid(np.zeros((1, 9, 9)), 1, np.arange(40.0, 49), np.arange(9.0)).x).sites
+    maps = np.tile(1000 + 3 * (sites.lat - 40), (30, 1))
+    panels = Panels(sites, ["pattern"] * 30, Scale.of(maps), "hPa").shade(maps).contour(maps, sites)
+    assert panels.small
+    for ax in panels.axes:
+        low, high = sorted(ax.texts, key=lambda text: text.get_position()[1])
+        assert 1000 < float(low.get_text()) < float(high.get_text()) < 1024
+
+
+def test_the_names_of_crowded_points_do_not_overlap():
+    points, (figure, (ax,)) = np.random.default_rng(0).normal(size=(150, 2)), charts()
+    ax.plot(*points.T, ".")
+    missing = name_points(ax, points, [str(number) for number in range(150)], 2)
+    FigureCanvasAgg(figure).draw()
+    boxes = [text.get_window_extent().padded(-1) for text in ax.texts]
+    assert 0 < missing < 75 and len(boxes) == 150 - missing
+    assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
 
 
 def test_names_in_other_scripts_keep_their_letters(recwarn):

@@ -74,7 +74,7 @@ def _on_plane(rows: pd.DataFrame, panels: list[Panel], legend: xr.Dataset) -> tu
         name_points(ax, places[order[::-1]], names[order[::-1]].tolist(), 3)
         for ax, order in zip(axes, orders, strict=True)
     ]
-    words = ", on the map of all steps. Heavy rings: the 95% interval excludes zero, as one in twenty does by chance."
+    words = ", on the map of all steps. Heavy rings: the 95% interval excludes zero, each tested alone."
     return figure, words + " Crowded dots have no number." * any(missing)
 
 

@@ -31,16 +31,19 @@ def name_points(
     dots = ax.transData.transform(points if others is None else np.vstack([points, others])) * 72 / figure.dpi
     centres, halves, missing = dots, np.full(dots.shape, 0.8 * radius), 0
     style: dict[str, Any] = {"size": size, "path_effects": [withStroke(linewidth=1.2, foreground="white")]}
-    for name, point, dot in zip(names, points, dots, strict=False):
+    for number, (name, point, dot) in enumerate(zip(names, points, dots, strict=False)):
         half = np.array([0.32 * size * len(name) + 0.3, 0.42 * size])
         offsets = _SIDES * (half + radius + 0.5)
         is_free = ~(np.abs((dot + offsets)[:, None] - centres) < half + halves).all(axis=2).any(axis=1)
+        # A name that is as near to another dot would be taken for that one's.
+        rivals = np.delete(dots[: len(points)], number, axis=0)
+        gaps = np.maximum(np.abs((dot + offsets)[:, None] - rivals) - half, 0)
+        apart = np.linalg.norm(gaps, axis=2).min(axis=1, initial=2 * size)
+        is_free &= apart > 1.2 * np.linalg.norm(np.maximum(np.abs(offsets) - half, 0), axis=1)
         if not is_free.any():
             missing += 1
             continue
-        # Of the free sides, the one that is least easily taken for another dot's.
-        apart = np.linalg.norm((dot + offsets)[:, None] - dots[(dots != dot).any(axis=1)], axis=2)
-        offset = offsets[np.argmax(is_free * apart.min(axis=1, initial=2.5 * size))]
+        offset = offsets[np.argmax(is_free * apart)]
         ax.annotate(
             name, point, offset, textcoords="offset points", ha="center", va="center_baseline", in_layout=False, **style
         )
