@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 from etesian.report.style import (
     Drawing,
     charts,
@@ -10,13 +12,18 @@ from etesian.report.style import (
 )
 from etesian.storage.result_files import read_csv
 
+_RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+
 
 def elbow(folder: Path) -> Iterator[Drawing]:
     if not (folder / "elbow.csv").exists():
         return
     curve = read_csv(folder / "elbow.csv")
     figure, axes = charts(3)
-    series = {"sum of squares within": curve.inertia, "explained variance (%)": 100 * curve.explained}
+    # Matplotlib would put its own factor where the panel's letter stands.
+    power = int(np.log10(curve.inertia.max())) if curve.inertia.max() >= 1e5 else 0
+    within = "sum of squares within" + f" (10{str(power).translate(_RAISED)})" * bool(power)
+    series = {within: curve.inertia / 10.0**power, "explained variance (%)": 100 * curve.explained}
     series["Davies–Bouldin index"] = curve.davies_bouldin
     for ax, (label, values) in zip(axes, series.items(), strict=True):
         # No line bridges the sizes that were not tried.

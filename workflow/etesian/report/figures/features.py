@@ -14,11 +14,14 @@ from etesian.report.style import (
     Drawing,
     Scale,
     charts,
+    plain_logarithms,
     whole_ticks,
 )
 from etesian.storage.result_files import read_csv, read_netcdf
 
 LEADING_MODES = 3
+MOST_EVENLY_SPACED = 40
+"""Among more modes, the leading ones could not be told apart on a linear axis."""
 
 
 def features(folder: Path) -> Iterator[Drawing]:
@@ -41,14 +44,18 @@ def features(folder: Path) -> Iterator[Drawing]:
         cumulative.plot(modes["mode"], 100 * modes.cumulative, label=f" {name}", **style)
     each.set(xlabel="mode", ylabel="explained variance (%)", ylim=(0, None))
     cumulative.set(xlabel="mode", ylabel="cumulative variance (%)", ylim=(None, 100))
-    cumulative.legend(loc="lower right")
-    whole_ticks(each)
-    whole_ticks(cumulative)
+    cumulative.legend()
+    for ax in (each, cumulative):
+        if variance["mode"].max() > MOST_EVENLY_SPACED:
+            ax.set(xscale="log")
+            plain_logarithms(ax.xaxis)
+        else:
+            whole_ticks(ax)
     yield Drawing("variance", "Variance that each kept mode explains, alone (a) and with those before it (b).", figure)
     for name, modes in variance.groupby("field", sort=False):
         values, sites = off_sites(model[f"eof_{name}"][:LEADING_MODES])
         if is_mappable(sites):
             titles = [f"EOF {mode} ({share:.1%})" for mode, share in zip(modes["mode"], modes.explained, strict=True)]
             panels = Panels(sites, titles[:LEADING_MODES], Scale.of(values, "anomaly", centred=True), "loading")
-            caption = f"Leading EOFs of {name}, with their shares of its variance. An EOF's sign is arbitrary."
+            caption = f"Leading EOFs of {name} after any weighting, with their shares of variance. Signs are arbitrary."
             yield Drawing(f"eofs-{name}", caption, panels.shade(values).figure)

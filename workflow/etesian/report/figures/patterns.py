@@ -32,7 +32,7 @@ def _behaviour(folder: Path, names: list[str]) -> Iterator[Drawing]:
             grid = grid.reindex(columns=range(grid.columns[0], grid.columns[-1] + 1))
         start = 0 if key == "month" else grid.columns[0]
         extent = (start - 0.5, start + grid.shape[1] - 0.5, len(names) + 0.5, 0.5)
-        # On a linear scale, one frequent pattern would leave all others white.
+        # Colours follow the square root where one frequent pattern would leave all others white.
         top = np.nanmax(grid.to_numpy(), initial=0)
         is_skewed = top > 4 * 100 / len(names)
         norm = PowerNorm(0.5 if is_skewed else 1, vmin=0)
