@@ -33,7 +33,7 @@ central-europe-cold:
     som1: &brief {starts: 2, composites: [], phases: [{epochs: 30, learning_rate: 0.05, sigma: 5, sigma_end: 1}]}
     som2: *brief
     som3: *brief
-    som4: {<<: *brief, composites: [mslp]}
+    som4: {<<: *brief, composites: [mslp], phases: [{epochs: 30, learning_rate: 0.05, sigma: 5, sigma_end: 0.9}]}
     som5: *brief
     som6: *brief
     som7: *brief

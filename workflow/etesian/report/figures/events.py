@@ -56,7 +56,7 @@ def events(folder: Path) -> Iterator[Drawing]:
             usual, units = shown(usual, maps.overall_mean.units)
             panels = Panels(sites, [""], Scale.of(usual), labelled("mean", units)).shade(usual)
             yield Drawing("mean", "Each site's mean of all values, extreme or not.", panels.figure)
-    has_seasons = (folder / "seasonal.csv").exists()
+    has_seasons = (folder / "seasonal.csv").exists() and len(read_csv(folder / "seasonal.csv")) > 1
     figure, axes = charts(1 + has_seasons)
     months = in_season_order(monthly.month[monthly.rate.notna()])
     axes[0].bar(range(len(months)), 100 * monthly.share[months - 1].fillna(0), tick_label=month_labels(months))
@@ -65,7 +65,7 @@ def events(folder: Path) -> Iterator[Drawing]:
         seasons = read_csv(folder / "seasonal.csv")
         axes[1].bar_label(axes[1].bar(seasons.season, 100 * seasons.share.fillna(0)), fmt="%.1f")
         axes[1].set(ylabel="share of events (%)", ymargin=0.12)
-    yield Drawing("months", "How the events spread over the months and the seasons.", figure)
+    yield Drawing("months", f"How the events spread over the months{' and the seasons' * has_seasons}.", figure)
     yield from _by_day(folder, maps.threshold.units)
     yield from episode_figures(folder, maps.attrs.get("sign", 1) > 0)
     yield from spells(folder)

@@ -62,7 +62,8 @@ def levels(folder: Path) -> Iterator[Drawing]:
             panels.mark(np.isfinite(level) & (off_sites(dataset["verdict"]).values != CODES[Verdict.SOUND]))
         caption = "Return levels. Dots mark a poor fit, a physical bound, or a period far beyond the record."
         yield Drawing("levels", caption, panels.figure)
-        panels = Panels(sites, titles, Scale.of(high - low, "Purples"), units).shade(high - low)
+        panels = Panels(sites, titles, Scale.of(high - low, "Purples"), labelled("width", units))
+        panels.shade(high - low, smooth=False)
         yield Drawing("widths", "Width of the return levels' 95% intervals.", panels.figure)
     if (folder / "curves.csv").exists():
         yield from _fits(folder, dataset["level"].units, what, _places(folder) if sites.names is None else {})

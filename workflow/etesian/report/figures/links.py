@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from etesian.data.labelled import off_sites
 from etesian.data.times import in_season_order, season_years
 from etesian.methods.statistics.verdicts import CODES, LEVEL, Verdict
+from etesian.report.figures.composites import shares_in
 from etesian.report.figures.episodes import impacts, onset_maps
 from etesian.report.figures.spells import spell_patterns
 from etesian.report.look import PALETTE, width
@@ -45,7 +46,14 @@ def _intervals(ax: Axes, x: np.ndarray, table: pd.DataFrame, colour: Any, label:
     is_judged = (table.verdict != Verdict.TOO_FEW).to_numpy()
     faces = [colour if verdict in SURE else "white" for verdict in table.verdict[is_judged]]
     ax.scatter(
-        x[is_judged], table.lift_adjusted[is_judged], 14, facecolors=faces, edgecolors=colour, zorder=3, linewidths=0.9
+        x[is_judged],
+        table.lift_adjusted[is_judged],
+        14,
+        facecolors=faces,
+        edgecolors=colour,
+        zorder=3,
+        linewidths=0.9,
+        clip_on=False,
     )
     ax.plot(
         x[~is_judged],
@@ -67,9 +75,9 @@ def _lift_axes() -> tuple[Figure, Axes]:
 
 
 def _calendar(steps: pd.DataFrame, names: list[str], event_shares: pd.Series) -> Drawing:
-    """Of several steps in a day, the middle one's pattern is shown."""
-    days = steps.groupby(steps.time.str[:10]).agg(first=("pattern", "size"), event=("event_share", "mean"))
-    pattern = steps.pattern.to_numpy()[days["first"].cumsum() - days["first"] // 2 - 1]
+    """Of several steps in a day, the most frequent pattern is shown: one hour would miss those of the night."""
+    days = steps.groupby(dates := steps.time.str[:10]).agg(event=("event_share", "mean"))
+    pattern = pd.crosstab(dates, steps.pattern).idxmax(axis=1).to_numpy()
     year, month, day = np.array([date.split("-") for date in days.index], int).T
     months = in_season_order(month)
     # A full record is drawn from January, which is where a southern year begins.
@@ -117,7 +125,8 @@ def _calendar(steps: pd.DataFrame, names: list[str], event_shares: pd.Series) ->
         ylim=extent[2:],
     )
     ax.locator_params("y", integer=True, min_n_ticks=1)
-    caption = "Each day's pattern. Black bars give the share of sites and steps with an event."
+    caption = f"Each day's {'most frequent ' * (len(days) < len(steps))}pattern."
+    caption += " Black bars give the share of sites and steps with an event; a row's height is all of them."
     if len(coloured) < len(names):
         caption += f" The {len(coloured)} patterns with the most events have colours."
     if months[0] > months[-1]:
@@ -128,6 +137,9 @@ def _calendar(steps: pd.DataFrame, names: list[str], event_shares: pd.Series) ->
 def _reliability(path: Path) -> Iterator[Drawing]:
     if not path.exists() or (table := read_csv(path)).empty:
         return
+    # A season without events would be an empty panel.
+    has_events = table.groupby("season").occurred.transform("max") > 0
+    table = table[has_events] if has_events.any() else table
     table, seasons = table[table.share >= RAREST_BIN], table.season.unique()
     (figure, axes), top = charts(len(seasons), 2.2), 105 * max(table[["forecast", "occurred"]].max().max(), 0.01)
     for ax, season in zip(axes, seasons, strict=True):
@@ -138,7 +150,8 @@ def _reliability(path: Path) -> Iterator[Drawing]:
         ax.set(title=season, xlabel="chance given (%)", xlim=(0, top), ylim=(0, top), aspect="equal")
     axes[0].set(ylabel="occurred (%)")
     caption = (
-        "Chances given for held-out years against what occurred, with 95% intervals. Larger points hold more steps."
+        "Chances given for held-out years against what occurred, with 95% intervals, cut at the frame. "
+        "Larger points hold more steps."
     )
     yield Drawing("reliability", caption, figure)
 
@@ -189,7 +202,7 @@ def links(folder: Path) -> Iterator[Drawing]:
         panels = Panels(sites, titles, Scale.of(100 * rate, "rate"), "steps with an event (%)", columns)
         yield Drawing(
             "rates",
-            "How often each pattern brings an event at each site.",
+            "How often each pattern brings an event at each site." + shares_in(panels),
             panels.shade(100 * rate, smooth=False).figure,
         )
         panels = Panels(sites, titles, Scale.stepped(LIFTS, "lift", "both"), "events over those expected", columns)
@@ -197,6 +210,7 @@ def links(folder: Path) -> Iterator[Drawing]:
             np.isin(off_sites(maps["verdict"]).values, [CODES[word] for word in SURE])
         )
         caption = f"Each pattern's lift at each site. Dots are significant, with q < {LEVEL} over all panels."
+        caption += " A site with too few episodes has no dot, however large its lift." + shares_in(panels)
         yield Drawing("lift-maps", caption, panels.figure)
 
     if (folder / "lags.csv").exists():

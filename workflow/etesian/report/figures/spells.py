@@ -51,6 +51,10 @@ def spells(folder: Path) -> Iterator[Drawing]:
     )
 
 
+def _quantity(label_of: dict[str, str]) -> str:
+    return next(iter(label_of.values())).strip() if len(label_of) == 1 else "value"
+
+
 def spell_patterns(folder: Path, names: list[str]) -> Iterator[Drawing]:
     if not (folder / "by_length.csv").exists():
         return
@@ -79,9 +83,11 @@ def spell_patterns(folder: Path, names: list[str]) -> Iterator[Drawing]:
         low, lower, upper, high = shown(rows[["p5", "p25", "p75", "p95"]].to_numpy().T, units.get(name, ""))[0]
         width = min(2.2, 130 / len(values))
         spread.vlines(x, low, high, color=colour, linewidth=width / 4)
+        # With a cap, a spread of zero still shows.
         spread.vlines(x, lower, upper, color=colour, linewidth=width, label=label_of[name])
+        spread.plot(x, lower, "_", color=colour, markersize=width, markeredgewidth=0.6)
     label_patterns(spread.xaxis, names, most=25)
-    spread.set(xlabel="pattern", ylabel="value")
+    spread.set(xlabel="pattern", ylabel=_quantity(label_of))
     legend_below(figure)
     caption = (
         "The cumulative share of event steps in the patterns, by length of spell (a), and the middle 50% and 90% "
@@ -105,7 +111,7 @@ def _timeline(
         lines.plot(
             day + width / 2, shown(timeline[f"value_{name}"], units.get(name, ""))[0], linewidth=0.8, label=label
         )
-    lines.set(ylabel="value")
+    lines.set(ylabel=_quantity(label_of))
     runs = [(start, width) for start in day[timeline.event]]
     lines.broken_barh(
         runs, (0, 1), transform=lines.get_xaxis_transform(), color="#d9d9d9", linewidth=0, zorder=0, antialiased=False
@@ -115,7 +121,7 @@ def _timeline(
         runs = [(start, width) for start in day[timeline.pattern.isin(patterns)]]
         strips.broken_barh(runs, (row - 0.4, 0.8), color="#555555", linewidth=0, antialiased=False)
     strips.set(yticks=range(len(rows)), yticklabels=[name[:12] for name, _ in rows], ylim=(len(rows) - 0.5, -0.5))
-    strips.set(xlabel=f"day of {timeline.time[0][:7]}", ylabel="pattern")
+    strips.set(xlabel=f"day of {timeline.time[0][:7]}", ylabel="pattern", xlim=(day.min(), day.max() + width))
     caption = (
         "One month: the values, with the events in grey (a), and its patterns, those with the most events first (b)."
     )
