@@ -2,6 +2,7 @@
 
 import contextlib
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,8 @@ from scipy import ndimage
 import etesian
 from etesian.analysis.events.episodes import catalogue
 from etesian.analysis.events.severity import Severity
+from etesian.api.fields import Field
+from etesian.storage.field_store import open_field
 from harness import Row, best_time, isolated, with_peak_memory
 from support.samples import red_series
 
@@ -67,7 +70,8 @@ def write_winds(path, shape=GRID):
 
 def from_a_store(folder):
     """The catalogue's seconds, from the record of events to the table and the footprints; and two whole nodes."""
-    wind = etesian.open_results(f"{folder}/results/winds").fields["wind"]
+    store = open_field(next(Path(folder).glob("resources/fields/*.json")))
+    wind = Field("wind", store, store.manifest["record"])
     *by_day, _ = with_peak_memory(lambda: etesian.find_events(wind, above="p90", window="5d", base=BASE).rate)
     *plain, events = with_peak_memory(lambda: etesian.find_events(wind, above="p98").content)
     maps = events.datasets["threshold"]

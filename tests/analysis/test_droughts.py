@@ -154,6 +154,9 @@ def test_the_users_curve_and_a_fleet():
     np.testing.assert_allclose(load(power | {"smoothing": 1.5, "cut_out": True}, s=speed)[1].ravel(), fleet, atol=0.004)
     Path("curve.csv").write_text("Type 2\nWind speed (km/h);Power (MW)\n90;1,5\n\n10,8;0\n64,8;1,5\n")
     np.testing.assert_allclose(load(power, s=speed)[1].ravel(), (speeds - 3).clip(0, 15) / 15, rtol=1e-5)
+    Path("curve.csv").write_text("speed;power\n3.5;20\n9;686\n10;1.024\n12;2.000\n")
+    with pytest.raises(StudyError, match="the power drops at 10 m/s"):
+        load(power, s=speed)
     Path("curve.csv").write_text("speed,power\n11,0\n47,2000\n")
     with pytest.raises(StudyError, match="state the speeds' units"):
         load(power, s=speed)

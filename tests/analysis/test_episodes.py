@@ -10,7 +10,7 @@ import etesian
 from etesian import find_events
 from etesian.analysis.events import episodes as cataloguing
 from etesian.methods.events import tails
-from support.weather import daily, on_grid
+from support.weather import daily, on_grid, temperatures
 
 
 def storms(tracks, steps=400):
@@ -103,7 +103,62 @@ def test_a_large_network_has_episodes_although_some_station_always_has_an_event(
     events = find_events(daily(values), above=0.5)
     worst = events.episodes.iloc[0]
     assert worst.start <= pd.Timestamp("2002-05-16") <= worst.end and worst.hours < 10 * 24
-    assert "of the stations have one, as under half" in events.footprints.definition
+    assert "the share of the median day" in events.footprints.definition
+    # A quiet day's events are listed too, and may be the worst.
+    values[700] = np.arange(200) == 3
+    values[700, 3] = 1e4
+    found = find_events(daily(values), above=0.5).episodes
+    assert found.peak[0] == 1e4 and found.severity.sum() == pytest.approx((values - 0.5).clip(0).sum() / 200)
+
+
+def test_stations_on_other_clocks_count_alike():
+    values = np.full((24 * 20, 10), 5.0)
+    values[48:72, :2] = values[240:264, 5:7] = 40
+    values[np.arange(len(values)) % 3 > 0, 5:] = np.nan
+    events = find_events(etesian.field(daily(values, freq="h"), units="m/s"), above=20)
+    np.testing.assert_allclose(events.episodes[["severity", "extent", "hours"]], [[0.2, 0.2, 24]] * 2)
+    np.testing.assert_allclose(events.yearly_nc.total[0, [0, 5]], 40)
+    assert find_events(extent={"of": events, "at_least": 0.3}).episodes.empty
+
+
+def test_a_weight_at_sea_goes_to_the_land_and_on_to_compound_events():
+    values = np.zeros((9, 3, 3))
+    values[4], values[:, :, 2] = 3, np.nan
+    data = on_grid(values, pd.date_range("2001", periods=9))
+    pd.DataFrame({"lat": [41], "lon": [1.7], "weight": [100]}).to_csv("town.csv", index=False)
+    weighted = find_events(data, above=1, weights="town.csv")
+    assert weighted.episodes.severity.tolist() == [200]
+    assert find_events(all_of=[weighted, find_events(data, above=2)]).episodes.severity.tolist() == [200]
+
+
+def test_a_loss_counts_once():
+    listed = pd.Series([2000.0, 3000], pd.to_datetime(["2001-03-24", "2001-03-27"]), name="loss")
+    loss = etesian.field(listed, absent=0, start=2001, end=2001)
+    for events in (
+        find_events(loss, above=1000, merge_gap="2d"),
+        find_events(etesian.field(loss, total="3d"), above=0),
+    ):
+        assert events.episodes.severity.sum() == events.yearly.total.sum() == pytest.approx(5000)
+    gales = find_events(daily(np.arange(8760) > 1000, freq="h"), above=0.5)
+    with pytest.raises(etesian.StudyError, match="would count once for every finer step"):
+        find_events(all_of=[find_events(loss, above=0), gales])
+    with pytest.raises(etesian.StudyError, match="9999 stands apart"):
+        etesian.field(listed.replace(3000, 9999), absent=0)
+
+
+@pytest.mark.parametrize(("units", "scale"), [("mm", 1), ("mm/day", 1), ("kg m-2 s-1", 1 / 86400)])
+def test_rain_adds_up_to_millimetres(units, scale):
+    rain = etesian.field(daily(scale * np.array([0, 30, 50, 0, 0])), units=units)
+    wet = find_events(rain, above="20 mm")
+    for events in (wet, find_events(all_of=[wet, find_events(daily(np.arange(120) > 2, freq="h"), above=0.5)])):
+        assert events.yearly.total.item() == pytest.approx(80) and events.episodes.severity.item() == pytest.approx(40)
+        assert events.yearly.units.item() == events.footprints.severity.units == "mm"
+    assert wet.spells.deficit.item() == pytest.approx(40) and wet.spells.deficit_units.item() == "mm"
+
+
+def test_dates_keep_their_calendar():
+    found = find_events(temperatures(2001, 2002, calendar="360_day"), above="p90").episodes
+    assert {time.calendar for time in [*found.start, *found.worst_time]} == {"360_day"}
 
 
 def test_a_lull_parts_two_storms_and_the_worst_step_need_not_hold_the_peak():

@@ -8,6 +8,7 @@ from scipy import stats
 import etesian
 from etesian import StudyError, find_events, link
 from etesian.methods.statistics.significance import mean_amount
+from support.samples import red_series
 from support.weather import daily, on_grid, temperatures
 
 DAYS = pd.date_range("2001-01-01", "2020-12-31")
@@ -113,6 +114,12 @@ def test_return_levels_of_spells_with_a_known_law(freq):
     deficits = etesian.return_levels(events, years=10, of="deficit").table
     assert stats.trim_mean(deficits.level, 0.1) == pytest.approx(2 * truth, rel=0.08)
     assert set(deficits.units) == {f"m/s {freq.lower()}"}
+
+
+def test_no_spell_outlasts_its_season():
+    slow = red_series(40 * 365, 1, 0.985, np.random.default_rng(0))[:, 0]
+    levels = etesian.return_levels(find_events(daily(slow), below=0, months="JJA"), of="duration", years=100).table
+    assert levels.high.item() == 92 and levels.verdict.item() != "sound"
 
 
 def test_levels_beyond_a_threshold_that_moves_are_departures():

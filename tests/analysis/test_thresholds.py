@@ -8,6 +8,7 @@ import xarray as xr
 import etesian
 from etesian import StudyError, find_events
 from etesian.analysis.events import by_day, overview
+from etesian.api import room
 from etesian.config.loading import load_node
 from support.weather import daily, event_mask, on_grid, temperatures
 
@@ -64,6 +65,14 @@ def test_blocks_months_and_pieces_change_nothing(monkeypatch):
     pd.testing.assert_frame_equal(cut.episodes, whole.episodes)
 
 
+def test_a_wide_store_gives_what_memory_does(monkeypatch):
+    data, rule = temperatures(1991, shape=(5, 7)), {"above": "p90", "window": "5d", "months": "DJF"}
+    whole = find_events(data, **rule)
+    monkeypatch.setattr(room, "HELD_BYTES", 1000)
+    monkeypatch.setattr(by_day, "HELD_VALUES", 1000)
+    np.testing.assert_array_equal(event_mask(find_events(data, **rule)), event_mask(whole))
+
+
 def test_sites_and_days_without_a_base_are_named():
     data = temperatures(shape=(1, 3))
     data[(data.time.dt.year <= 1990).values, 0, 0] = np.nan
@@ -96,6 +105,10 @@ def test_totals_over_three_days():
         total = etesian.field(values, source_units=units, total="3d")
         np.testing.assert_allclose(total.data.squeeze(), expected, rtol=1e-6)
         assert find_events(total, above="5 cm").episodes.start.tolist() == [pd.Timestamp("2001-01-10")]
+    assert (
+        etesian.field(daily(np.ones(90)), units="mm", total="3d", months="Feb").data.values.ravel().tolist() == [3] * 28
+    )
+    assert etesian.field(daily([1, 2, 4, 8], freq="MS"), units="mm", total="90d").data.values[2:, 0].tolist() == [7, 14]
     with pytest.raises(StudyError, match="totals overlap"):
         etesian.field(total, daily="sum")
 

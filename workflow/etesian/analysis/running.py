@@ -9,6 +9,7 @@ from etesian.analysis.result import Result
 from etesian.config.base import Inputs, Node
 from etesian.config.definitions import code_named
 from etesian.errors import StudyError
+from etesian.methods import UnfitInput
 from etesian.methods.events.exceedances import Exceedances
 from etesian.methods.numerics.parallel import one_blas_thread
 
@@ -42,7 +43,10 @@ def analyse(settings: Node, inputs: Inputs, workspace: Workspace | None, given: 
     if method.reader:
         arguments["given"] = given
     code = code_named(method.code)
-    with one_blas_thread():
-        result = code(settings, **arguments)
+    try:
+        with one_blas_thread():
+            result = code(settings, **arguments)
+    except UnfitInput as error:
+        raise StudyError(str(error)) from None
     result.inputs = inputs
     return result

@@ -44,7 +44,7 @@ class Amount(NamedTuple):
         return cls(float(number), units)
 
     def in_words(self, units: str = "") -> str:
-        return f"{self.number:g} {self.units or units}".strip()
+        return f"{self.number:g} {self.units or units}".strip().removesuffix(" 1")
 
 
 def _amount(value: Any, otherwise: str = "") -> float | str:
@@ -159,6 +159,8 @@ class EventsNode(Node):
             raise ValueError("base.at_least picks observed values, which anomaly and detrend would shift; remove one")
         if self.anomaly and base.months and set(self.months or range(1, 13)) - set(base.months):
             raise ValueError("an anomaly needs a base in every month that counts; set months, or remove base.months")
+        if self.weights and (self.area_mean or self.extent):
+            raise ValueError("weights are for the sites of an episode, and these events are one series; remove them")
         if self.weights_variable and not self.weights:
             raise ValueError("weights_variable names a part of the file in weights; give that too")
         return self

@@ -37,6 +37,8 @@ class Codes:
     """Of packed values, which hold a code only nearly."""
     unpacked: Collection[float] = ()
     """What nines among the packed numbers have become."""
+    is_lumpy: bool = False
+    """Whether the values are those of a list between whose rows all is zero."""
 
     @cached_property
     def _nines(self) -> np.ndarray:
@@ -55,7 +57,9 @@ class Codes:
             # With unknown units, only the longer codes are sure, and only far from all else.
             low, high = others.min(), others.max()
             reach = max(high - low, 0.5 * abs(high), 0.5 * abs(low))
-            return not self.units and not 0 < code < 999 and not low - reach <= code <= high + reach
+            # Among mostly zeros, as in a record of losses, anything large stands apart.
+            is_lumpy = code > 0 and (self.is_lumpy or np.mean(others == 0) > 0.5)
+            return not (self.units or is_lumpy) and not 0 < code < 999 and not low - reach <= code <= high + reach
         scaled = others * self.factor
         for low, high in ranges:
             if np.mean((scaled >= low) & (scaled <= high)) >= 0.999:

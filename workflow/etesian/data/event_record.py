@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from etesian.data.clocks import on_one_clock
 from etesian.data.sites import Sites
 from etesian.data.times import Times
 from etesian.methods.events.exceedances import Exceedances, Gathered
@@ -31,19 +32,22 @@ class EventRecord:
     def _recent(self) -> Callable[[int], Exceedances]:
         return lru_cache(2)(self.blocks.__getitem__)
 
-    def limits(self, threshold: np.ndarray) -> EventRecord:
-        """The same events, with their thresholds as their values."""
+    def changed(self, change: Callable[[slice, Exceedances], Exceedances]) -> EventRecord:
+        """Each block is changed as it is used."""
 
         def block(number: int) -> Exceedances:
-            return self.blocks[number].with_limits_as_values(threshold[slice(*self.edges[number : number + 2])])
+            return change(slice(*self.edges[number : number + 2].tolist()), self.blocks[number])
 
         return replace(self, blocks=LazySequence(block, len(self.blocks)))
 
-    def between(self, start: int, stop: int) -> Iterator[tuple[slice, Exceedances]]:
-        """The blocks that hold a range of sites, each with its part of them."""
+    def on_one_clock(self) -> EventRecord:
+        return self.changed(lambda _, events: on_one_clock(events, self.times, self.sites))
+
+    def between(self, start: int, stop: int) -> Iterator[tuple[slice, slice, Exceedances]]:
+        """The blocks that hold a range of sites: each one's own sites, the wanted ones within it, and its events."""
         for number in range(np.searchsorted(self.edges, start, side="right") - 1, np.searchsorted(self.edges, stop)):
-            first = int(self.edges[number])
-            yield slice(max(start - first, 0), stop - first), self._recent(number)
+            first, last = self.edges[number : number + 2].tolist()
+            yield slice(first, last), slice(max(start - first, 0), stop - first), self._recent(number)
 
     def in_turn(self) -> Iterator[tuple[slice, Exceedances]]:
         for number, sites in enumerate(pairwise(self.edges.tolist())):

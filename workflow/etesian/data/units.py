@@ -167,6 +167,4 @@ def total_units(units: str) -> str | None:
 
 def times_units(units: str, time: str) -> str:
     """Those of a value times a length of time."""
-    if time == "d" and _everyday(units) in ("mm/day", "mm/d"):
-        return "mm"
     return time if spelled(units) in ("", "dimensionless") else f"{units} {time}"

@@ -10,6 +10,10 @@ from etesian.errors import StudyError
 from etesian.planning.identity import digest
 from etesian.planning.states import State, states_of
 
+PROCESSING = {"hours", "daily", "every", "total", "lowpass", "rolling", "terms", "losses", "tilt", "azimuth"}
+PROCESSING |= {"turbine", "hub_height", "smoothing", "cut_out"}
+"""The settings of a field that a paper must name."""
+
 
 def find_files(pattern: str, years: range | None = None) -> list[str]:
     """The files that a path, glob or `{year}` template names. Each of `years` must be there."""
@@ -60,7 +64,7 @@ def without_secrets(url: str) -> str:
 
 
 def origin_of(field: BaseField) -> dict[str, str]:
-    """Its `source`, its `variable`, and its `files` or the fields that it is made from."""
+    """Its `source`, its `variable`, its `processing`, and its `files` or the fields that it is made from."""
     paths = user_paths(field)
     local = paths if len(paths) <= 3 else [f"{paths[0]} to {paths[-1]} ({len(paths)} files)"]
     remote = [without_secrets(pattern) for _, pattern in field.file_patterns() if is_url(pattern)]
@@ -68,5 +72,6 @@ def origin_of(field: BaseField) -> dict[str, str]:
     return {
         "source": field.source,
         "variable": variable if level is None else f"{variable} at {level:g}",
+        "processing": "; ".join(f"{key}: {value}" for key, value in field.choices().items() if key in PROCESSING),
         "files": ", ".join([*(name for _, _, name in field.references()), *local, *remote]),
     }

@@ -250,7 +250,7 @@ def _levels(study: Study, node: Node) -> str:
     if len(doubts):
         text += (
             f" Of {counted(len(table), 'level')}, "
-            f"{listed(f'{count:,} are marked ‘{word}’' for word, count in doubts.items())}."
+            f"{listed(f'{count:,} {"are" if count > 1 else "is"} marked ‘{word}’' for word, count in doubts.items())}."
         )
     return text
 

@@ -38,6 +38,7 @@ def _field(row: pd.Series) -> str:
     return (
         f"The field ‘{row.field}’{f' ({what})' if what else ''} came from {origin}. It has values {row.step} from "
         f"{row.start[:10]} to {row.end[:10]} ({row.sites}){missing}."
+        + (f" It was made with {row.processing}." if row.processing else "")
     )
 
 
@@ -93,7 +94,7 @@ def _removed(node: Node) -> list[str]:
     return [f"Beforehand, {listed(removed)} {'were' if len(removed) > 1 else 'was'} removed."] if removed else []
 
 
-def _sentence(node: Node, settings: Any) -> str:
+def _sentences(node: Node, settings: Any) -> list[str]:
     words: dict[str, Any] = {}
     for key, value in node.settings.items():
         if key in settings.refers and isinstance(value, str | list | dict):
@@ -101,18 +102,14 @@ def _sentence(node: Node, settings: Any) -> str:
         else:
             words[key] = (" × " if key == "shape" else ", ").join(map(str, value)) if isinstance(value, list) else value
     sentence = settings.definition.sentence
-    return " ".join(
-        [
-            sentence.format(**words | _measured(node), name=_quoted(node.name)),
-            *_removed(node),
-            *_further(node, settings),
-        ]
-    )
+    main = " ".join([sentence.format(**words | _measured(node), name=_quoted(node.name)), *_removed(node)])
+    return [main, *_further(node, settings)]
 
 
 def _further(node: Node, settings: Any) -> list[str]:
     """The settings that differ from their defaults, and that no sentence has named."""
-    named = {key for _, key, _, _ in Formatter().parse(settings.definition.sentence)} | set(settings.refers) | WORDED
+    named = {key for _, key, _, _ in Formatter().parse(settings.definition.sentence)} | WORDED
+    named |= set(settings.refers) - {"given", "onset"}
     chosen = settings.model_dump(mode="json", exclude_defaults=True, exclude=named - {None})
     if node.kind == "features":
         chosen = {key: value for key, value in chosen.items() if key not in ("start", "end", "months")}
@@ -120,7 +117,7 @@ def _further(node: Node, settings: Any) -> list[str]:
         f"{key}: {yaml.safe_dump([value], default_flow_style=True, width=10**6).strip()[1:-1]}"
         for key, value in chosen.items()
     ]
-    return [f"Its further settings were {'; '.join(pairs)}."] if pairs and node.kind != "events" else []
+    return [f"Further settings of ‘{node.name}’ were {'; '.join(pairs)}."] if pairs and node.kind != "events" else []
 
 
 def methods(study: Study) -> Methods:
@@ -129,9 +126,9 @@ def methods(study: Study) -> Methods:
         sentences = []
         for node in study.all(kind):
             settings = load_node(kind, node.name, node.settings)
-            sentences.append(_sentence(node, settings))
+            sentences += (own := _sentences(node, settings))
             references |= set(settings.definition.references)
-            references |= {work for words, work in citations.BY_SETTINGS.items() if words in sentences[-1]}
+            references |= {work for words, work in citations.BY_SETTINGS.items() if words in own[0]}
         paragraphs.append(" ".join(dict.fromkeys(sentences)))
     paragraphs.append(f"All analyses were made with Etesian {version('etesian')}.")
     return Methods(list(filter(None, paragraphs)), sorted(references))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from etesian.config.base import seconds
+from etesian.config.base import seconds, widened
 from etesian.config.fields import BaseField
 from etesian.data.cadence import rounded
 from etesian.data.field import UNEVEN_TIMES, Source
@@ -111,7 +111,10 @@ def _filtered(source: Source, field: BaseField) -> Source:
 
 
 def finish(source: Source, field: BaseField) -> Source:
-    source, window = _selected(_described(source, field), field)
+    # A total reaches back into the months before those that are kept. A download has only its own.
+    reach = 0 if field.is_remote or not field.total else seconds(field.total)
+    wider = field.model_copy(update={"months": widened(tuple(field.months), reach)}) if field.months else field
+    source, window = _selected(_described(source, field), wider)
     units = source.meta.units
     if source.meta.circular and spelled(field.units or "") == "radian":
         note("directions are kept in degrees")
@@ -127,4 +130,9 @@ def finish(source: Source, field: BaseField) -> Source:
         source = _reduced(source, field, field.daily, DAY, window)
     if field.every:
         source = _reduced(source, field, "mean", seconds(field.every), window)
-    return _filtered(source, field)
+    source = _filtered(source, field)
+    if not (reach and field.months):
+        return source
+    if not (keep := source.times.within(field)).any():
+        raise StudyError(f"months leave nothing of the data, which cover {source.times.in_words()}")
+    return Subset(source, keep)

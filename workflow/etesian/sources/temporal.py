@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from etesian.config.fields import LOWPASS_REACH
+from etesian.data.cadence import rounded
 from etesian.data.field import EXTREMES, Source
 from etesian.data.notes import note
-from etesian.data.times import HOUR, Times
+from etesian.data.times import HOUR, MONTH, Times
 from etesian.data.units import conversion_in_time, total_units
 from etesian.errors import StudyError
 from etesian.methods.numerics.filters import lowpass, window_means
@@ -85,6 +86,8 @@ class Rolling(Wrapper):
     def __init__(self, inner: Source, length: int) -> None:
         super().__init__(inner)
         self.size, rest = divmod(length, inner.times.step)
+        if rest and inner.times.pace >= MONTH:
+            self.size, rest = divmod(int(rounded(np.array([length]))[0]), inner.times.pace)
         if rest or not 0 < self.size <= len(inner.times):
             raise StudyError(
                 f"{self.key} must be a whole number of steps of {inner.times.step / HOUR:g} h, within its record"
@@ -115,6 +118,7 @@ class Trailing(Rolling):
         if inner.meta.total_over:
             raise StudyError("total needs each step's own amount, and these are already made from totals; remove one")
         if inner.meta.kind != "total" and (amount := total_units(inner.meta.units)):
+            note(f"total adds up '{inner.meta.units}' to '{amount}'")
             inner = Converted(inner, amount)
         super().__init__(inner, length)
         self.back, self.factor = self.size - 1, self.size

@@ -19,7 +19,7 @@ def run(job: Job, out: Path) -> None:
         rows.append(
             {
                 "field": name,
-                **{key: origin[key] for key in ("source", "variable", "files")},
+                **{key: origin[key] for key in ("source", "variable", "files", "processing")},
                 **record,
                 "notes": "; ".join(record["notes"]),
             }

@@ -1,6 +1,7 @@
 """Events that hold where all of some others do, or any of them."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,22 +10,24 @@ from etesian.analysis.events.result import Events
 from etesian.analysis.events.soundness import Trouble, in_words
 from etesian.config.base import Period
 from etesian.config.events import EventsNode
+from etesian.data.accrual import Accrual
+from etesian.data.clocks import DENSE_VALUES
 from etesian.data.event_record import EventRecord
 from etesian.data.field import EXTREMES, Meta
 from etesian.data.meeting import common_steps
+from etesian.data.times import Times
 from etesian.errors import StudyError
 from etesian.methods.events.exceedances import Exceedances, Gathered
 from etesian.methods.numerics.parallel import slices
 
-DENSE_VALUES = 2**22
 
-
-def _series_of(parts: Mapping[str, Events], steps: Mapping[str, np.ndarray]) -> dict[str, Series]:
+def _series_of(parts: Mapping[str, Events], steps: Mapping[str, np.ndarray], times: Times) -> dict[str, Series]:
     """The series of a plain part takes the name that the part has here."""
     found: dict[str, Series] = {}
     for name, part in parts.items():
         for key, whole in series_in(part.datasets["series"]).items():
             label, series = key if part.settings.parts else name, whole.at(steps[name])
+            series = series._replace(accrual=series.accrual.held_through(part.record.times, times))
             if not found.setdefault(label, series).equals(series):
                 raise StudyError(f"two different events among the parts are named '{label}'; rename one")
     return found
@@ -45,7 +48,16 @@ def of_parts(settings: EventsNode, parts: Mapping[str, Events]) -> Found:
     chosen = times.steps_within(Period(months=settings.months))
     steps = {name: index[name][chosen] for name in parts}
     threshold = np.resize(first.threshold, len(sites)) if settings.all_of else np.zeros(len(sites))
-    limits = first.record.limits(first.threshold) if settings.all_of and first.threshold_moves else None
+    limits = None
+    if settings.all_of and first.threshold_moves:
+        limits = first.record.changed(lambda _, events: replace(events, values=events.limits))
+    accrual = first.accrual.held_through(first.record.times, times) if settings.all_of else Accrual.of(Meta("1"))
+    is_spread = first.record.times.pace > times.pace or len(first.record.sites) < len(sites)
+    if settings.all_of and is_spread and first.accrual.is_amount and first.datasets["threshold"].severity == "value":
+        raise StudyError(
+            f"each value of '{lead}' would count once for every finer step or site of another part; make that part a "
+            "single series with the same step, by extent or area_mean and daily: max"
+        )
 
     def gathered(record: EventRecord, its_steps: np.ndarray, columns: slice) -> Gathered:
         target, (used, held) = np.full(len(record.times), -1), np.unique(its_steps, return_inverse=True)
@@ -70,5 +82,12 @@ def of_parts(settings: EventsNode, parts: Mapping[str, Events]) -> Found:
     meta = Meta(first.record.units if settings.all_of else "1", kind)
     blocks, sign = map(block, slices(len(sites), DENSE_VALUES // len(chosen))), first.sign if settings.all_of else 1
     return Found(
-        times[chosen], sites, meta, sign, blocks, lambda _: _series_of(parts, steps), in_words(settings, times)
+        times[chosen],
+        sites,
+        meta,
+        accrual,
+        sign,
+        blocks,
+        lambda _: _series_of(parts, steps, times),
+        in_words(settings, times),
     )

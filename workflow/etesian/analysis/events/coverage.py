@@ -38,6 +38,7 @@ def extent_series(name: str, record: EventRecord) -> MemoryField:
     """The share of the observed area with an event; missing where too little is observed."""
     if len(record.sites) == 1:
         raise StudyError(f"'{name}' are events of a single series, which have no extent; name events on several sites")
+    record = record.on_one_clock()
     observed = observed_weight(record, record.sites.area[:, None])
     shares = ratio(event_area(record)[:, None], observed * (observed >= least_observed(observed)))
     return MemoryField(shares.round(9), record.times, Sites.series(), Meta("1", record.kind))

@@ -85,14 +85,15 @@ def _in_time(settings: EventsNode, severity: Severity, reach: np.ndarray, observ
     shares = event_area(record) / np.maximum(observed, least_observed(observed[:, None]))
     # Its highest within a day, so that a night is no lull.
     by_day = maximum_filter1d(shares, max(1, DAY // record.times.step))
-    background = _background(by_day[observed > 0])
-    busy, episode = np.flatnonzero(shares > background + 1e-9), np.full(len(shares), -1)
+    busy, episode = np.flatnonzero(shares > 0), np.full(len(shares), -1)
     begins, words = busy > np.append(-1, reach[busy[:-1]])[: len(busy)], ""
-    if background:
-        words = f"A step counts if over {100 * background:.2g}% of the stations have one, as under half of the days do."
     if len(record.sites) > 1 and not settings.separation:
+        words = f"A new one begins where the share of stations with an event falls and then rises by a factor of {LULL}"
+        if background := _background(by_day[observed > 0]):
+            begins[1:] |= np.diff(by_day[busy] > background + 1e-9)
+            words += f", and where it crosses {100 * background:.2g}%, the share of the median day"
         begins |= lulls(by_day[busy], begins, LULL - 1e-9)
-        words += f" A new one begins where the stations' share falls and then rises by a factor of {LULL}."
+        words += "."
     episode[busy] = np.cumsum(begins) - 1
     sizes = np.bincount(episode[busy], np.nan_to_num(severity.by_step(np.ones((len(record.sites), 1)))[busy, 0]))
     yield Joined(lambda: (events.steps for events in record.blocks), episode, sizes, f"form an episode. {words}")
@@ -154,13 +155,13 @@ def _footprints(severity: Severity, table: pd.DataFrame, peaks: np.ndarray) -> x
     footprint = on_sites(severity.sign * peaks, severity.record.sites, ["episode"], units=units)
     footprint.attrs["long_name"] = "the most extreme value within the episode"
     variables = {key: ("episode", worst[key].to_numpy(str)) for key in ("start", "end", "worst_time")}
-    sizes = ("episode", worst.severity.to_numpy(), {"units": severity.measure.severity_units})
+    sizes = ("episode", worst.severity.to_numpy(), {"units": severity.units})
     return xr.Dataset({"footprint": footprint, **variables, "severity": sizes}, {"episode": worst.episode.to_numpy()})
 
 
 def _in_words(settings: EventsNode, severity: Severity, joined: Joined) -> str:
     apart = settings.separation or ("one step" if settings.has_spells or severity.record.times.step > DAY else "a day")
-    measure = severity.measure.in_words(bool(settings.weights), len(severity.record.sites))
+    measure = severity.in_words()
     words = " ".join(f"Events up to {apart} apart {joined.words} An episode's severity is {measure}.".split())
     if len(joined.severity) > MOST_LISTED:
         words += f" Of {len(joined.severity):,} episodes, the worst {MOST_LISTED:,} are listed."

@@ -15,7 +15,7 @@ from etesian.analysis.events.lasting import lasting
 from etesian.analysis.events.overview import Tally, thresholds_by_day, yearly_maps
 from etesian.analysis.events.result import Events, judged_field
 from etesian.analysis.events.scanning import of_field, refuse_unfit
-from etesian.analysis.events.severity import Measure, Severity
+from etesian.analysis.events.severity import Severity, severity_attrs, usual_form
 from etesian.analysis.events.spells import spell_tables
 from etesian.analysis.running import Workspace
 from etesian.config.events import EventsNode
@@ -40,16 +40,21 @@ def _found(settings: EventsNode, field: Field | None, parts: Mapping[str, Events
     return found
 
 
-def _with_severity(settings: EventsNode, found: Found, parts: Mapping[str, Events], maps: xr.Dataset) -> xr.Dataset:
+def _with_severity(
+    settings: EventsNode, found: Found, first: xr.Dataset | None, given: Any, maps: xr.Dataset
+) -> xr.Dataset:
+    """`first` are the maps of the part that `all_of` goes by."""
     threshold = site_values(maps["threshold"], found.sites)
-    if settings.all_of:
-        first = next(iter(parts.values()))
-        measure = Measure.stored_in(first.datasets["threshold"]).as_chosen(settings, found.sign, threshold)
-    else:
-        measure = Measure.of(settings, found.meta, threshold)
-    if "weight" in maps and not site_values(maps["weight"], found.sites)[np.isfinite(threshold)].any():
-        raise StudyError(f"no site with values gets any of the weights; they must lie within {found.sites.describe()}")
-    return maps.assign_attrs(measure.attrs())
+    usual = usual_form(settings, found.meta, threshold) if first is None else first.attrs["severity"]
+    if given:
+        if not (weights := given.on(found.sites, np.isfinite(threshold))).any():
+            raise StudyError(
+                f"no site with values gets any of the weights; they must lie within {found.sites.describe()}"
+            )
+        maps["weight"] = on_sites(weights, found.sites)
+    elif first is not None and "weight" in first:
+        maps["weight"] = first["weight"]
+    return maps.assign_attrs(severity_attrs(settings, usual, found, threshold))
 
 
 def find_events(
@@ -57,16 +62,20 @@ def find_events(
 ) -> Events:
     """`given` are the `Weights` that the settings name."""
     found = _found(settings, field, parts, workspace.name)
-    weights = {"weight": on_sites(given.on(found.sites), found.sites)} if given else {}
-    tally = Tally(found)
+    first = next(iter(parts.values())).datasets["threshold"] if settings.all_of else None
+    tally = Tally(found, bool(settings.merge_gap) or (first is not None and bool(first.attrs["has_bridges"])))
     blocks = workspace.keep(map(tally.add, lasting(found, settings) if settings.has_spells else found.blocks))
-    maps, summary = _with_severity(settings, found, parts, tally.maps(settings).assign(weights)), tally.summary()
+    maps, summary = _with_severity(settings, found, first, given, tally.maps(settings)), tally.summary()
     record = EventRecord(
         found.times, found.sites, found.meta.units, found.meta.kind, summary.counts, tally.edges(), blocks
     )
     episodes = catalogue(settings, Severity(record, maps))
     tables = tally.tables() | {"episodes": episodes.table}
-    datasets = {"threshold": maps, "yearly": yearly_maps(record), "footprints": episodes.footprints}
+    datasets = {
+        "threshold": maps,
+        "yearly": yearly_maps(record, tally.amounts, summary.threshold),
+        "footprints": episodes.footprints,
+    }
     if found.calendar:
         datasets["threshold_by_day"] = thresholds_by_day(record, found.calendar)
     if len(found.sites) == 1:

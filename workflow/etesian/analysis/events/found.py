@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
+from etesian.data.accrual import Accrual
 from etesian.data.calendar_days import CalendarDays
 from etesian.data.field import Meta
 from etesian.data.sites import Sites
@@ -37,6 +38,7 @@ class Series(NamedTuple):
     """For each step."""
     sign: int
     units: str
+    accrual: Accrual
 
     def at(self, steps: np.ndarray) -> Series:
         return self._replace(values=self.values[steps], threshold=self.threshold[steps])
@@ -48,11 +50,11 @@ class Series(NamedTuple):
 def series_dataset(series: Mapping[str, Series], times: Times) -> xr.Dataset:
     """A threshold that moves is a coordinate, and its mean the attribute."""
     variables, coords = {}, {"time": times.coordinate()}
-    for name, (values, threshold, sign, units) in series.items():
+    for name, (values, threshold, sign, units, accrual) in series.items():
         known = threshold[np.isfinite(threshold)]
         moves = len(known) and np.ptp(known)
         usual = known.mean() if moves else threshold[0]
-        variables[name] = ("time", values, {"units": units, "threshold": usual, "sign": sign})
+        variables[name] = ("time", values, {"units": units, "threshold": usual, "sign": sign, **accrual.attrs()})
         if name + _OWN in series:
             raise StudyError(f"'{name}{_OWN}' takes the name of the threshold of '{name}'; rename it")
         if moves:
@@ -66,7 +68,13 @@ def series_in(dataset: xr.Dataset) -> dict[str, Series]:
         return dataset[name + _OWN].values if name + _OWN in dataset.coords else usual
 
     return {
-        str(name): Series(array.values, threshold(str(name)), array.attrs["sign"], array.attrs["units"])
+        str(name): Series(
+            array.values,
+            threshold(str(name)),
+            array.attrs["sign"],
+            array.attrs["units"],
+            Accrual.stored_in(array.attrs),
+        )
         for name, array in dataset.items()
     }
 
@@ -76,6 +84,7 @@ class Found:
     times: Times
     sites: Sites
     meta: Meta
+    accrual: Accrual
     sign: int
     blocks: Iterator[Block]
     series: Callable[[Block], dict[str, Series]]

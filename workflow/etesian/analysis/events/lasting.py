@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from etesian.analysis.events.compound import DENSE_VALUES
 from etesian.analysis.events.found import Block, Found
 from etesian.config.base import seconds
 from etesian.config.events import EventsNode
 from etesian.data.calendars import timeline_of
+from etesian.data.clocks import DENSE_VALUES
 from etesian.methods.events.exceedances import Exceedances
 from etesian.methods.events.spells import lasting_events
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +14,11 @@ from etesian.analysis.events.soundness import Trouble, check_thresholds
 from etesian.analysis.result import Tables
 from etesian.config.events import EventsNode
 from etesian.data.calendar_days import CalendarDays
+from etesian.data.clocks import on_one_clock
 from etesian.data.event_record import EventRecord
 from etesian.data.labelled import long_table, on_sites
-from etesian.data.times import DAY, SEASONS, Times
+from etesian.data.sites import Sites
+from etesian.data.times import DAY, HOUR, SEASONS, Times
 from etesian.errors import StudyError
 from etesian.methods.events.exceedances import Exceedances
 from etesian.methods.numerics.parallel import slices
@@ -49,10 +52,33 @@ class Summary(NamedTuple):
     observed: np.ndarray
 
 
+class Amounts(NamedTuple):
+    """What the events' values add to a total."""
+
+    times: Times
+    sites: Sites
+    factors: np.ndarray
+    units: str
+    has_bridges: bool
+
+    def sums(self, events: Exceedances, threshold: np.ndarray, plain: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        """Groups of steps × sites. `plain` are those of the values as they are."""
+        held = on_one_clock(events.without_bridges(threshold) if self.has_bridges else events, self.times, self.sites)
+        if held is events and not np.ptp(self.factors):
+            return plain * self.factors[0]
+        return (
+            replace(held, values=held.values * self.factors[held.steps].astype(np.float32))
+            .totals(groups, len(plain))
+            .total
+        )
+
+
 class Tally:
     """Takes the blocks as they come."""
 
-    def __init__(self, found: Found) -> None:
+    def __init__(self, found: Found, has_bridges: bool) -> None:
+        factors = found.accrual.factors(found.times.lengths / HOUR)
+        self.amounts = Amounts(found.times, found.sites, factors, found.accrual.sum_units(), has_bridges)
         self.found, self.periods, self.parts, self.done = found, Periods.of(found.times), list[Summary](), 0
         self.by_period = np.zeros((3, len(self.periods.years), 12))
         """Observed steps, events and their values, by area."""
@@ -64,7 +90,8 @@ class Tally:
         events, years = block.events, len(self.periods.years)
         area = self.found.sites.area[self.done : self.done + events.width]
         totals = events.totals(self.periods.of_step, 12 * years)
-        self.by_period += np.reshape([part @ area for part in totals], (3, years, 12))
+        amounts = self.amounts.sums(events, block.threshold, totals.total, self.periods.of_step)
+        self.by_period += np.reshape([part @ area for part in totals._replace(total=amounts)], (3, years, 12))
         self.area_by_year += totals.observed.reshape(years, 12, -1).any(axis=1) @ area
         if self.found.calendar:
             self.by_day += [area @ np.nan_to_num(events.by_day), area @ np.isfinite(events.by_day)]
@@ -95,7 +122,16 @@ class Tally:
             "rate": on_sites(ratio(summary.counts, summary.observed), sites, units="1"),
         }
         attrs = {"definition": self.found.definition + doubts, "event_rate": rate, "sign": self.found.sign}
-        return xr.Dataset(maps, attrs=attrs | {"settings": settings.model_dump_json()})
+        return xr.Dataset(
+            maps,
+            attrs=attrs
+            | self.found.accrual.attrs()
+            | {
+                "has_bridges": int(self.amounts.has_bridges),
+                "calendar": self.found.times.calendar,
+                "settings": settings.model_dump_json(),
+            },
+        )
 
     def tables(self) -> Tables:
         observed, events, _ = self.by_period.sum(axis=1)
@@ -121,7 +157,9 @@ class Tally:
         step_days = np.bincount(year, times.lengths / DAY) / np.bincount(year)
         each = {"events": events, "total": total, "observed_days": observed * step_days}
         columns = {key: ratio(values, self.area_by_year) for key, values in each.items()}
-        return pd.DataFrame({"year": self.periods.years, "rate": ratio(events, observed), **columns})
+        return pd.DataFrame({"year": self.periods.years, "rate": ratio(events, observed), **columns}).assign(
+            units=self.amounts.units
+        )
 
 
 def _by_season(monthly: pd.DataFrame) -> pd.DataFrame:
@@ -130,7 +168,9 @@ def _by_season(monthly: pd.DataFrame) -> pd.DataFrame:
     return sums.set_axis(pd.Index(np.array(SEASONS)[sums.index], name="season")).reset_index()
 
 
-def _stack(record: EventRecord, make: Callable[[Exceedances], np.ndarray], axes: dict[str, np.ndarray]) -> xr.DataArray:
+def _stack(
+    record: EventRecord, make: Callable[[slice, Exceedances], np.ndarray], axes: dict[str, np.ndarray]
+) -> xr.DataArray:
     """`make` gives a block's values, with sites along the last axis."""
     sites, lengths = record.sites, tuple(map(len, axes.values()))
     one_map = on_sites(np.zeros(len(sites), np.float32), sites)
@@ -141,7 +181,7 @@ def _stack(record: EventRecord, make: Callable[[Exceedances], np.ndarray], axes:
         values = np.full((*lengths, (rows.stop - rows.start) * row_length), np.nan, np.float32)
         start, stop = np.searchsorted(cells, [rows.start * row_length, rows.stop * row_length]).tolist()
         if start < stop:
-            parts = [make(events)[..., inside] for inside, events in record.between(start, stop)]
+            parts = [make(own, events)[..., inside] for own, inside, events in record.between(start, stop)]
             values[..., cells[start:stop] - rows.start * row_length] = np.concatenate(parts, -1).reshape(*lengths, -1)
         return values.reshape(*lengths, -1, *one_map.shape[1:])
 
@@ -158,22 +198,23 @@ def _stack(record: EventRecord, make: Callable[[Exceedances], np.ndarray], axes:
     return xr.DataArray(data, axes | dict(one_map.coords), (*axes, *one_map.dims))
 
 
-def yearly_maps(record: EventRecord) -> xr.Dataset:
+def yearly_maps(record: EventRecord, amounts: Amounts, threshold: np.ndarray) -> xr.Dataset:
     years, of_step = Periods.of(record.times)
 
-    def make(events: Exceedances) -> np.ndarray:
+    def make(sites: slice, events: Exceedances) -> np.ndarray:
         observed, count, total = events.totals(of_step // 12, len(years))
+        total = amounts.sums(events, threshold[sites], total, of_step // 12)
         return np.where(observed > 0, [ratio(count, observed), count, total], np.nan)
 
     stack = _stack(record, make, {"quantity": np.array(["rate", "events", "total"]), "year": years})
     maps = stack.to_dataset("quantity")
-    maps["total"].attrs = {"units": record.units, "long_name": "sum of the values beyond the threshold"}
+    maps["total"].attrs = {"units": amounts.units, "long_name": "sum of the values beyond the threshold"}
     return maps
 
 
 def thresholds_by_day(record: EventRecord, calendar: CalendarDays) -> xr.Dataset:
     """Those of the years outside the base."""
     axes = {"dayofyear": np.arange(calendar.days) + 1, "hour": calendar.hours}
-    stack = _stack(record, lambda events: events.by_day.T, axes).assign_attrs(units=record.units)
+    stack = _stack(record, lambda _, events: events.by_day.T, axes).assign_attrs(units=record.units)
     stack = stack.assign_coords({key: ("dayofyear", values) for key, values in calendar.dates().items()})
     return xr.Dataset({"threshold": stack if len(calendar.hours) > 1 else stack.squeeze("hour", drop=True)})

@@ -12,6 +12,7 @@ from etesian.analysis.events.soundness import base_steps
 from etesian.analysis.result import Result
 from etesian.config.base import Period
 from etesian.config.events import EventsNode
+from etesian.data.accrual import Accrual
 from etesian.data.calendar_days import CalendarDays
 from etesian.data.event_record import EventRecord
 from etesian.data.field import Field
@@ -59,6 +60,10 @@ class Events(Result):
         return self.parts[0].sign if self.settings.all_of else self.settings.sign
 
     @property
+    def accrual(self) -> Accrual:
+        return Accrual.stored_in(self.datasets["threshold"].attrs)
+
+    @property
     def threshold_moves(self) -> bool:
         """Whether each event has its own."""
         return self.parts[0].threshold_moves if self.settings.all_of else bool(self.settings.window)
@@ -68,7 +73,7 @@ class Events(Result):
         times = self.record.times
         if not self.settings.window:
             return self.threshold[None, sites], np.zeros(len(times), int)
-        by_day = [events.by_day[own] for site in sites for own, events in self.record.between(site, site + 1)]
+        by_day = [events.by_day[own] for site in sites for _, own, events in self.record.between(site, site + 1)]
         return np.vstack(by_day).T, CalendarDays.of(times).slot(times)
 
     @property

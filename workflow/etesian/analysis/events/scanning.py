@@ -9,6 +9,7 @@ from etesian.analysis.events.found import Block, Found, Series
 from etesian.analysis.events.soundness import Trouble, base_steps, in_words, lacks_base, trouble_with
 from etesian.config.base import Period
 from etesian.config.events import Amount, EventsNode
+from etesian.data.accrual import Accrual
 from etesian.data.blocks import map_blocks
 from etesian.data.cadence import rounded
 from etesian.data.calendar_days import CalendarDays
@@ -111,7 +112,7 @@ def scan(field: Field, settings: EventsNode, given: float | None = None) -> Iter
 def of_field(settings: EventsNode, field: Field, name: str) -> Found:
     """`field` is the one that the threshold applies to."""
     steps = counted_steps(field, settings)
-    times = field.times[steps]
+    times, accrual = field.times[steps], Accrual.of(field.meta)
     calendar = CalendarDays.of(times) if settings.window else None
 
     def series(block: Block) -> dict[str, Series]:
@@ -119,8 +120,10 @@ def of_field(settings: EventsNode, field: Field, name: str) -> Found:
         if calendar:
             threshold = block.events.by_day[0, calendar.slot(times)]
             threshold[block.events.steps] = block.events.limits
-        return {name: Series(field.read(steps).ravel(), threshold, settings.sign, field.meta.units)}
+        return {name: Series(field.read(steps).ravel(), threshold, settings.sign, field.meta.units, accrual)}
 
     definition, reservations = in_words(settings, field.times, field.meta.units), getattr(field, "reservations", ())
     blocks = scan(field, settings)
-    return Found(times, field.sites, field.meta, settings.sign, blocks, series, definition, reservations, calendar)
+    return Found(
+        times, field.sites, field.meta, accrual, settings.sign, blocks, series, definition, reservations, calendar
+    )

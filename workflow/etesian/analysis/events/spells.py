@@ -8,10 +8,10 @@ import pandas as pd
 
 from etesian.analysis.events.found import Series
 from etesian.analysis.result import Tables
+from etesian.data.accrual import Accrual
 from etesian.data.calendars import timeline_of
 from etesian.data.exposure import record_years, return_periods
 from etesian.data.times import DAY, HOUR, Times
-from etesian.data.units import times_units
 from etesian.methods.events.exceedances import Exceedances
 from etesian.methods.events.spells import Timeline, find_spells
 
@@ -53,6 +53,10 @@ class Spells:
         """Where each begins among the event steps."""
         return np.cumsum(self.sizes) - self.sizes
 
+    def weights(self, accrual: Accrual, hours: float) -> np.ndarray:
+        """What each event step's value counts for: as an amount, or else in units of so many hours."""
+        return accrual.factors(self.step_hours) if accrual.is_amount else self.step_hours / hours
+
     @property
     def number(self) -> np.ndarray:
         """Each event step's spell."""
@@ -78,10 +82,10 @@ def spell_tables(events: Exceedances, times: Times, series: dict[str, Series]) -
     spells["missing_hours"], deficits = np.bincount(found.number, found.hole_hours), {}
     for name, values in series.items():
         beyond = np.maximum(values.sign * (values.values - values.threshold)[events.steps], 0)
-        deficits[f"deficit_{name}"] = np.bincount(found.number, beyond * found.step_hours)
-    if len({values.units for values in series.values()}) == 1:
+        deficits[f"deficit_{name}"] = np.bincount(found.number, beyond * found.weights(values.accrual, 1))
+    if len({values.accrual.sum_units() for values in series.values()}) == 1:
         spells["deficit"] = sum(deficits.values())
-        spells["deficit_units"] = times_units(next(iter(series.values())).units, "h")
+        spells["deficit_units"] = next(iter(series.values())).accrual.sum_units("h")
     tables = {"spells": spells.assign(**deficits) if len(series) > 1 else spells}
     is_observed = events.on_each_step(len(times)).observed[:, 0]
     observed_days = pd.Series(times.of_site(is_observed).lengths / DAY)

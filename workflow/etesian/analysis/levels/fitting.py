@@ -69,10 +69,10 @@ def _limit(settings: LevelsNode, sample: Sample, fits: Fits, peaks: RatedPeaks) 
     sign, thresholds = sample.sign, fits.threshold[peaks.site]
     values = thresholds + sign * peaks.excess
     if settings.limit is None and sample.quantity != "peak":
-        return sign * np.inf
+        return sign * sample.most
     if settings.limit is None:
         return physical_limit(sample.units, np.concatenate([thresholds, values]), sign)
-    if (sign * (values.astype(np.float32) - np.float32(settings.limit)) > 0).any():
+    if (sign * (values.astype(np.float32) - np.float32(settings.limit)) > sample.grain / 2).any():
         furthest = sign * (sign * values).max()
         raise StudyError(f"limit is {settings.limit:g}, but '{settings.events}' reach {furthest:g}; correct or drop it")
     return settings.limit

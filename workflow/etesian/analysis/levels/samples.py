@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from etesian.analysis.events.found import series_in
 from etesian.analysis.events.result import Events
 from etesian.analysis.events.spells import Spells
 from etesian.config.base import seconds
 from etesian.config.levels import LevelsNode
-from etesian.data.times import DAY, HOUR
-from etesian.data.units import times_units
+from etesian.data.times import DAY, HOUR, MONTH, Times
 from etesian.errors import StudyError
 from etesian.methods.events.exceedances import Exceedances
 from etesian.methods.events.extremes import peaks_of
@@ -44,6 +44,8 @@ class Sample(NamedTuple):
     take: Callable[[slice, Exceedances], Peaks]
     grain: float = 0
     """The values are whole multiples of it, if it is not zero."""
+    most: float = np.inf
+    """The largest size that a spell can have."""
 
 
 def _peaks(events: Events, separation: int, sites: slice, block: Exceedances) -> Peaks:
@@ -87,20 +89,25 @@ def _largest_spells(
 
 def _of_deficits(name: str, events: Events, unit: str, hours: float) -> tuple[str, Callable]:
     """Their units, and how to take them."""
-    units = events.record.units
-    if events.settings.parts:
-        spells = events.tables.get("spells")
-        if spells is None or "deficit" not in spells:
-            raise StudyError(
-                f"'{name}' have a deficit only as a single series with parts in one unit; use of: duration"
-            )
-        units = next(iter(events.datasets["series"].values())).attrs["units"]
-        return times_units(units, unit), lambda *_: spells.deficit.to_numpy() / hours
-    if events.record.kind == "total":
-        return units, lambda spells, excess: np.bincount(spells.number, excess)
-    return times_units(
-        units, unit
-    ), lambda spells, excess: np.bincount(spells.number, excess * spells.step_hours) / hours
+    if not events.settings.parts:
+        accrual = events.accrual
+        return accrual.sum_units(unit), lambda spells, excess: np.bincount(
+            spells.number, excess * spells.weights(accrual, hours)
+        )
+    spells = events.tables.get("spells")
+    if spells is None or "deficit" not in spells:
+        raise StudyError(f"'{name}' have a deficit only as a single series with parts in one unit; use of: duration")
+    accrual = next(iter(series_in(events.datasets["series"]).values())).accrual
+    return accrual.sum_units(unit), lambda *_: spells.deficit.to_numpy() / (1 if accrual.is_amount else hours)
+
+
+def _longest_possible(times: Times) -> float:
+    """In seconds. In a record of one season, no spell outlasts that."""
+    if len(np.unique(times.month)) == 12:
+        return np.inf
+    starts, ends = times.cover
+    firsts = np.flatnonzero(np.append(True, starts[1:] - ends[:-1] >= MONTH))
+    return float((ends[np.append(firsts[1:], len(times)) - 1] - starts[firsts]).max())
 
 
 def sample_of(settings: LevelsNode, events: Events) -> Sample:
@@ -115,6 +122,7 @@ def sample_of(settings: LevelsNode, events: Events) -> Sample:
             return Sample("excess", f"{words}, as departures from the day's threshold", record.units, events.sign, take)
         return Sample(quantity, words, record.units, events.sign, take)
     unit, length = ("h", HOUR) if record.times.pace < DAY else ("d", DAY)
+    most = _longest_possible(record.times) / length if quantity == "duration" else np.inf
     if quantity == "duration":
         units, size_of, grain = unit, lambda spells, _: spells.hours * HOUR / length, record.times.pace / length
     else:
@@ -122,4 +130,4 @@ def sample_of(settings: LevelsNode, events: Events) -> Sample:
     words = (
         f"the {quantity} of the largest spells of ‘{name}’, up to {SPELLS_EACH_YEAR} a year or {FEWEST_SPELLS} in all"
     )
-    return Sample(quantity, words, units, 1, partial(_largest_spells, events, size_of, grain), grain)
+    return Sample(quantity, words, units, 1, partial(_largest_spells, events, size_of, grain), grain, most)

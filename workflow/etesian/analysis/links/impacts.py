@@ -60,4 +60,4 @@ def impacts(pair: Pairing, events: Events, episodes: np.ndarray) -> pd.DataFrame
         episodes=episodes,
         verdict=verdict,
     )
-    return table.assign(units=severity.measure.severity_units, name=np.array(pair.patterns.names)[table.pattern - 1])
+    return table.assign(units=severity.units, name=np.array(pair.patterns.names)[table.pattern - 1])

@@ -39,8 +39,10 @@ class Onsets(NamedTuple):
     @classmethod
     def of(cls, settings: LinksNode, pair: Pairing, events: Events) -> Onsets:
         times, first, chosen = events.record.times, events.episode_steps.first, list[int]()
+        # A full record's seasons run from summer to summer, so its first and last are halves.
+        years = round(len(pair.seasons) / np.bincount(pair.calendar.year).max())
         for step in first[pair.meeting.target[first] >= 0].tolist():
-            if len(chosen) == (settings.onset_episodes or EACH_YEAR * len(pair.calendar.years)):
+            if len(chosen) == (settings.onset_episodes or EACH_YEAR * years):
                 break
             if not (np.abs(times.seconds[chosen] - times.seconds[step]) < LEAST_APART).any():
                 chosen.append(step)
@@ -76,7 +78,7 @@ def onset_table(onsets: Onsets, pair: Pairing) -> pd.DataFrame:
 
 
 def _means(onsets: Onsets, field: Field, months: list[int] | None) -> np.ndarray:
-    """The mean, the mean anomaly, and its p-value by Student's t over the episodes; each lags × sites."""
+    """The mean, the mean anomaly, its p-value by Student's t over the episodes, and their number: each lags × sites."""
     if field.meta.circular:
         raise StudyError("directions have no anomaly; take the wind's components")
     weights = onsets.within(field.times)
@@ -97,7 +99,7 @@ def _means(onsets: Onsets, field: Field, months: list[int] | None) -> np.ndarray
         error = np.sqrt(np.nansum((anomaly - mean[:, None]) ** 2, axis=1) / freedom / count)
         # What rounding leaves of a constant site is no anomaly.
         p = 2 * special.stdtr(freedom, -np.abs(ratio(mean, np.maximum(error, 1e-6 * np.abs(level)))))
-        return np.array([level, mean, p])
+        return np.array([level, mean, p, count])
 
     return np.concatenate(list(map_blocks(block, field.column_blocks(2**22 // max(weights.shape)), each_thread=4)), -1)
 
@@ -112,7 +114,7 @@ def onset_maps(settings: LinksNode, onsets: Onsets, events: Events, fields: Mapp
     suffixes, maps = coordinate_suffixes({name: field.sites for name, field in fields.items()}), {}
     for name, field in fields.items():
         with naming(f"onset of '{name}'"):
-            level, anomaly, p = _means(onsets, field, list(months) if months else None)
+            level, anomaly, p, count = _means(onsets, field, list(months) if months else None)
         for key, values in {
             name: level,
             f"{name}_anomaly": anomaly,
@@ -120,6 +122,7 @@ def onset_maps(settings: LinksNode, onsets: Onsets, events: Events, fields: Mapp
         }.items():
             units = {} if key.endswith("_anomaly_q") else {"units": field.meta.units}
             maps[key] = on_sites(values.astype(np.float32), field.sites, ["lag"], suffixes[name], **units)
+        maps[name].attrs["episodes"] = int(count.max())
     starts = np.array(onsets.times.text())[onsets.steps]
     coords = {"lag": ("lag", onsets.lags / HOUR, {"long_name": "hours from the start"})}
     return xr.Dataset(maps | {"start": xr.DataArray(starts, dims="episode")}, coords, {"fields": " ".join(fields)})

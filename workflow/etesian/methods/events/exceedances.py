@@ -51,6 +51,20 @@ class Exceedances:
             np.zeros(0, np.float32) if limits is None else limits[steps, sites].astype(np.float32),
         )
 
+    @classmethod
+    def side_by_side(cls, parts: list[Exceedances], length: int) -> Exceedances:
+        """Undoes `split`, but for the thresholds by day."""
+        counts, steps, values, limits = (
+            np.concatenate(arrays)
+            for arrays in zip(
+                *((np.diff(one.offsets), one.steps, one.values, one.limits) for one in parts), strict=True
+            )
+        )
+        masks = [
+            one.missing if one.missing.size else np.zeros((length, (one.width + 7) // 8), np.uint8) for one in parts
+        ]
+        return cls(np.append(0, np.cumsum(counts)), steps, values, np.hstack(masks), limits)
+
     @property
     def width(self) -> int:
         return len(self.offsets) - 1
@@ -64,8 +78,9 @@ class Exceedances:
         """Each event's threshold: its own, or else its site's."""
         return self.limits if self.limits.size else np.repeat(threshold.astype(np.float32), np.diff(self.offsets))
 
-    def with_limits_as_values(self, threshold: np.ndarray) -> Exceedances:
-        return replace(self, values=self.limits_given(threshold))
+    def without_bridges(self, threshold: np.ndarray) -> Exceedances:
+        """The steps of a closed break stand at the threshold. Here they hold nothing."""
+        return replace(self, values=np.where(self.values == self.limits_given(threshold), np.float32(0), self.values))
 
     def split(self, width: int) -> list[Exceedances]:
         """Blocks of about `width` sites, cut at whole bytes of the mask."""
@@ -128,7 +143,9 @@ class Exceedances:
 
     def means(self) -> np.ndarray:
         count = np.diff(self.offsets)
-        return np.bincount(self.site, self.values, self.width) / np.where(count, count, np.nan)
+        total = np.zeros(self.width)
+        total[count > 0] = np.add.reduceat(self.values, self.offsets[:-1][count > 0], dtype=np.float64)
+        return total / np.where(count, count, np.nan)
 
     def quantiles(self, levels: int) -> np.ndarray:
         """Each site's sorted values, read at evenly spaced quantile levels; NaN where it has none."""

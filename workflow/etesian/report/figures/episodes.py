@@ -95,7 +95,7 @@ def onset_maps(folder: Path) -> Iterator[Drawing]:
         panels.doubt(np.isfinite(anomaly) & ~(off_sites(maps[f"{name}_anomaly_q"]).values < LEVEL))
         lines = f" Contours show its mean, every {f'{panels.interval:.3g} {units}'.strip()}." if panels.interval else ""
         caption = (
-            f"The departure of {name} from its seasonal cycle around the start of the {maps.sizes['episode']} worst "
+            f"The departure of {name} from its seasonal cycle around the start of {maps[name].episodes} of the worst "
             f"episodes.{lines} {'Hatched' if is_mesh(sites) else 'Crossed'} parts are not significant at q < {LEVEL}."
         )
         yield Drawing(f"onset-{name}", caption, panels.figure)

@@ -51,8 +51,8 @@ def of_turbine(turbine: str) -> Curve:
     return Curve(curve.wind_speed.to_numpy(), np.minimum(curve.value.to_numpy() / found.nominal_power, 1))
 
 
-def read_curve(path: str) -> Curve:
-    """Its largest power is taken as the rated one."""
+def _rows(path: str) -> np.ndarray:
+    """Speeds in m/s, and powers."""
     sheet = sheets_in(path, SPEED_NAMES)[0]
     columns = [sheet.column(*SPEED_NAMES), sheet.column(*POWER_NAMES)]
     stated = stated_units(sheet, columns[0])
@@ -64,14 +64,31 @@ def read_curve(path: str) -> Curve:
     rows = sheet.parse(columns, lambda cells: parse_numbers(cells, None, sheet.delimiter))
     if (is_bad := ~(rows >= 0).all(axis=1)).any():
         raise StudyError(f"{path}, line {sheet.cells.index[is_bad][0]}: needs a speed and a power, neither below zero")
+    return rows * [stated.scale * conversion(stated.units, "m/s")[0] if stated else 1, 1]
+
+
+def read_curve(path: str) -> Curve:
+    """Its largest power is taken as the rated one."""
+    try:
+        rows = _rows(path)
+    except StudyError as error:
+        # A table field's settings, which the reader would suggest, do not exist for a curve.
+        cause = str(error).rpartition("; ")[0] or error
+        raise StudyError(f"{cause}; save it in UTF-8 with the columns speed and power, and plain numbers") from None
     speeds, power = rows[np.argsort(rows[:, 0], kind="stable")].T
-    speeds = speeds * (stated.scale * conversion(stated.units, "m/s")[0] if stated else 1)
     if len(rows) < 2 or not power.any():
         raise StudyError(f"{path} needs at least two speeds, and some power above zero")
     if (is_repeat := (np.diff(speeds) == 0) & (power[1:] > 0)).any():
         raise StudyError(f"{path} lists {speeds[1:][is_repeat][0]:g} m/s twice; keep the rows of one turbine")
     if (rated := speeds[np.argmax(power >= NEAR_FULL * power.max())]) > 20:
         raise StudyError(f"{path} nears its full power at {rated:g} m/s; state the speeds' units, as in 'speed (km/h)'")
+    lower = np.minimum(np.maximum.accumulate(power), np.maximum.accumulate(power[::-1])[::-1])
+    is_dip = (lower - power > 0.05 * power.max()) | ((speeds < 15) & (2 * power < np.maximum.accumulate(power)))
+    if is_dip.any():
+        raise StudyError(
+            f"{path}: the power drops at {speeds[is_dip][0]:g} m/s; keep the rows of one turbine, and write numbers "
+            "without a mark for thousands"
+        )
     return Curve(speeds, power / power.max())
 
 

@@ -28,7 +28,8 @@ class Weights(NamedTuple):
     is_map: bool
     """Rather than a list of places."""
 
-    def on(self, sites: Sites) -> np.ndarray:
+    def on(self, sites: Sites, has_values: np.ndarray | None = None) -> np.ndarray:
+        """An amount goes to the nearest site that `has_values`, as a harbour's does to the land."""
         if np.isnan(sites.lat).any():
             raise StudyError("weights need sites with coordinates; give the table its sites, or remove weights")
         _, lat, lon, weights, is_map = self
@@ -39,13 +40,15 @@ class Weights(NamedTuple):
         if fractions and len(lat) <= len(sites):
             # A mask no finer than the field: look it up at each site.
             return nearest(Sites(lat, lon), sites.lat, sites.lon) @ np.nan_to_num(weights) * sites.area
-        matrix = nearest(sites, lat[used], lon[used])
         if fractions:
+            matrix = nearest(sites, lat[used], lon[used])
             return (matrix.T @ weights[used]) / np.maximum(matrix.sum(axis=0), 1) * sites.area
         # Amounts, such as installed capacity, go whole to the nearest site.
-        if (lost := 1 - (matrix.T @ weights[used]).sum() / weights[used].sum()) > 1e-6:
+        taking, amounts = np.ones(len(sites), bool) if has_values is None else has_values, np.zeros(len(sites))
+        amounts[taking] = nearest(Sites(sites.lat[taking], sites.lon[taking]), lat[used], lon[used]).T @ weights[used]
+        if (lost := 1 - amounts.sum() / weights[used].sum()) > 1e-6:
             log.warning(f"{lost:.0%} of the weight in {self.origin} lies outside the field and is left out")
-        return matrix.T @ weights[used]
+        return amounts
 
 
 def weights_in(datasets: Sequence[xr.Dataset], variable: str | None, origin: str) -> Weights:

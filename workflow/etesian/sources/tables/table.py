@@ -70,9 +70,9 @@ def _in_common_units(parts: list[Part], field: TableField) -> tuple[pd.DataFrame
         values = rows.value.to_numpy(copy=True)
         # Words alone do not say that there are no codes.
         numbers = None if field.missing and not declared else declared
-        Codes(field.source_units or units or field.units or "", numbers, kept, factor).blank_in_table(
-            values, pd.factorize(rows.station)[0], rows.path[0]
-        )
+        Codes(
+            field.source_units or units or field.units or "", numbers, kept, factor, is_lumpy=field.absent == 0
+        ).blank_in_table(values, pd.factorize(rows.station)[0], rows.path[0])
         gain, offset = conversion(units, target)
         tables.append(rows.assign(value=values * (factor * gain) + offset))
     return pd.concat(tables, ignore_index=True), target
