@@ -14,7 +14,7 @@ from etesian.analysis.events.episodes import catalogue
 from etesian.analysis.events.severity import Severity
 from etesian.api.fields import Field
 from etesian.storage.field_store import open_field
-from harness import Row, best_time, isolated, with_peak_memory
+from harness import Row, best_time, isolated
 from support.samples import red_series
 
 DAYS, BASE = xr.date_range("1961-01-01", "2020-12-31", calendar="noleap"), {"start": 1961, "end": 1990}
@@ -68,16 +68,22 @@ def write_winds(path, shape=GRID):
         wind.to_netcdf(f"{path}/wind{year}.nc")
 
 
-def from_a_store(folder):
-    """The catalogue's seconds, from the record of events to the table and the footprints; and two whole nodes."""
+def stored_winds(folder):
     store = open_field(next(Path(folder).glob("resources/fields/*.json")))
-    wind = Field("wind", store, store.manifest["record"])
-    *by_day, _ = with_peak_memory(lambda: etesian.find_events(wind, above="p90", window="5d", base=BASE).rate)
-    *plain, events = with_peak_memory(lambda: etesian.find_events(wind, above="p98").content)
+    return Field("wind", store, store.manifest["record"])
+
+
+def whole_node(folder, rule):
+    return etesian.find_events(stored_winds(folder), **rule).rate
+
+
+def our_episodes(folder):
+    """From the record of events to the table and the footprints."""
+    events = etesian.find_events(stored_winds(folder), above="p98").content
     maps = events.datasets["threshold"]
     seconds, found = best_time(lambda: catalogue(events.settings, Severity(events.record, maps)))
     np.save(f"{folder}/threshold.npy", maps.threshold.values)
-    return seconds, int(found.footprints.episodes), {"p98": plain, "TX90p's rule": by_day}
+    return seconds, int(found.footprints.episodes)
 
 
 def scipy_labels(folder):
@@ -99,9 +105,10 @@ def run(folder):
     write_winds(folder)
     with contextlib.chdir(folder):
         etesian.run({"name": "winds", "fields": {"wind": {"source": "files", "path": "wind*.nc", "variable": "wind"}}})
-    _, _, (seconds, count, nodes) = isolated(from_a_store, str(folder), repeats=1)
+    _, _, (seconds, count) = isolated(our_episodes, str(folder), repeats=1)
     _, peer_memory, (peer, parts) = isolated(scipy_labels, str(folder), repeats=1)
     quality = f"{count:,} episodes against {parts:,}; SciPy takes {peer_memory:.1f} GB, and only labels them"
     yield Row("episodes, 30,000 sites", "scipy.ndimage.label", seconds, peer, quality)
-    for rule, (seconds, memory) in nodes.items():
-        yield Row(f"all of `find_events` on those sites, from a store: {rule}", "", seconds, None, f"{memory:.2f} GB")
+    for name, rule in {"p98": {"above": "p98"}, "TX90p": {"above": "p90", "window": "5d", "base": BASE}}.items():
+        seconds, memory, _ = isolated(whole_node, str(folder), rule, repeats=1)
+        yield Row(f"all of `find_events` there, from a store: {name}", "", seconds, None, f"{memory:.2f} GB")

@@ -4,7 +4,6 @@ import json
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -62,13 +61,3 @@ def isolated(function, *arguments, repeats=3):
     _, memory, output = watched([sys.executable, "-W", "ignore", "-c", code], Path(__file__).parent)
     seconds, result = json.loads(output.splitlines()[-1])
     return seconds, memory, result
-
-
-def with_peak_memory(function):
-    """Its seconds, this process's peak GB while it ran, and its result."""
-    with ThreadPoolExecutor(1) as pool:
-        future, peak = pool.submit(best_time, function, 1), 0
-        while not wait([future], 0.01).done:
-            peak = max(peak, psutil.Process().memory_info().rss)
-    seconds, result = future.result()
-    return seconds, peak / 1e9, result

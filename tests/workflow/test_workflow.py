@@ -16,6 +16,7 @@ from etesian.study.config_files import read_config
 from support.helpers import ROOT, error_lines, load, small_study, snakemake, synthetic
 
 
+@pytest.mark.slow
 def test_the_demo_recovers_its_planted_regimes():
     assert main(["init", "here"]) == 0
     done = subprocess.run(

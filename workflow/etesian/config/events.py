@@ -29,7 +29,7 @@ LEAST_TAIL = 0.0001
 """In percent."""
 WIDEST_WINDOW = 91
 """In days."""
-_AMOUNT = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*((?:[^\W\d]|[°℃%]).{0,39})?")
+_AMOUNT = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*((?:[^\W\d]|[°℃]).{0,39})?")
 _OF_A_FIELD = ("above", "below", "base", "window", "anomaly", "detrend", "area_mean")
 
 

@@ -77,6 +77,8 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 
 def as_read(table: pd.DataFrame) -> pd.DataFrame:
     """With names as text and empty ones missing, as `read_csv` would give it."""
+    whole = {name: float if table[name].hasnans else int for name in table if table[name].dtype == "Int64"}
+    table = table.astype(whole)
     text = [name for name in table if name in _TEXT_COLUMNS or not pd.api.types.is_numeric_dtype(table[name])]
     return table.assign(**{name: table[name].astype(str).replace("", np.nan) for name in text if len(table)})
 
