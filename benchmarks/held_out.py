@@ -1,49 +1,96 @@
 """Held-out skill on real events: `python benchmarks/held_out.py DATA`, where DATA is the folder of real test data.
 
-The defaults of `targeted` were chosen on the gusts alone.
+The earlier `targeted` is taken from this repository's history.
 """
 
+import io
+import json
 import os
 import subprocess
 import sys
+import tarfile
 import tempfile
 from pathlib import Path
 
+import lightgbm
 import numpy as np
-import pandas as pd
-import yaml
+from sklearn.neighbors import NearestNeighbors
 
 import etesian
-from etesian.analysis.patterns.aimed import trainer_for
-from support.real_studies import HELD_OUT_CASES, held_out
+from etesian.data.meeting import Alignment
+from support.in_python import features_and_events
+from support.real_studies import FURTHER_CASES, HELD_OUT_CASES, held_out
+
+BEFORE, ANALOGUES, FOLDS, BOOSTED_ROWS = "e2e26d0", 50, 12, 100_000
+HERE = Path(__file__).resolve().parent
+EARLIER = """
+import json, sys, etesian
+from support.in_python import features_and_events
+features, events = features_and_events(json.loads(sys.argv[1]))
+patterns = etesian.classify(features, method="targeted", events=events, k=9, stability=0)
+print(etesian.link(patterns, events).skill.brier_skill.iloc[-1])
+"""
 
 
-def without_classes():
-    """The skill of the chances that `targeted` then groups, on the same steps and against the same baseline."""
-    patterns = etesian.load("results/held-out/patterns/targeted").content
-    features, years = patterns.inputs["features"]["pcs"], patterns.classification.years
-    trainer, error = trainer_for(patterns.settings, features, patterns.inputs["events"]["e"], years), 0
-    for year in np.unique(trainer.blocks):
-        is_tested, margin = trainer.blocks == year, trainer.margin[trainer.blocks != year]
-        chances = np.zeros(trainer.event[is_tested].shape)
-        model = trainer.fit(years != year, 2, 1, 0)
-        chances[:, np.fmax.reduce(margin) > np.fmin.reduce(margin)] = model.chances(trainer.samples[is_tested])
-        error += np.sum((chances - trainer.event[is_tested]) ** 2, where=~np.isnan(trainer.margin[is_tested]))
-    return 1 - error / pd.read_csv("results/held-out/links/targeted/folds.csv").climatology_squared_error.sum()
+def before(config, folder):
+    paths = {"PYTHONPATH": f"{folder}/workflow{os.pathsep}{HERE}"}
+    command = [sys.executable, "-P", "-c", EARLIER, json.dumps(config)]
+    return float(subprocess.check_output(command, env=os.environ | paths, text=True).split()[-1])
+
+
+def analogues(features, is_event, observed, training, places):
+    nearest = (
+        NearestNeighbors(n_neighbors=ANALOGUES).fit(features[training]).kneighbors(features[~training], None, False)
+    )
+    return is_event[training][nearest].sum(axis=1) / np.maximum(observed[training][nearest].sum(axis=1), 1)
+
+
+def boosted(features, is_event, observed, training, places):
+    """One model for all sites, with its defaults."""
+    cells = np.argwhere(observed & training[:, None])
+    steps, sites = cells[np.random.default_rng(0).permutation(len(cells))[:BOOSTED_ROWS]].T
+    model = lightgbm.LGBMClassifier(verbose=-1).fit(np.hstack([features[steps], places[sites]]), is_event[steps, sites])
+    steps, sites = np.nonzero(np.ones_like(observed[~training]))
+    chances = model.booster_.predict(np.hstack([features[~training][steps], places[sites]]))
+    return chances.reshape(-1, len(places))
+
+
+def peers(features, events, link):
+    """On the link's own steps and baseline, and with the folds of `targeted`."""
+    record, times = events.content.record, features.content.times
+    meeting = Alignment.of(times, record.times)
+    met = record.dense(np.flatnonzero(has := np.isfinite(events.content.threshold)), meeting.target, meeting.length)
+    observed, is_event = met.observed[meeting.rows], met.events[meeting.rows] > 0
+    groups = (np.unique(link.patterns.content.classification.years, return_inverse=True)[1] % FOLDS)[meeting.steps]
+    scores, sites = features.content.scores[meeting.steps], record.sites
+    places = np.nan_to_num(np.column_stack([sites.lat, sites.lon])[has])
+    for forecast in (analogues, boosted):
+        error = 0
+        for own in (groups == group for group in np.unique(groups)):
+            misses = (forecast(scores, is_event, observed, ~own, places) - is_event[own]) ** 2
+            error += (misses * observed[own]).sum(axis=0) @ sites.area[has]
+        yield 1 - error / link.folds.climatology_squared_error.sum()
+
+
+def row(config, earlier):
+    features, events = features_and_events(config)
+    shared = {"k": 9, "stability": 0}
+    kmeans = etesian.link(etesian.classify(features, method="kmeans", **shared), events)
+    cells = [kmeans.skill.brier_skill.item(), *peers(features, events, kmeans), before(config, earlier)]
+    kept = []
+    for context in (None, "1d"):
+        patterns = etesian.classify(features, method="targeted", events=events, context=context, **shared)
+        cells += etesian.link(patterns, events).skill[["brier_skill", "brier_skill_direct"]].iloc[-1].tolist()
+        kept.append(f"{patterns.quality.kept_labels.item():.0%}")
+    return [*(f"{cell:.3f}" for cell in cells), ", ".join(kept)]
 
 
 if __name__ == "__main__":
-    data, snakefile = Path(sys.argv[1]).resolve(), Path(__file__).resolve().parents[1] / "Snakefile"
-    print(
-        "| events | k-means | `targeted` | with soft membership | its regression, without classes "
-        "|\n|---|--:|--:|--:|--:|"
-    )
+    data = Path(sys.argv[1]).resolve()
+    names = "k-means, analogues, LightGBM, earlier `targeted`, `targeted`, without classes, with `context`"
+    print(f"| events | {names.replace(', ', ' | ')} | and without classes | labels kept |\n|---|{'--:|' * 9}")
     with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        for case in HELD_OUT_CASES:
-            Path("study.yaml").write_text(yaml.safe_dump(held_out(data, case)))
-            command = [sys.executable, "-m", "snakemake", "leaderboard", "-s", snakefile, "-c", "all"]
-            subprocess.run([*command, "--configfile", "study.yaml"], check=True, capture_output=True)
-            board = pd.read_csv("results/held-out/leaderboard.csv", index_col="link")
-            scores = [*board.brier_skill[["kmeans", "targeted"]], board.brier_skill_soft["targeted"], without_classes()]
-            print(f"| {case} | {' | '.join(f'{score:.3f}' for score in scores)} |", flush=True)
+        archive = subprocess.check_output(["git", "archive", BEFORE, "workflow/etesian"], cwd=HERE.parent)
+        tarfile.open(fileobj=io.BytesIO(archive)).extractall(folder, filter="data")  # noqa: SIM115
+        for case in [*HELD_OUT_CASES, *FURTHER_CASES]:
+            print(f"| {case} | {' | '.join(row(held_out(data, case), folder))} |", flush=True)

@@ -9,9 +9,9 @@ from scipy import stats
 
 from etesian.data.calendars import calendar_of
 from etesian.data.times import Times
-from etesian.methods.classify import targeted
 from etesian.methods.statistics import behaviour, significance, skill
 from etesian.methods.statistics.baseline import Occurrences
+from etesian.methods.targeted import training
 from support import calibration, oracle
 from support.helpers import catalogue, grid, linked, result, run, saved, series, small_study, stored, synthetic
 
@@ -25,7 +25,7 @@ def test_p_values_and_intervals_are_calibrated(case):
 
 
 def test_targeted_patterns_find_no_link_where_there_is_none(monkeypatch):
-    monkeypatch.setattr(targeted, "LANDMARKS", 60)
+    monkeypatch.setattr(training, "SEARCHED", 100)
     null = calibration.without_link(calibration.Case("", 8, (12, 1, 2), 5, targeted=True), 80)
     assert 0.02 <= null.false_alarms <= 0.08 and null.skill <= 0
 
@@ -118,7 +118,7 @@ def test_sweeps_and_the_leaderboard():
     plan = run(config, drawing=True)
     board, pairs = result("leaderboard.csv").set_index("link"), result("differences.csv").set_index(["link", "rival"])
     assert board.index[0] == "aimed" and board.patterns["km"] == "km.k12" and list(board["rank"]) == [1, 2, 3]
-    assert board.brier_skill_soft["aimed"] > board.brier_skill["aimed"] and board.stability.between(0.3, 1).all()
+    assert board.brier_skill_direct["aimed"] > board.brier_skill["aimed"] and board.stability.between(0.3, 1).all()
     paired = pairs.loc["aimed", "som"]
     assert paired.difference == pytest.approx(board.brier_skill["aimed"] - board.brier_skill["som"], abs=1e-6)
     assert paired.low > 0 and paired.same_steps

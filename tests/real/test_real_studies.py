@@ -13,7 +13,7 @@ from eofs.standard import Eof
 import etesian
 from support import oracle
 from support.helpers import ROOT, result, run, snakemake
-from support.in_python import assert_same_results, in_python
+from support.in_python import assert_same_results, features_and_events, in_python
 from support.real_studies import HELD_OUT_CASES, held_out, iberian_cold, study_text
 
 
@@ -74,11 +74,41 @@ def test_targeted_patterns_on_iberian_gusts(data):
     assert result("links/targeted/table.csv").steps.min() >= 15
 
 
-@pytest.mark.parametrize("case", HELD_OUT_CASES)
-def test_targeted_patterns_on_other_real_events(data, case):
-    run(held_out(data, case) | {"name": "test"})
-    skill = result("leaderboard.csv").set_index("link").brier_skill
-    assert skill["targeted"] >= 2 * skill["kmeans"] > 0
+@pytest.mark.parametrize(
+    ("case", "classes", "direct"), list(zip(HELD_OUT_CASES, (0.21, 0.305, 0.21), (0.3, 0.395, 0.22), strict=True))
+)
+def test_targeted_patterns_on_other_real_events(data, case, classes, direct):
+    features, events = features_and_events(held_out(data, case))
+    patterns = etesian.classify(features, method="targeted", events=events, k=9, context="1d", stability=0)
+    skill = etesian.link(patterns, events).skill.iloc[-1]
+    assert skill.brier_skill >= classes and skill.brier_skill_direct >= direct
+    assert patterns.quality.kept_labels.item() >= 0.8
+
+
+@pytest.mark.slow
+def test_a_split_in_time_agrees_and_shuffled_years_have_no_skill(data):
+    features, gales = features_and_events(config := held_out(data, "Spanish gusts"))
+    aim, fields = {"method": "targeted", "k": 9, "context": "1d", "stability": 0}, features.content.inputs["fields"]
+    whole = etesian.classify(features, events=gales, **aim)
+    config["features"]["pcs"]["end"] = "2007-06"
+    early = etesian.classify(features_and_events(config)[0], events=gales, **aim)
+    later = early.predict({name: etesian.field(**config["fields"][name]) for name in fields}, start="2007-07")
+    gust = etesian.field(**config["fields"]["x"]).data
+    happened = (gust > gales.maps.threshold).where(gust.notnull()).assign_coords(time=gust.time + pd.Timedelta("12h"))
+    strict = later.direct.probability
+    happened = happened.sel(time=strict.time).where(strict.notnull())
+    strict, by_year = (
+        1 - float(((chance - happened) ** 2).mean() / happened.var()) for chance in (strict, whole.direct.probability)
+    )
+    print(f"split in time {strict:.3f}, years left out {by_year:.3f}")
+    assert by_year > 0.25 and strict > by_year - 0.03
+
+    shifted = gust.roll(time=3 * 365 + 1, roll_coords=False).compute()
+    unlinked = etesian.find_events(shifted, above="p98")
+    link = etesian.link(etesian.classify(features, events=unlinked, **aim), unlinked)
+    print(link.skill.T)
+    assert link.skill.direct_low.item() < 0 and link.skill.verdict.item() == "within noise"
+    assert not {"more", "fewer"} & set(link.table.verdict)
 
 
 def test_the_cold_study_on_ncep_and_a_climate_model(data):

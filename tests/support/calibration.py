@@ -11,14 +11,16 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import binary_opening
 
+from etesian.analysis.patterns.direct import date_columns
 from etesian.data.calendars import calendar_of, episodes_apart
 from etesian.data.times import Times
-from etesian.methods.classify.targeted import Trainer
 from etesian.methods.numerics.nearest import nearest
 from etesian.methods.statistics import lifts, skill
 from etesian.methods.statistics.baseline import Occurrences
 from etesian.methods.statistics.contingency import ratio
 from etesian.methods.statistics.judging import Judged, judged, with_verdicts
+from etesian.methods.targeted.training import Fitted, Record, Trainer
+from etesian.methods.targeted.views import Block, Metric
 from support.samples import red_series
 
 FEATURES, LINK = 8, 0.4
@@ -104,9 +106,11 @@ def centres(case):
 def fold_labels(case, weather, years):
     if not case.targeted:
         return nearest(weather.features, centres(case))[0][None]
-    trainer = Trainer(weather.features, weather.margin, weather.margin > 0, years)
-    full = trainer.fit(np.ones(len(years), bool), case.classes, 3, 0)
-    return np.array([model.assign(weather.features) for model in trainer.out_of_fold(full, years, 3, 0)])
+    times, blocks = weather.times, [Block("", np.eye(FEATURES), {np.inf: Metric(np.eye(FEATURES), None)})]
+    record = Record(
+        weather.features, times.joined, date_columns(times, times), years, weather.margin, weather.margin > 0
+    )
+    return Fitted(Trainer(record, blocks), case.classes, 3, 0).membership().argmax(axis=2)
 
 
 class Trial(NamedTuple):

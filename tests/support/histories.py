@@ -240,6 +240,7 @@ VALUES = {
     "daily_coverage": [0.5, 1],
     "lowpass": ["5d", "8d"],
     "total": ["2d"],
+    "context": ["1d"],
     "curve": ["in/curve.csv"],
     "smoothing": [1],
     "window": ["5d", "31d"],

@@ -75,3 +75,16 @@ def assert_same_results(made, results):
     if links := {name: result for (kind, name), result in nodes.items() if kind == "links"}:
         assert_same_tables(etesian.leaderboard(links).tables, results)
     return compared
+
+
+def features_and_events(config):
+    """Those of `real_studies.held_out`."""
+    fields = {}
+    for name, settings in config["fields"].items():
+        named = {key: fields[value] for key, value in settings.items() if key in ("u", "v")}
+        fields[name] = etesian.field(name=name, **settings | named)
+    features, events = dict(config["features"]["pcs"]), dict(config["events"]["e"])
+    return (
+        etesian.extract_features({name: fields[name] for name in features.pop("fields")}, **features),
+        etesian.find_events(fields[events.pop("field")], **events),
+    )

@@ -9,8 +9,62 @@ from support.helpers import ROOT
 
 HELD_OUT_CASES = ["Spanish gusts", "Spanish cold days", "Horns Rev calms"]
 
+FURTHER_CASES = [
+    "Spanish rain",
+    "Spanish summer heat",
+    "Iberian June heat",
+    "German June wind output",
+    "E-OBS winter rain",
+]
+"""No default of `targeted` was chosen on these."""
+
+
+def further(data, case):
+    """The circulation's fields, their months, the events' field and their rule."""
+
+    def grid(path, variable, **more):
+        return {"source": "files", "path": f"{data}/{path}.nc", "variable": variable, **more}
+
+    def stations(name, units):
+        files = {
+            key: f"{data}/iberia-1961-2010/gsn_{file}.txt" for key, file in (("path", name), ("sites", "stations"))
+        }
+        return {
+            "source": "table",
+            "wide": True,
+            "time": "YYYYMMDD",
+            "units": units,
+            "site_columns": {"station": "station_id"},
+            **files,
+        }
+
+    ncep = {
+        name: grid(f"iberia-1961-2010/NCEP_{name}", variable, start=1979)
+        for name, variable in (("SLP", "SLP"), ("Z500", "Z"), ("T850", "T"))
+    }
+    june, summer = {"z500": grid("era5-june/z500", "z")}, {"months": [6, 7, 8]}
+    if case == "Spanish rain":
+        return ncep, {}, stations("precip", "mm"), {"above": "p97"}
+    if case == "Spanish summer heat":
+        return ncep, summer, stations("tmax", "degC"), {"above": "p90", "base": summer}
+    if case == "Iberian June heat":
+        return june, {}, grid("era5-june/t2m", "t2m", stride=4), {"above": "p90"}
+    if case == "German June wind output":
+        output = {"source": "table", "path": f"{data}/opsd/opsd_germany_daily.csv", "time": "Date", "variable": "Wind"}
+        return june, {"start": 2010, "end": 2017}, output | {"start": 2010}, {"below": "p20", "base": {"months": [6]}}
+    winter = {"psl": grid("iberia/ncep_psl", "psl"), "ta850": grid("iberia/ncep_ta850", "ta")}
+    return winter, {}, grid("hindcasts/eobs_pr", "pr"), {"above": "p95"}
+
 
 def held_out(data, case):
+    if case in FURTHER_CASES:
+        fields, period, observed, limit = further(data, case)
+        features = {"method": "eof", "fields": list(fields), "modes": 20, **period}
+        return {
+            "fields": fields | {"x": observed},
+            "features": {"pcs": features},
+            "events": {"e": {"field": "x", **limit}},
+        }
     fields = {
         name: {"source": "files", "path": f"{data}/era-interim/{name}_ei.nc", "variable": variable}
         for name, variable in (("msl", "msl"), ("z500", "z"), ("t850", "t"))
@@ -28,16 +82,7 @@ def held_out(data, case):
             "variable": variable,
             "area": {"north": 44, "south": 35, "west": -10, "east": 5},
         }
-    shared = {"features": "pcs", "k": 9, "stability": 0, "composites": []}
-    patterns = {"kmeans": {"method": "kmeans", **shared}, "targeted": {"method": "targeted", "events": "e", **shared}}
-    return {
-        "name": "held-out",
-        "fields": fields,
-        "features": {"pcs": features},
-        "patterns": patterns,
-        "events": {"e": {"field": "x", **limit}},
-        "links": {name: {"patterns": name, "events": "e"} for name in patterns},
-    }
+    return {"fields": fields, "features": {"pcs": features}, "events": {"e": {"field": "x", **limit}}}
 
 
 def iberian_cold(data):

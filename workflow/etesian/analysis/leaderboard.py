@@ -23,7 +23,7 @@ def _entry(name: str, link: Link) -> dict[str, Any]:
         "link": name,
         "patterns": link.chosen,
         "classes": int(quality["classes"]),
-        **overall.drop(["soft_low", "soft_high"], errors="ignore"),
+        **overall.drop(["soft_low", "soft_high", "direct_low", "direct_high"], errors="ignore"),
         "years": int(overall["years"]),
         "steps": int(overall["steps"]),
         "stability": quality.get("stability", np.nan),
@@ -74,6 +74,9 @@ def leaderboard(links: Mapping[str, Link], explained: Callable[[str], pd.DataFra
             pairs.append({"events": events, "link": name, "rival": rival, **_difference(links[name], links[rival])})
     board.insert(1, "rank", board.groupby("events").cumcount() + 1)
     board["explained_variation"] = board.link.map(variation)
+    if "brier_skill_direct" in board:
+        best = board.brier_skill_direct.astype(float).groupby(board.events).transform("max")
+        board["share_of_direct"] = board.brier_skill / best.where(best > 0)
     if "outer_error" in board:
         board["outer_error_percent"] = 100 * board.outer_error / board.sort_values("link").outer_error.dropna().iloc[0]
     separation = pd.concat({name: links[name].tables["separation"] for name in board.link}, names=["link"])

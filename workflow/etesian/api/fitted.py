@@ -52,7 +52,7 @@ def _parts(kind: str, name: str, content: Any, is_input: bool = False) -> Iterat
         yield from _parts(input_kind, input_name, content.inputs[input_kind][input_name], is_input=True)
     if kind == Patterns.kind:
         add_composites(content)
-    datasets = content.for_applying() if is_input else content.datasets
+    datasets = content.for_applying() if is_input or "regression" in content.datasets else content.datasets
     yield ModelPart(kind, name, content.settings.model_dump_json(), content.tables, datasets)
 
 

@@ -54,7 +54,8 @@ class LinksNode(SeededNode):
             citations.FDR,
             citations.BRIER,
         ),
-        files="sweep.csv change.csv lags.csv spells.csv by_length.csv values.csv timeline.csv strata.csv onset.nc",
+        files="sweep.csv change.csv lags.csv spells.csv by_length.csv values.csv timeline.csv "
+        "strata.csv onset.nc without.csv",
     )
     patterns: Name = Field(description="The classification; of a sweep, the size with the best held-out skill.")
     events: Name = Field(description="The events to count in each pattern.")

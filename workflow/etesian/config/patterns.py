@@ -153,6 +153,7 @@ class RegimePatterns(Clusters):
     method: Literal["regimes"]
     index: float = Field(1, description="The least regime index, in standard deviations.")
     lasting: Duration = Field("5d", description="The least time for which a regime must lead.")
+    context: Duration | None = Field(None, description="Also see the steps this long before and after, such as 1d.")
     starts: Starts = Field(10, description="Random starts of k-means.")
 
 
@@ -161,14 +162,17 @@ class TargetedPatterns(Clusters):
     definition = Method(
         "analysis.patterns.aimed:at_events",
         "For the patterns {name}, kernel ridge regression predicted the chance of {events} at each site from "
-        "{features}, and k-means grouped these chances into {k} classes. Events were counted with labels from fits "
-        "without their own year.",
-        model="methods.classify.targeted:Targeted",
+        "{features} and the date, and k-means grouped the chances that the circulation gives into {k} classes. The "
+        "regression's focus, fields, modes and smoothing were chosen within each training fold. Events were counted "
+        "with labels from fits without their own year.",
+        files="choices.csv regression.nc importance.nc direct.nc",
+        model="methods.targeted.model:Targeted",
         memory_mb=1200,
         minutes=5,
     )
     method: Literal["targeted"]
     events: Name = Field(description="The events to separate.")
+    context: Duration | None = Field(None, description="Also see the steps this long before and after, such as 1d.")
     starts: Starts = Field(10, description="Random starts of k-means.")
 
     def also_reads(self, study: Any) -> list[tuple[str, str]]:
@@ -338,7 +342,7 @@ class AssignedPatterns(BasePatterns, Period):
     definition = Method(
         "analysis.patterns.assignment:assign",
         "For {name}, the patterns {patterns} were applied to {fields}, with the training's scaling.",
-        files="probabilities.csv",
+        files="probabilities.csv direct.nc",
         takes_ensembles=True,
     )
     method: Literal["assign"]

@@ -56,6 +56,7 @@ _SKILL = Column(
     ("skill_low", "skill_high"),
 )
 _SOFT = Column("With blended patterns", Form.NUMBER, "The same, where a step may belong partly to several patterns.")
+_DIRECT = Column("Without classes", Form.NUMBER, "The skill of the chances that targeted patterns are made from.")
 _NOISE = Column("Verdict", Form.TEXT, "Whether that is more than chance gives.")
 _SIGN = Column("Verdict", Form.TEXT, "More or fewer if the interval excludes zero.")
 _STATION = {
@@ -104,6 +105,8 @@ TABLES: dict[tuple[str, str], Layout] = {
             "classes": Column("Patterns", Form.COUNT, "Their number."),
             "brier_skill": _SKILL,
             "brier_skill_soft": _SOFT,
+            "brier_skill_direct": _DIRECT,
+            "share_of_direct": Column("Share kept", Form.PERCENT, "Its skill over the best one without classes."),
             "verdict": _NOISE,
             "stability": _STABILITY,
             "explained_variation": Column("Weather explained", Form.PERCENT, "Of the classified fields' variance."),
@@ -148,7 +151,34 @@ TABLES: dict[tuple[str, str], Layout] = {
     ),
     ("links", "skill"): Layout(
         "Skill in years left out",
-        {"region": _REGION, "brier_skill": _SKILL, "brier_skill_soft": _SOFT, "verdict": _NOISE},
+        {
+            "region": _REGION,
+            "brier_skill": _SKILL,
+            "brier_skill_soft": _SOFT,
+            "brier_skill_direct": _DIRECT,
+            "verdict": _NOISE,
+        },
+    ),
+    ("links", "without"): Layout(
+        "Skill without each field",
+        {
+            "field": Column("Without", Form.TEXT, "The field that the regression is fitted without."),
+            "region": _REGION,
+            "brier_skill_direct": _DIRECT,
+            "change": Column("Change", Form.NUMBER, "From the skill with all fields.", _ENDS),
+        },
+    ),
+    ("patterns", "choices"): Layout(
+        "What the regression chose",
+        {
+            "without": Column("Years left out", Form.TEXT, "‘none’ is the fit to all years."),
+            "width": Column("Focus (km)", Form.COUNT, "The width of the weight around the sites; empty for none."),
+            "leading": Column("Leading field", Form.TEXT, "It counts more than the others."),
+            "gradients": Column("Gradients", Form.PERCENT, "Their share of each field's weight."),
+            "modes": Column("Most modes", Form.COUNT, "Of each field."),
+            "sharpness": Column("Sharpness", Form.NUMBER, "How quickly steps count as unlike."),
+            "penalty": Column("Penalty", Form.NUMBER, "More is smoother."),
+        },
     ),
     ("links", "sweep"): Layout(
         "The sizes that were tried",
@@ -237,6 +267,9 @@ TABLES: dict[tuple[str, str], Layout] = {
                 "Topographic error", Form.PERCENT, "Steps whose two nearest nodes are no neighbours."
             ),
             "stability": _STABILITY,
+            "kept_labels": Column(
+                "Labels kept", Form.PERCENT, "Steps of stormy classes with the same label when held out."
+            ),
             "unusual": Column("Unusual", Form.PERCENT, "Steps unlike anything in training."),
             "other_months": Column(
                 "Out of season", Form.COUNT, "Steps that were left out, since the training lacks their time of year."

@@ -123,6 +123,20 @@ def _skill(study: Study, rivals: list[Node]) -> str:
     return text
 
 
+def _direct(rivals: list[Node]) -> list[str]:
+    """What the regression behind targeted patterns reaches, and which field that rests on."""
+    link = next((link for link in rivals if "brier_skill_direct" in link.table("skill")), None)
+    if link is None or not (best := link.table("skill").iloc[-1]).direct_low > 0:
+        return []
+    texts = [f"Without classes, each site's own chance has a skill of {best.brier_skill_direct:.3f}."]
+    if link.has("without.csv") and len(rows := link.table("without").query("region == 'all' and high < 0")):
+        falls = (
+            f"{row.brier_skill_direct:.3f} without ‘{row.field}’" for row in rows.sort_values("change").itertuples()
+        )
+        texts.append(f"That falls to {listed(falls)}.")
+    return texts
+
+
 def _what_counts(study: Study, link: Node) -> str:
     rate, period = link.table("steps").event_share.mean(), link.maps("maps").attrs["period"]
     definition = study.events_of(link).maps("threshold").definition
@@ -204,7 +218,7 @@ def _of_links(study: Study, rivals: list[Node], is_first: bool) -> list[str]:
     texts = [
         _answer(study, best),
         " ".join([*_others(study, best), *_strata(best)]),
-        _skill(study, rivals),
+        " ".join(filter(None, [_skill(study, rivals), *_direct(rivals)])),
         " ".join([_what_counts(study, best), *_change(best)]),
         " ".join([*_worst(study, study.events_of(best), best), *_impact(best)]),
     ]

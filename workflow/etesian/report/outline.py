@@ -108,7 +108,7 @@ class Outline:
         self.waiting[events].take("episodes.csv")  # the link's has their patterns too
         if not events.has("spells.csv"):
             where += self._folded(events, f"The events ‘{events.name}’: thresholds and seasons")
-        sure = shelf.take("lifts", "table.csv", "lift-maps", "strata", "strata.csv")
+        sure = shelf.take("lifts", "table.csv", "lift-maps", "strata", "strata.csv", "without.csv")
         if len(self.study.all("links")) > 1:
             sure += self.top.take(f"skill-{events.name}", "leaderboard.csv")
         sure += self._folded(link, "Reliability, skill by region, change and impacts")

@@ -31,6 +31,8 @@ _TEXT_COLUMNS = [
     "peak_time",
     "worst_time",
     "stratum",
+    "without",
+    "leading",
     "deficit_units",
     "model",
     "patterns",

@@ -10,6 +10,7 @@ import xarray as xr
 
 from etesian.analysis.events.result import Events
 from etesian.analysis.links.change import change_table
+from etesian.analysis.links.direct import DirectScorer
 from etesian.analysis.links.impacts import episode_patterns, impacts
 from etesian.analysis.links.onset import Onsets, onset_maps, onset_table
 from etesian.analysis.links.pairing import Pairing, Weights
@@ -126,7 +127,8 @@ def link(
         raise StudyError(
             f"'{chosen}' was fitted to the events of these very steps; link the fitted patterns, or set start"
         )
-    found = tally(pair)
+    direct = DirectScorer.of(candidates[chosen], events, pair)
+    found = tally(pair, direct)
     if not found.counted.counts.observed.any():
         raise StudyError(
             f"'{settings.events}' has no value on the steps of '{chosen}', {pair.times.span()}; check its field"
@@ -148,6 +150,11 @@ def link(
         "separation": separation_table(settings, pair, found.counted.counts),
         **change_table(settings, pair),
     }
+    if direct:
+        value, low, high = skill_of(found.direct_errors[0])
+        tables["skill"] = tables["skill"].assign(brier_skill_direct=value, direct_low=low, direct_high=high)
+        if len(direct.lacking) > 1:
+            tables["without"] = direct.without_each_field(found.direct_errors, weights.names)
     if sweep:
         tables["sweep"] = sweep.table
     if len(record.sites) == 1:

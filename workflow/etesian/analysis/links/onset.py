@@ -66,11 +66,14 @@ class Onsets(NamedTuple):
 
 def onset_table(onsets: Onsets, pair: Pairing) -> pd.DataFrame:
     """Each pattern's share of the episodes at each lag, beside its usual share in those months."""
-    patterns, shape = pair.patterns, (len(onsets.lags), len(onsets.steps), pair.count)
+    patterns = pair.patterns
     weights, strata = onsets.within(patterns.times), patterns.times.strata
-    is_pattern = np.eye(pair.count, dtype=np.float32)[patterns.honest_labels]
-    by_stratum = pd.DataFrame(is_pattern).groupby(strata).mean().to_numpy()
-    found, usual = ((weights @ part).reshape(shape).sum(axis=1) for part in (is_pattern, by_stratum[strata]))
+    found, usual = np.zeros((2, len(onsets.lags), pair.count))
+    for place, lag in enumerate(onsets.lags):
+        is_pattern = np.eye(pair.count, dtype=np.float32)[patterns.labels_for(-lag)]
+        by_stratum = pd.DataFrame(is_pattern).groupby(strata).mean().to_numpy()
+        weight = weights[place * len(onsets.steps) : (place + 1) * len(onsets.steps)].sum(axis=0)
+        found[place], usual[place] = weight @ is_pattern, weight @ by_stratum[strata]
     count = found.sum(axis=1, keepdims=True)
     axes = {"lag_hours": onsets.lags / HOUR, "pattern": np.arange(pair.count) + 1}
     table = long_table(axes, episodes=count.round().astype(int), share=ratio(found, count), usual=ratio(usual, count))

@@ -63,7 +63,7 @@ class Pairing:
         """The classification's, each once for every day that it holds through."""
         self.times = lagged[self.meeting.steps] if is_held else patterns.times[steps]
         self.event_times = lagged[self.meeting.steps]
-        self.labels, self.seasons = patterns.honest_labels[steps], patterns.years[steps]
+        self.labels, self.seasons = patterns.labels_for(lag)[steps], patterns.years[steps]
         self.calendar = calendar_of(self.event_times, self.seasons)
         self.blocks = lifts.resampling_blocks(self.calendar.year, self.event_times.month)
         self.prior = skill.PRIOR_DAYS * max(1, DAY / patterns.times.step)

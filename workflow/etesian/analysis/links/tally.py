@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from etesian.analysis.links.direct import DirectScorer
 from etesian.analysis.links.pairing import Pairing
-from etesian.methods.events.exceedances import Gathered
+from etesian.methods.events.exceedances import Exceedances, Gathered
 from etesian.methods.numerics.nearest import group_sums
 from etesian.methods.statistics import skill
 from etesian.methods.statistics.baseline import Occurrences
@@ -57,6 +58,8 @@ class Tally(Additive):
     errors: np.ndarray
     soft_errors: np.ndarray
     """For each year; empty without memberships."""
+    direct_errors: np.ndarray
+    """For each variant of the regression and each year; empty without one."""
     chances: ChanceSums
     forecasts: np.ndarray
     """For each step, the held-out forecasts of all sites."""
@@ -67,27 +70,61 @@ class Tally(Additive):
         return SiteMaps(np.hstack(rate), np.hstack(events), Judged(*map(np.hstack, zip(*judged, strict=True))))
 
 
-def tally(pair: Pairing) -> Tally:
+class Forecasts(NamedTuple):
+    """Of one block of sites."""
+
+    hard: list[skill.HeldOut]
+    soft: list[skill.HeldOut]
+    """For each year; empty without memberships."""
+    by_slot: np.ndarray
+    factors: np.ndarray
+    """From all years: the odds, and each pattern's factor on them."""
+
+    @classmethod
+    def by_counting(cls, pair: Pairing, sites: Occurrences, membership: np.ndarray | None) -> Forecasts:
+        hard = list(skill.held_out(sites, pair.fold_labels, pair.count, pair.prior))
+        soft = [] if membership is None else list(skill.held_out_softly(sites, membership, pair.prior))
+        factors = skill.Balance.of(sites, sites.baseline, pair.labels, pair.count).factors(sites, pair.prior)
+        return cls(hard, soft, sites.without_trend.by_slot, factors)
+
+    @classmethod
+    def by_regression(
+        cls, direct: DirectScorer, columns: slice, sites: Occurrences, membership: np.ndarray
+    ) -> Forecasts:
+        hard, soft = [], []
+        for place, _, year in skill.with_baselines(sites):
+            shares = membership[place, year.steps]
+            hard.append(
+                direct.by_class(columns, year, np.eye(shares.shape[1], dtype=np.float32)[shares.argmax(axis=1)])
+            )
+            soft.append(direct.by_class(columns, year, shares))
+        return cls(hard, soft, *direct.by_slot(columns))
+
+
+def tally(pair: Pairing, direct: DirectScorer | None) -> Tally:
     membership = pair.patterns.membership
     membership = None if membership is None else pair.of_folds(membership)
 
-    def block(weights: np.ndarray, gathered: Gathered) -> Tally:
+    def block(columns: slice, events: Exceedances) -> Tally:
+        weights, gathered = pair.weights.matrix[columns], pair.gathered(events)
         sites = pair.occurrences(gathered)
         own = Counted.of(pair, sites, gathered)
-        local, is_observed = own.counts.by(pair.labels, pair.count), own.weight
-        errors, forecasts = [], np.zeros((len(pair.times), 3))
-        for year in skill.held_out(sites, pair.fold_labels, pair.count, pair.prior):
-            errors.append(year.errors())
-            forecasts[year.steps] = step_sums(year, weights[:, -1])
-        softly = () if membership is None else skill.held_out_softly(sites, membership, pair.prior)
-        rate, events = ratio(local.events, local.observed), np.where(is_observed, local.events, np.nan)
+        if direct and membership is not None:
+            forecasts = Forecasts.by_regression(direct, columns, sites, membership)
+        else:
+            forecasts = Forecasts.by_counting(pair, sites, membership)
+        by_step, local = np.zeros((len(pair.times), 3)), own.counts.by(pair.labels, pair.count)
+        for year in forecasts.hard:
+            by_step[year.steps] = step_sums(year, weights[:, -1])
+        rate, counts = ratio(local.events, local.observed), np.where(own.weight, local.events, np.nan)
         return Tally(
             counted=own.over(weights),
-            errors=np.array(errors) @ weights,
-            soft_errors=np.array([year.errors() @ weights for year in softly]),
-            chances=ChanceSums.of(sites, pair.labels, pair.count, pair.prior, weights),
-            forecasts=forecasts,
-            maps=[SiteMaps(rate, events, pair.judged(own.evidence, sites.event))],
+            errors=np.array([year.errors() @ weights for year in forecasts.hard]),
+            soft_errors=np.array([year.errors() @ weights for year in forecasts.soft]),
+            direct_errors=direct.errors(columns, forecasts.hard) @ weights if direct else np.zeros(0),
+            chances=ChanceSums.of(sites, forecasts.by_slot, forecasts.factors, weights),
+            forecasts=by_step,
+            maps=[SiteMaps(rate, counts, pair.judged(own.evidence, sites.event))],
         )
 
-    return reduce(add, pair.map(block))
+    return reduce(add, pair.record.map(block, pair.block_width))

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
 from etesian.analysis.features.result import Reading, Readings
 from etesian.analysis.patterns.chances import probabilities
 from etesian.analysis.patterns.classification import Classification
+from etesian.analysis.patterns.direct import Direct, date_columns
 from etesian.analysis.patterns.fitting import index_table
 from etesian.analysis.patterns.result import Patterns, patterns_of
 from etesian.analysis.result import Result, Tables
@@ -19,6 +21,7 @@ from etesian.config.patterns import AssignedPatterns
 from etesian.data.calendars import is_trained_day
 from etesian.data.field import Source
 from etesian.data.meeting import common_steps_of
+from etesian.data.times import DAY, pace_text
 from etesian.errors import StudyError
 from etesian.methods.numerics.nearest import distances_to
 from etesian.methods.statistics.slow import has_many_years
@@ -37,6 +40,9 @@ class Assignment:
     shifts: dict[str, float]
     """The mean of what was removed from each field as warming, in the training's units."""
     tables: Tables
+    model: Any
+    samples: np.ndarray
+    """Members × steps × features."""
 
 
 def readings_of(fields: Fields, period: Period) -> Readings:
@@ -118,10 +124,18 @@ def assigned(
     if trained.means is not None and trained.distance is not None:
         found.distance = distances_to(flat, trained.means, labels.ravel()).reshape(found.labels.shape)
         is_unusual = is_unusual | ~(found.distance <= trained.distance.max() * (1 + 1e-4))
+    if getattr(classifier.model, "reach", 0):
+        if times.pace != trained.times.pace:
+            raise StudyError(f"'{settings.patterns}' has a context, and so needs steps {pace_text(trained.times.pace)}")
+        if not members:
+            sides = (classifier.model.assign(flat, times.joined, side) for side in (-1, 1))
+            found.one_sided_labels = np.array(list(sides))
     if trained.fold_labels is not None and not members and times.calendar == trained.times.calendar:
         found.attrs["steps_seen_in_training"] = _steps_seen(trained, found)
     shifts = {f"shift_{name}": float(shift[known].mean()) for name, shift in samples.shifts.items()}
-    return Assignment(found, is_unusual, len(known), shifts, index_table(classifier.model, flat, found))
+    return Assignment(
+        found, is_unusual, len(known), shifts, index_table(classifier.model, flat, found), classifier.model, by_member
+    )
 
 
 def _out_of_season(settings: AssignedPatterns, fields: Fields, read: int) -> int:
@@ -131,6 +145,20 @@ def _out_of_season(settings: AssignedPatterns, fields: Fields, read: int) -> int
             f"{asked - read} of {asked} steps lie outside the season of '{settings.patterns}', and are left out"
         )
     return asked - read
+
+
+def _direct(patterns: Patterns, assignment: Assignment) -> xr.Dataset:
+    """Each site's chance, without classes. An unusual step, or one in a month that was not trained, gets none."""
+    direct, model, found = Direct(patterns.datasets["regression"]), assignment.model, assignment.classification
+    times, trained = found.times, patterns.classification.times
+    if (times.step < DAY) != (trained.step < DAY):
+        log.warning("the new fields and the training data are not both daily; direct.nc is for steps as in training")
+    dates, each = date_columns(times, trained), []
+    for samples, is_unusual in zip(assignment.samples, assignment.is_unusual, strict=True):
+        scores = model.scores(model.points(samples, times.joined))
+        scores[is_unusual | ~np.isin(times.month, trained.month)] = np.nan
+        each.append(direct.odds(scores, dates))
+    return direct.maps(each, times, found.members)
 
 
 def assign(
@@ -151,4 +179,7 @@ def assign(
     tables = {"labels": found.table().assign(unusual=is_unusual.ravel())}
     tables |= assignment.tables | probabilities(found, is_unusual, links)
     quality = {"unusual": float(is_unusual.mean()), "other_months": other_months, **assignment.shifts}
-    return patterns_of(settings, found, quality, tables)
+    result = patterns_of(settings, found, quality, tables)
+    if "regression" in patterns.datasets:
+        result.datasets = {**result.datasets, "direct": _direct(patterns, assignment)}
+    return result

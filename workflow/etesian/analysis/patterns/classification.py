@@ -19,6 +19,7 @@ _OPTIONAL = {
     "places": ("pattern", "axis"),
     "fold_labels": ("fold", "time"),
     "steady_labels": ("time",),
+    "one_sided_labels": ("side", "time"),
     "membership": ("fit", "time", "pattern"),
 }
 
@@ -43,6 +44,8 @@ class Classification:
     """If it was fitted to events: all steps' labels from a fit without each year."""
     steady_labels: np.ndarray | None = None
     """If it has heights or temperatures: honest labels without the slow shift of the domain's mean."""
+    one_sided_labels: np.ndarray | None = None
+    """If it sees the steps around each: honest labels without those before, and without those after."""
     membership: np.ndarray | None = None
     """Soft labels of the one fit, or of each fit without a year."""
     model: dict[str, np.ndarray] = field(default_factory=dict)
@@ -57,6 +60,12 @@ class Classification:
         if self.fold_labels is None:
             return self.labels
         return self.fold_labels[np.unique(self.years, return_inverse=True)[1], np.arange(len(self.times))]
+
+    def labels_for(self, lag: float) -> np.ndarray:
+        """Honest labels that have not looked toward events which come so much later."""
+        if not lag or self.one_sided_labels is None:
+            return self.honest_labels
+        return self.one_sided_labels[int(lag > 0)]
 
     def legend(self) -> xr.Dataset:
         """What a file of maps by pattern needs, to be drawn."""

@@ -31,16 +31,24 @@ class Plane(NamedTuple):
     classes: np.ndarray
 
 
+class HeldOut(NamedTuple):
+    """Of a model that was fitted to events: what fits without each year give."""
+
+    membership: np.ndarray
+    """Years × steps × classes."""
+    steady_labels: np.ndarray | None
+    one_sided_labels: np.ndarray | None
+
+
 @dataclass(frozen=True)
 class Fit:
     model: Model
-    again: Callable[[np.ndarray], Model]
-    """Fits the same way to the steps that a mask marks."""
+    again: Callable[[np.ndarray], Model] | None
+    """Fits the same way to the steps that a mask marks. None if `quality` has the stability."""
     quality: dict[str, float] = field(default_factory=dict)
     tables: Tables = field(default_factory=dict)
     attrs: dict[str, Any] = field(default_factory=dict)
-    folds: list[Any] = field(default_factory=list)
-    """If it was fitted to events: a model without each year."""
+    held_out: HeldOut | None = None
     plane: Plane | None = None
 
 
@@ -66,13 +74,15 @@ class Task:
 
     def _stability(self, fit: Fit, labels: np.ndarray) -> float:
         """The mean adjusted Rand index between the labels and those of fits to two thirds of the years."""
-        years = np.unique(self.years)
+        years, again = np.unique(self.years), fit.again
+        if again is None:
+            return fit.quality["stability"]
         if len(years) < 3 or not self.settings.stability:
             return np.nan
 
         def agreement(repeat: int) -> float:
             chosen = np.random.default_rng([self.seed, repeat]).permutation(years)[: round(len(years) * 2 / 3)]
-            return adjusted_rand(labels, fit.again(np.isin(self.years, chosen)).assign(self.samples, self.times.joined))
+            return adjusted_rand(labels, again(np.isin(self.years, chosen)).assign(self.samples, self.times.joined))
 
         try:
             return float(np.mean(list(ordered_map(agreement, range(self.settings.stability)))))
@@ -90,14 +100,14 @@ class Task:
         found.distance = distances_to(samples, found.means, labels)
         if fit.plane or samples.shape[1] == 2:
             found.plane, found.places = fit.plane or Plane(samples, found.means)
-        memberships = list(ordered_map(lambda fold_model: fold_model.membership(samples), fit.folds or [model]))
-        if memberships[0] is not None:
-            found.membership = np.array(memberships, np.float32)
-            found.fold_labels = np.array(memberships).argmax(axis=2).astype(np.int16) if fit.folds else None
+        if fit.held_out:
+            found.membership, found.steady_labels, found.one_sided_labels = fit.held_out
+            found.fold_labels = found.membership.argmax(axis=2).astype(np.int16)
+            return found
+        if (membership := model.membership(samples)) is not None:
+            found.membership = membership[None].astype(np.float32)
         if (steady := self.features.steady_scores()) is not None:
             found.steady_labels = model.assign(steady, self.times.joined)
-            for year, fold_model in zip(np.unique(self.years), fit.folds, strict=False):
-                found.steady_labels[self.years == year] = fold_model.assign(steady[self.years == year])
         return found
 
     def finish(self, fit: Fit) -> Patterns:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from etesian.analysis.patterns.classification import Classification
 from etesian.analysis.result import Result, Tables
@@ -24,6 +25,9 @@ class Patterns(Result):
     def fields(self) -> list[str]:
         """The names of those that it classifies."""
         return self.datasets["patterns"].attrs.get("fields", "").split()
+
+    def for_applying(self) -> Mapping[str, xr.Dataset]:
+        return {name: self.datasets[name] for name in self.datasets if name != "direct"}
 
     def applied_with(self) -> list[tuple[str, str]]:
         return [(kind, name) for key, kind, name in self.settings.references() if key == "features"]

@@ -10,7 +10,7 @@ from etesian.methods.numerics.nearest import group_sums
 from etesian.methods.statistics.baseline import Baseline, Occurrences, chance_of
 from etesian.methods.statistics.contingency import Additive, ratio
 from etesian.methods.statistics.significance import Estimate, half_width, jackknife
-from etesian.methods.statistics.skill import Balance, HeldOut
+from etesian.methods.statistics.skill import HeldOut
 
 THINNEST_MONTH = 0.02
 BIN_EDGES = np.array([0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1])
@@ -29,9 +29,9 @@ class ChanceSums(Additive):
     """Fits × years: the event rate without a trend, with that of all years, and with that without each year."""
 
     @classmethod
-    def of(cls, sites: Occurrences, labels: np.ndarray, patterns: int, prior: float, weights: np.ndarray) -> ChanceSums:
-        factors = Balance.of(sites, sites.baseline, labels, patterns).factors(sites, prior)
-        usual, in_month = sites.without_trend.by_slot, sites.observed_in_month()
+    def of(cls, sites: Occurrences, usual: np.ndarray, factors: np.ndarray, weights: np.ndarray) -> ChanceSums:
+        """From the odds in each slot, and each pattern's factor on them."""
+        in_month = sites.observed_in_month()
         chance = np.stack([(chance_of(usual * factor) * in_month) @ weights for factor in factors], axis=1)
         seen = sites.observed_by_year()
         rate = np.nan_to_num(ratio(sites.event.sum(axis=0), seen.sum(axis=0)))

@@ -59,7 +59,7 @@ class HeldOut(NamedTuple):
         )
 
 
-def _years(sites: Occurrences) -> Iterator[tuple[int, Baseline, HeldOut]]:
+def with_baselines(sites: Occurrences) -> Iterator[tuple[int, Baseline, HeldOut]]:
     """Each year, with the baseline without it as its forecast."""
     for year, baseline in enumerate(sites.without_each_year):
         steps = np.flatnonzero(sites.calendar.year == year)
@@ -78,7 +78,7 @@ def _of_year(fits: np.ndarray, year: int) -> np.ndarray:
 
 def held_out(sites: Occurrences, labels: np.ndarray, patterns: int, prior: float) -> Iterator[HeldOut]:
     """`labels` is fits × steps."""
-    for year, baseline, held in _years(sites):
+    for year, baseline, held in with_baselines(sites):
         its_labels = _of_year(labels, year)
         training = np.where(sites.calendar.year == year, -1, its_labels)
         factors = Balance.of(sites, baseline, training, patterns).factors(sites, prior)
@@ -116,7 +116,7 @@ def _normal_equations(
 def held_out_softly(sites: Occurrences, membership: np.ndarray, prior: float) -> Iterator[HeldOut]:
     """From fits × steps × patterns. The patterns' chances are mixed by membership, and rescaled by least squares."""
     count = membership.shape[-1]
-    for year, baseline, held in _years(sites):
+    for year, baseline, held in with_baselines(sites):
         member, is_held_out = _of_year(membership, year), sites.calendar.year == year
         labels, odds = np.where(is_held_out, -1, member.argmax(axis=1)), baseline.odds(sites.calendar)
         factors = Balance.of(sites, baseline, labels, count).factors(sites, prior)

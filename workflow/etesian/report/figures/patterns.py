@@ -7,12 +7,16 @@ import numpy as np
 from matplotlib.colors import PowerNorm
 from matplotlib.ticker import MaxNLocator
 
+from etesian.data.labelled import SiteValues, off_sites
 from etesian.data.times import in_season_order
 from etesian.report.figures.composites import composite_maps
 from etesian.report.figures.elbows import elbow
 from etesian.report.figures.planes import classes_on_plane
+from etesian.report.maps.frame import is_mappable
+from etesian.report.maps.panels import Panels
 from etesian.report.style import (
     Drawing,
+    Scale,
     charts,
     label_patterns,
     month_labels,
@@ -54,9 +58,28 @@ def _behaviour(folder: Path, names: list[str]) -> Iterator[Drawing]:
     yield Drawing("behaviour", caption, figure)
 
 
+def _importance(path: Path) -> Iterator[Drawing]:
+    """Fields on one grid share a figure."""
+    by_grid: dict[str, list[tuple[str, SiteValues]]] = {}
+    for key, array in read_netcdf(path).items() if path.exists() else ():
+        if is_mappable((found := off_sites(array)).sites) and np.nansum(found.values) > 0:
+            by_grid.setdefault(found.sites.digest, []).append((str(key).removeprefix("importance_"), found))
+    for maps in by_grid.values():
+        values = np.array([found.values for _, found in maps])
+        titles = [f"{name} ({np.nansum(found.values):.0%})" for name, found in maps]
+        values = np.sqrt(values.clip(0) / np.nanmax(values))
+        panels = Panels(maps[0][1].sites, titles, Scale.of(values, "Purples"), "effect, relative to the largest")
+        caption = (
+            "The places that matter: how far a usual departure at each moves the odds of an event, on steps when one "
+            "is likely. Titles give each field's share of the squared effects."
+        )
+        yield Drawing(f"importance-{maps[0][0]}", caption, panels.shade(values).figure)
+
+
 def patterns(folder: Path) -> Iterator[Drawing]:
     legend = read_netcdf(folder / "patterns.nc")
     yield from composite_maps(read_netcdf(folder / "composites.nc"), legend)
     yield from classes_on_plane(folder, legend)
     yield from _behaviour(folder, legend["name"].values.tolist())
     yield from elbow(folder)
+    yield from _importance(folder / "importance.nc")
