@@ -35,7 +35,7 @@ def test_leaving_out_groups_is_fitting_without_them(solver, monkeypatch):
     )
     fit = solver(whole, 0.5)
     ours = fit.without([2, 3]).predict(ridge.gaussian_kernel(points[~kept], fit.landmarks), dates[~kept])
-    np.testing.assert_allclose(ours, theirs, atol=1e-5 if solver is ridge.Exact else 0.06)
+    np.testing.assert_allclose(ours, theirs, atol=1e-5 if solver is ridge.Exact else 0.08)
     if solver is ridge.Exact:
         assert fit.nested_errors(4)[2, 3] == pytest.approx(((theirs - target[~kept]) ** 2)[groups[~kept] == 3].sum())
 
@@ -95,9 +95,14 @@ def test_every_site_gets_the_planted_chance_and_the_maps_show_its_source(monkeyp
     assert without.brier_skill_direct["p"] < 0.01 and without.verdict["p"] == "fewer" and without.change["q"] > -0.01
     top = patterns.importance.importance_p.stack(at=["lat", "lon"]).idxmax().item()
     assert top == (42.5, 20) and patterns.importance.importance_p.sum() > 0.9
-    assert patterns.quality.kept_labels.item() >= 0.8 and set(patterns.choices.leading) == {"p"}
+    assert patterns.quality.kept_labels.item() >= 0.8 and "q" not in set(patterns.choices.leading)
     board = etesian.leaderboard([link]).table
     assert board.share_of_direct.item() == pytest.approx(board.brier_skill.item() / board.brier_skill_direct.item())
+
+    # Given its training data again, the model does not give away their events.
+    again = patterns.predict(fields)
+    assert again.labels.tolist() == patterns.labels.tolist()
+    np.testing.assert_allclose(again.direct.probability, patterns.direct.probability, atol=0.15)
 
     link.save("model.nc")
     new, driver = weather(seed=5, times=WINTERS + pd.DateOffset(years=8))

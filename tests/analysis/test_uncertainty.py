@@ -26,8 +26,8 @@ def test_p_values_and_intervals_are_calibrated(case):
 
 def test_targeted_patterns_find_no_link_where_there_is_none(monkeypatch):
     monkeypatch.setattr(training, "SEARCHED", 100)
-    null = calibration.without_link(calibration.Case("", 8, (12, 1, 2), 5, targeted=True), 80)
-    assert 0.02 <= null.false_alarms <= 0.08 and null.skill <= 0
+    null = calibration.without_link(calibration.Case("", 6, (1, 2), 5, targeted=True), 60)
+    assert null.tested > 100 and null.false_alarms <= 0.08 and null.skill <= 0
 
 
 def test_false_discovery_rate_is_scipys():

@@ -74,6 +74,7 @@ def test_targeted_patterns_on_iberian_gusts(data):
     assert result("links/targeted/table.csv").steps.min() >= 15
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("case", "classes", "direct"), list(zip(HELD_OUT_CASES, (0.21, 0.305, 0.21), (0.3, 0.395, 0.22), strict=True))
 )
@@ -100,13 +101,12 @@ def test_a_split_in_time_agrees_and_shuffled_years_have_no_skill(data):
     strict, by_year = (
         1 - float(((chance - happened) ** 2).mean() / happened.var()) for chance in (strict, whole.direct.probability)
     )
-    print(f"split in time {strict:.3f}, years left out {by_year:.3f}")
-    assert by_year > 0.25 and strict > by_year - 0.03
+    # The split trains on 7.5 winters, and the folds on 10.
+    assert by_year > 0.25 and strict > by_year - 0.035
 
     shifted = gust.roll(time=3 * 365 + 1, roll_coords=False).compute()
     unlinked = etesian.find_events(shifted, above="p98")
     link = etesian.link(etesian.classify(features, events=unlinked, **aim), unlinked)
-    print(link.skill.T)
     assert link.skill.direct_low.item() < 0 and link.skill.verdict.item() == "within noise"
     assert not {"more", "fewer"} & set(link.table.verdict)
 

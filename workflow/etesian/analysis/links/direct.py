@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from etesian.analysis.events.result import Events
 from etesian.analysis.links.pairing import Pairing
@@ -12,6 +11,7 @@ from etesian.data.labelled import long_table
 from etesian.methods.numerics.nearest import group_means
 from etesian.methods.statistics.judging import beside_zero
 from etesian.methods.statistics.skill import LEAST_MEMBERSHIP, HeldOut, skill_of
+from etesian.methods.targeted.sites import chance_from
 
 
 class DirectScorer:
@@ -33,7 +33,7 @@ class DirectScorer:
         chances = np.zeros(odds.by_date.shape, np.float32)
         for share, own in zip(membership.T, odds.by_class, strict=True):
             steps = np.flatnonzero(share > LEAST_MEMBERSHIP)
-            chances[steps] += share[steps, None] * expit(own + odds.by_date[steps])
+            chances[steps] += share[steps, None] * chance_from(own + odds.by_date[steps])
         return year._replace(forecast=np.where(np.isnan(chances), year.climatology, chances))
 
     def by_slot(self, sites: slice) -> tuple[np.ndarray, np.ndarray]:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
-from scipy.special import expit
 
 from etesian.analysis.events.result import Events
 from etesian.data.calendars import regressors_at
@@ -14,7 +13,7 @@ from etesian.data.labelled import off_sites, on_sites
 from etesian.data.sites import Sites
 from etesian.data.times import Times
 from etesian.methods.numerics.parallel import slices
-from etesian.methods.targeted.sites import Curve, SiteLines
+from etesian.methods.targeted.sites import Curve, SiteLines, chance_from
 from etesian.methods.targeted.training import Fold
 
 WHOLE = -1
@@ -53,7 +52,7 @@ class Odds(NamedTuple):
         return Odds(*(part[steps] for part in self))
 
     def chances(self, lines: SiteLines) -> np.ndarray:
-        return expit(self.slope[:, None] * (self.scores @ lines.loadings + lines.level) + self.shared[:, None])
+        return chance_from(self.slope[:, None] * (self.scores @ lines.loadings + lines.level) + self.shared[:, None])
 
 
 class SiteParts(NamedTuple):

@@ -1,14 +1,23 @@
 """A fitted targeted classification."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.special import expit
+from scipy.spatial import KDTree
 
 from etesian.methods.classify.models import Model, softmax, squared_distances
 from etesian.methods.numerics.parallel import ordered_map, slices
 from etesian.methods.targeted.ridge import gaussian_kernel
+from etesian.methods.targeted.sites import chance_from
 from etesian.methods.targeted.views import NEIGHBOUR_WEIGHT, with_neighbours
+
+SAME_WEATHER = 1e-3
+"""The most by which two signatures of one step differ."""
+
+
+def _signature(points: np.ndarray) -> np.ndarray:
+    """Eight fixed blends of a point's coordinates."""
+    return points @ np.sin(np.outer(np.arange(points.shape[1]) + 1, 1.3 + 0.77 * np.arange(8))).astype(np.float32)
 
 
 def _none() -> np.ndarray:
@@ -32,6 +41,13 @@ class Targeted(Model):
     reach: int = 0
     """How many steps away the neighbours are that it also sees."""
     power: float = 0.5
+    signatures: np.ndarray = field(default_factory=_none)
+    remembered: np.ndarray = field(default_factory=_none)
+    """The training steps, and their scores from fits without their year."""
+
+    def remembering(self, points: np.ndarray, scores: np.ndarray) -> Targeted:
+        """Else it would know a training step by that step's own events, far better than it can any new one."""
+        return replace(self, signatures=_signature(points), remembered=scores)
 
     def points(self, samples: np.ndarray, joined: np.ndarray | None, blind: int = 0) -> np.ndarray:
         scaled = (samples - self.mean) / self.scale
@@ -46,12 +62,15 @@ class Targeted(Model):
         parts = ordered_map(
             lambda rows: gaussian_kernel(points[rows], self.landmarks) @ self.slopes, slices(len(points), 2048)
         )
-        return np.vstack(list(parts))
+        scores = np.vstack(list(parts))
+        if self.signatures.size:
+            distance, known = KDTree(self.signatures).query(_signature(points), distance_upper_bound=SAME_WEATHER)
+            scores[np.isfinite(distance)] = self.remembered[known[np.isfinite(distance)]]
+        return scores
 
     def maps(self, scores: np.ndarray) -> np.ndarray:
-        return expit((scores @ self.loadings if self.loadings.size else scores) + self.intercepts) ** np.float32(
-            self.power
-        )
+        chances = chance_from((scores @ self.loadings if self.loadings.size else scores) + self.intercepts)
+        return np.exp(np.float32(self.power) * np.log(chances))
 
     def distances(self, scores: np.ndarray) -> np.ndarray:
         return np.vstack(

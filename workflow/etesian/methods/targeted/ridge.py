@@ -8,8 +8,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from etesian.methods.numerics.parallel import slices
-
 BANDWIDTH = 0.3
 MOST_EXACT, LANDMARKS = 2500, 1000
 """With more steps than the first, the kernel is taken at so many of them."""
@@ -52,9 +50,8 @@ class Exact:
     """One inverse gives the fit without any set of steps."""
 
     def __init__(self, problem: Problem, penalty: float, dtype: type = np.float64) -> None:
-        self.problem, self.penalty, self.landmarks = problem, penalty, problem.points
-        self.kernel = gaussian_kernel(problem.points, problem.points)
-        system = (self.kernel + problem.dates @ problem.dates.T).astype(dtype)
+        self.problem, self.landmarks = problem, problem.points
+        system = (gaussian_kernel(problem.points, problem.points) + problem.dates @ problem.dates.T).astype(dtype)
         system[np.diag_indices(len(system))] += penalty
         self.inverse = linalg.inv(system, overwrite_a=True, check_finite=False, assume_a="pos")
         self.weights = self.inverse @ problem.target
@@ -77,23 +74,20 @@ class Exact:
             errors[one, other], errors[other, one] = by_group[other], by_group[one]
         return errors
 
-    def through(self, values: np.ndarray, softness: float) -> np.ndarray:
-        """The landmarks' weights for a function that nearly takes these values, with that share of the penalty."""
-        return _solve(self.kernel + softness * self.penalty * np.eye(len(values)), values)
-
 
 class Reduced:
     """Nyström's approximation. Its normal equations add up over the groups."""
 
     def __init__(self, problem: Problem, penalty: float) -> None:
         self.landmarks = problem.points[np.linspace(0, len(problem.points) - 1, LANDMARKS).astype(int)]
-        self.kernel = gaussian_kernel(problem.points, self.landmarks)
         among = gaussian_kernel(*[self.landmarks.astype(float)] * 2) + JITTER * np.eye(LANDMARKS)
         self.prior = penalty * linalg.block_diag(among, np.eye(problem.dates.shape[1]))
         self.grams, self.moments = {}, {}
         for group in np.unique(problem.groups).tolist():
             rows = problem.groups == group
-            design = np.hstack([self.kernel[rows], problem.dates[rows]], dtype=float)
+            design = np.hstack(
+                [gaussian_kernel(problem.points[rows], self.landmarks), problem.dates[rows]], dtype=float
+            )
             self.grams[group], self.moments[group] = design.T @ design, design.T @ problem.target[rows]
         self.gram, self.moment = reduce(np.add, self.grams.values()), reduce(np.add, self.moments.values())
 
@@ -103,12 +97,6 @@ class Reduced:
             system -= self.grams[group]
             moment = moment - self.moments[group]
         return Weights(*np.split(_solve(system, moment), [LANDMARKS]))
-
-    def through(self, values: np.ndarray, softness: float) -> np.ndarray:
-        moment = np.sum(
-            [self.kernel[rows].T.astype(float) @ values[rows] for rows in slices(len(values), 2048)], axis=0
-        )
-        return _solve((self.gram + softness * self.prior)[:LANDMARKS, :LANDMARKS], moment)
 
 
 type Ridge = Exact | Reduced

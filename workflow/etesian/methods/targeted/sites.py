@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from etesian.methods.statistics.contingency import ratio
 
@@ -12,6 +11,11 @@ FILLING_MODES, FILLING_ROUNDS = 10, 6
 CURVE_POINTS = 300_000
 LEAST_SLOPE = 0.1
 """A margin cannot make events rarer; without a signal the curve must still tell steps apart."""
+
+
+def chance_from(log_odds: np.ndarray) -> np.ndarray:
+    """SciPy's `expit` takes several times as long, since it is not in SIMD."""
+    return 1 / (1 + np.exp(-np.maximum(log_odds, -80)))
 
 
 def margin_scores(margin: np.ndarray) -> np.ndarray:
@@ -92,7 +96,7 @@ def _logistic(own: np.ndarray, overall: np.ndarray, event: np.ndarray) -> tuple[
     def fitted(weights: np.ndarray, free: slice) -> np.ndarray:
         columns = design[:, free]
         for _ in range(40):
-            chance = expit(design @ weights)
+            chance = chance_from(design @ weights)
             curvature = columns.T * (count * chance * (1 - chance)) @ columns + 0.1 * np.eye(columns.shape[1])
             step = np.linalg.solve(curvature, columns.T @ (events - count * chance) - 0.1 * weights[free])
             weights[free] += step / max(1, np.abs(step).max())

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from etesian.methods import UnfitInput
 from etesian.methods.classify.kmeans import check_size, cluster, lloyd
@@ -19,7 +19,7 @@ from etesian.methods.numerics.parallel import ordered_map, slices
 from etesian.methods.targeted import views
 from etesian.methods.targeted.model import Targeted
 from etesian.methods.targeted.ridge import Exact, Problem, Weights, gaussian_kernel, ridge
-from etesian.methods.targeted.sites import Curve, SiteLines, margin_scores
+from etesian.methods.targeted.sites import Curve, SiteLines, chance_from, margin_scores
 from etesian.methods.targeted.views import Block, Choice
 
 MAX_SAMPLES, SEARCHED, CLUSTERED = 20_000, 1200, 5000
@@ -32,8 +32,6 @@ SOFTNESS = 3
 """Membership falls by a factor e over this many mean squared distances to the centres."""
 MOST_MEMBERS = 400
 """Of a class, that give its chances."""
-FOLLOWING = 0.03
-"""The share of the penalty with which the final model follows the held-out predictions."""
 
 
 class Record(NamedTuple):
@@ -63,7 +61,7 @@ class Fold(NamedTuple):
     def class_log_odds(self, lines: SiteLines) -> np.ndarray:
         """Classes × sites, of the mean of the members' chances. `lines` are in errors."""
         loadings, level = self.curve.lines(lines)
-        chances = np.array([expit(scores @ loadings + level).mean(axis=0) for scores in self.members])
+        chances = np.array([chance_from(scores @ loadings + level).mean(axis=0) for scores in self.members])
         return logit(chances.clip(1e-7, 1 - 1e-7)).astype(np.float32)
 
 
@@ -183,9 +181,8 @@ class Fitted:
         circulation = scores - record.dates[rows] @ self.on_dates
         maps = model.maps(circulation)
         model = _settled(model, maps, self._first_centres(maps))
-        # Fitted to its own events, it would know its training steps better than any new one.
-        slopes = self.regression.ridge.through(circulation, FOLLOWING).astype(np.float32)
-        self.model = replace(model, slopes=slopes).reordered(np.argsort(-(model.centres**2).sum(axis=1), kind="stable"))
+        model = model.remembering(self.regression.points[rows], circulation)
+        self.model = model.reordered(np.argsort(-(model.centres**2).sum(axis=1), kind="stable"))
         members = self._members(self.model, circulation, self.on_dates)
         self.whole = Fold(self.model, self.curve, scores, self.on_dates, members)
         folds: dict[int, Fold] = {}
