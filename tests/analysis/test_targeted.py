@@ -87,7 +87,7 @@ def test_every_site_gets_the_planted_chance_and_the_maps_show_its_source(monkeyp
     link, is_event = etesian.link(patterns, events), event_mask(events)
     area = events.content.record.sites.area
     error = ((chances - is_event) ** 2).sum(axis=0) @ area
-    assert link.skill.brier_skill_direct.item() == pytest.approx(
+    assert (link.skill.brier_skill_direct + link.skill.date_credit).item() == pytest.approx(
         1 - error / link.folds.climatology_squared_error.sum(), abs=1e-5
     )
     assert np.abs(link.reliability.eval("forecast - occurred")) @ link.reliability.share < 0.02
@@ -123,8 +123,25 @@ def test_a_context_helps_and_never_passes_for_a_lag():
     assert around > alone + 0.1
     lags = links[1].lags
     assert "more" in set(lags.verdict[lags.lag == 0]) and "more" not in set(lags.verdict[lags.lag == 1])
+    few = links[1].predict({name: field[10:13] for name, field in fields.items()})
+    assert few.table.lacks_context.tolist() == few.probabilities.probability.isna().tolist() == [True, False, True]
+    assert few.direct.probability.isnull().all(["lat", "lon"]).values.tolist() == [True, False, True]
     with pytest.raises(etesian.StudyError, match="give whole steps"):
         fitted(fields, wind, context="12h")
+
+
+def test_one_class_earns_nothing_for_a_smoother_season():
+    skills = []
+    for seed in range(4):
+        times = WINTERS[:450]
+        (fields, _), (_, unrelated) = weather(seed, 0.9, times), weather(seed + 50, 0.9, times)
+        events = etesian.find_events(wind_from(unrelated, times), above=11, months=[12, 1])
+        features = etesian.extract_features(fields["p"], modes=5)
+        patterns = etesian.classify(features, method="targeted", events=events, k=1, stability=0)
+        skills.append(etesian.link(patterns, events).skill.iloc[0])
+        assert (patterns.direct.probability.isnull().all(["lat", "lon"]) == (times.month == 2)).all()
+    skills = pd.DataFrame(skills)
+    assert skills.date_credit.mean() > 0.02 and skills[["brier_skill", "brier_skill_direct"]].mean().max() < 0.01
 
 
 def test_long_records_and_other_events(monkeypatch):

@@ -26,7 +26,7 @@ def test_p_values_and_intervals_are_calibrated(case):
 
 def test_targeted_patterns_find_no_link_where_there_is_none(monkeypatch):
     monkeypatch.setattr(training, "SEARCHED", 100)
-    null = calibration.without_link(calibration.Case("", 6, (1, 2), 5, targeted=True), 60)
+    null = calibration.without_link(calibration.Case("", 6, (1, 2), 5, targeted=True), 30)
     assert null.tested > 100 and null.false_alarms <= 0.08 and null.skill <= 0
 
 

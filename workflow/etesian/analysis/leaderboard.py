@@ -23,7 +23,7 @@ def _entry(name: str, link: Link) -> dict[str, Any]:
         "link": name,
         "patterns": link.chosen,
         "classes": int(quality["classes"]),
-        **overall.drop(["soft_low", "soft_high", "direct_low", "direct_high"], errors="ignore"),
+        **overall.drop(["soft_low", "soft_high", "direct_low", "direct_high", "date_credit"], errors="ignore"),
         "years": int(overall["years"]),
         "steps": int(overall["steps"]),
         "stability": quality.get("stability", np.nan),

@@ -10,8 +10,22 @@ from etesian.analysis.patterns.result import Patterns
 from etesian.data.labelled import long_table
 from etesian.methods.numerics.nearest import group_means
 from etesian.methods.statistics.judging import beside_zero
-from etesian.methods.statistics.skill import LEAST_MEMBERSHIP, HeldOut, skill_of
+from etesian.methods.statistics.skill import CLIMATOLOGY, FORECAST, LEAST_MEMBERSHIP, HeldOut, skill_of
 from etesian.methods.targeted.sites import chance_from
+
+BY_DATE = 2
+"""The last so many forecasts know only the date: a regression on it, and the mean of all classes."""
+
+
+def date_credit(errors: np.ndarray) -> np.ndarray:
+    """Years × 2 × regions, to add to a forecast's errors: what the regression gains on the baseline by the date alone.
+
+    Its season is smoother than the baseline's. That is no merit of the circulation, and would pass for skill.
+    """
+    credit, gains = np.zeros_like(errors[-1]), errors[-BY_DATE:, :, CLIMATOLOGY] - errors[-BY_DATE:, :, FORECAST]
+    gain = np.take_along_axis(gains, gains.sum(axis=1, keepdims=True).argmax(axis=0)[None], axis=0)[0]
+    credit[:, FORECAST] = gain * (gain.sum(axis=0) > 0)
+    return credit
 
 
 class DirectScorer:
@@ -43,7 +57,7 @@ class DirectScorer:
         return np.exp(by_slot.clip(-30, 30)), np.nan_to_num(np.exp(odds.by_class))
 
     def errors(self, sites: slice, years: list[HeldOut]) -> np.ndarray:
-        """Variants × years × (forecast, climatology) × sites. A site without a line gets climatology."""
+        """Forecasts × years × (forecast, climatology) × sites. A site without a line gets climatology."""
         errors = []
         for variant, odds in enumerate(self.odds):
             lines = self.direct.lines(variant, self.cells[sites])
@@ -54,13 +68,18 @@ class DirectScorer:
                     for year, own in chances
                 ]
             )
-        return np.array(errors)
+        return np.array([*errors, [self._without_label(sites, year).errors() for year in years]])
+
+    def _without_label(self, sites: slice, year: HeldOut) -> HeldOut:
+        """The classes' chances, mixed as often as they come in the other years."""
+        counts = np.bincount(np.delete(self.pair.labels, year.steps), minlength=self.pair.count)
+        return self.by_class(sites, year, np.tile(counts / max(counts.sum(), 1), (len(year.steps), 1)))
 
     def without_each_field(self, errors: np.ndarray, regions: list[str]) -> pd.DataFrame:
         """The change is paired by year."""
-        skills = np.array([skill_of(own).value for own in errors[1:]])
-        changes = [skill_of(own, errors[0]) for own in errors[1:]]
+        skills = np.array([skill_of(own).value for own in errors[1:-BY_DATE]])
+        changes = [skill_of(own, errors[0]) for own in errors[1:-BY_DATE]]
         change, low, high = np.moveaxis(np.array(changes), 1, 0)
-        axes = {"field": self.lacking[1:], "region": regions}
+        axes = {"field": self.lacking[1:-1], "region": regions}
         verdict = np.array([beside_zero(own) for own in changes])
         return long_table(axes, brier_skill_direct=skills, change=change, low=low, high=high, verdict=verdict)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ import xarray as xr
 
 from etesian.analysis.events.result import Events
 from etesian.analysis.links.change import change_table
-from etesian.analysis.links.direct import DirectScorer
+from etesian.analysis.links.direct import DirectScorer, date_credit
 from etesian.analysis.links.impacts import episode_patterns, impacts
 from etesian.analysis.links.onset import Onsets, onset_maps, onset_table
 from etesian.analysis.links.pairing import Pairing, Weights
@@ -129,6 +129,14 @@ def link(
         )
     direct = DirectScorer.of(candidates[chosen], events, pair)
     found = tally(pair, direct)
+    if direct:
+        credit = date_credit(found.direct_errors)
+        found = replace(
+            found,
+            errors=found.errors + credit,
+            soft_errors=found.soft_errors + credit,
+            direct_errors=found.direct_errors + credit,
+        )
     if not found.counted.counts.observed.any():
         raise StudyError(
             f"'{settings.events}' has no value on the steps of '{chosen}', {pair.times.span()}; check its field"
@@ -152,8 +160,13 @@ def link(
     }
     if direct:
         value, low, high = skill_of(found.direct_errors[0])
-        tables["skill"] = tables["skill"].assign(brier_skill_direct=value, direct_low=low, direct_high=high)
-        if len(direct.lacking) > 1:
+        tables["skill"] = tables["skill"].assign(
+            brier_skill_direct=value,
+            direct_low=low,
+            direct_high=high,
+            date_credit=ratio(credit[:, FORECAST].sum(axis=0), found.errors[:, CLIMATOLOGY].sum(axis=0)),
+        )
+        if len(direct.lacking) > 2:
             tables["without"] = direct.without_each_field(found.direct_errors, weights.names)
     if sweep:
         tables["sweep"] = sweep.table

@@ -10,7 +10,7 @@ import xarray as xr
 
 from etesian.analysis.events.result import Events
 from etesian.analysis.features.result import Features
-from etesian.analysis.patterns.direct import Direct, Odds, SiteParts, date_columns
+from etesian.analysis.patterns.direct import ALL_FIELDS, Direct, Odds, SiteParts, date_columns
 from etesian.analysis.patterns.fitting import Fit, HeldOut, Task
 from etesian.analysis.patterns.margins import chosen_sites, margins, places_of
 from etesian.analysis.patterns.result import Patterns
@@ -62,6 +62,7 @@ def _regression(fitted: Fitted, events: Events, times: Times, sampled: np.ndarra
     for block in trainer.blocks if len(trainer.blocks) > 1 else ():
         held_out[block.name] = Odds.of(*fitted.without(block.name), trainer.groups)
 
+    held_out[ALL_FIELDS] = Odds.of(*fitted.by_date_alone(), trainer.groups)
     fits = [*fitted.folds, fitted.whole]
 
     def of_sites(sites: slice) -> SiteParts:
@@ -73,7 +74,8 @@ def _regression(fitted: Fitted, events: Events, times: Times, sampled: np.ndarra
 
     blocks = map(of_sites, slices(count, max(len(sampled), BLOCK_VALUES // len(times))))
     parts = SiteParts(*(np.concatenate(own, axis=-1) for own in zip(*blocks, strict=True)))
-    return Direct.dataset_of(events, parts, held_out, fits, trainer.groups, trainer.record.dates - trainer.mean_date)
+    dataset = Direct.dataset_of(events, parts, held_out, fits, trainer.groups, trainer.record.dates - trainer.mean_date)
+    return dataset.assign_coords(month=np.unique(times.month[trainer.rows]))
 
 
 def _choices(trainer: Trainer) -> pd.DataFrame:

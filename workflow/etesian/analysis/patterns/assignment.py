@@ -25,6 +25,7 @@ from etesian.data.times import DAY, pace_text
 from etesian.errors import StudyError
 from etesian.methods.numerics.nearest import distances_to
 from etesian.methods.statistics.slow import has_many_years
+from etesian.methods.targeted.views import neighbours
 
 log = logging.getLogger(__name__)
 Fields = Mapping[str, Source]
@@ -147,16 +148,16 @@ def _out_of_season(settings: AssignedPatterns, fields: Fields, read: int) -> int
     return asked - read
 
 
-def _direct(patterns: Patterns, assignment: Assignment) -> xr.Dataset:
-    """Each site's chance, without classes. An unusual step, or one in a month that was not trained, gets none."""
+def _direct(patterns: Patterns, assignment: Assignment, has_none: np.ndarray) -> xr.Dataset:
+    """Each site's chance, without classes. `has_none` is members × steps."""
     direct, model, found = Direct(patterns.datasets["regression"]), assignment.model, assignment.classification
     times, trained = found.times, patterns.classification.times
     if (times.step < DAY) != (trained.step < DAY):
         log.warning("the new fields and the training data are not both daily; direct.nc is for steps as in training")
     dates, each = date_columns(times, trained), []
-    for samples, is_unusual in zip(assignment.samples, assignment.is_unusual, strict=True):
+    for samples, lacks in zip(assignment.samples, has_none, strict=True):
         scores = model.scores(model.points(samples, times.joined))
-        scores[is_unusual | ~np.isin(times.month, trained.month)] = np.nan
+        scores[lacks] = np.nan
         each.append(direct.odds(scores, dates))
     return direct.maps(each, times, found.members)
 
@@ -177,9 +178,18 @@ def assign(
         )
     other_months = _out_of_season(settings, fields, assignment.steps)
     tables = {"labels": found.table().assign(unusual=is_unusual.ravel())}
-    tables |= assignment.tables | probabilities(found, is_unusual, links)
+    has_none = is_unusual
+    if reach := int(getattr(assignment.model, "reach", 0)):
+        before, after = neighbours(found.times.joined, reach)
+        has_none = is_unusual | (lacks_context := after - before < 2 * reach)
+        tables["labels"]["lacks_context"] = np.tile(lacks_context, len(is_unusual))
+        log.warning(
+            f"{lacks_context.sum()} steps at the ends of the record or beside a gap lack their context, and "
+            "get no chance"
+        )
+    tables |= assignment.tables | probabilities(found, is_unusual, has_none, links)
     quality = {"unusual": float(is_unusual.mean()), "other_months": other_months, **assignment.shifts}
     result = patterns_of(settings, found, quality, tables)
     if "regression" in patterns.datasets:
-        result.datasets = {**result.datasets, "direct": _direct(patterns, assignment)}
+        result.datasets = {**result.datasets, "direct": _direct(patterns, assignment, has_none)}
     return result

@@ -45,12 +45,14 @@ def _chances(name: str, stored: xr.Dataset, found: Classification) -> np.ndarray
     return np.where(slot[:, None] >= 0, usual * trend / (1 - usual + usual * trend), np.nan)
 
 
-def probabilities(found: Classification, is_unusual: np.ndarray, links: Mapping[str, Result]) -> Tables:
-    """A step that is unlike anything in training gets none. An ensemble also gets its mean."""
+def probabilities(
+    found: Classification, is_unusual: np.ndarray, has_none: np.ndarray, links: Mapping[str, Result]
+) -> Tables:
+    """`has_none` marks the steps that get none, such as the unusual ones. An ensemble also gets its mean."""
     steps, tables = pd.DataFrame(found.rows()).assign(unusual=1.0 * is_unusual.ravel()), []
     for name, link in links.items():
         stored = _stored(link)
-        chance = np.where(is_unusual[..., None], np.nan, _chances(name, stored, found))
+        chance = np.where(has_none[..., None], np.nan, _chances(name, stored, found))
         table = steps.merge(pd.DataFrame({"link": name, "region": stored["region"].values}), how="cross")
         tables.append(
             table.assign(probability=chance.ravel())[[*found.rows(), "link", "region", "probability", "unusual"]]

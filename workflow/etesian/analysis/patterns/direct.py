@@ -13,9 +13,11 @@ from etesian.data.labelled import off_sites, on_sites
 from etesian.data.sites import Sites
 from etesian.data.times import Times
 from etesian.methods.numerics.parallel import slices
+from etesian.methods.statistics.lifts import ENOUGH_YEARS
 from etesian.methods.targeted.sites import Curve, SiteLines, chance_from
 from etesian.methods.targeted.training import Fold
 
+ALL_FIELDS = "(all)"
 WHOLE = -1
 """The place of the fit to all years."""
 HELD_VALUES = 2**24
@@ -24,7 +26,8 @@ HELD_VALUES = 2**24
 
 def date_columns(times: Times, trained: Times) -> np.ndarray:
     """The season, the hour and the trend, which is held beyond the training."""
-    return regressors_at(times, trained, cycles=True, trend=True).columns.astype(np.float32)
+    has_trend = np.ptp(trained.year) + 1 >= ENOUGH_YEARS
+    return regressors_at(times, trained, cycles=True, trend=bool(has_trend)).columns.astype(np.float32)
 
 
 def fingerprint(events: Events) -> str:
@@ -74,7 +77,7 @@ class ClassOdds(NamedTuple):
 
 
 class Direct:
-    """What `regression.nc` holds. The first variant has all fields, and each other one lacks one."""
+    """What `regression.nc` holds. The first variant has all fields, each next one lacks one, and the last all."""
 
     def __init__(self, dataset: xr.Dataset) -> None:
         self.dataset, self.lacking = dataset, dataset["without"].values.tolist()
@@ -132,11 +135,12 @@ class Direct:
         return Odds.of(scores, [self._curve(WHOLE)], np.zeros(len(dates), int))
 
     def maps(self, each: Sequence[Odds], times: Times, members: Sequence[str] = ()) -> xr.Dataset:
-        """For each member, or the one record."""
+        """For each member, or the one record. Months in which no event was observed have no chance."""
         lines, one_map = self.lines(0), self.dataset["level"]
 
         def piece(steps: slice) -> np.ndarray:
             chances = np.stack([odds.at(steps).chances(lines) for odds in each], axis=1, dtype=np.float32)
+            chances[~np.isin(times.month[steps], self.dataset["month"])] = np.nan
             return chances.reshape(len(chances), len(each), *one_map.shape)
 
         data = _in_pieces(piece, len(times), (len(each), *one_map.shape))

@@ -258,6 +258,20 @@ class Fitted:
             replace(trainer.choices[-1], leading="") if trainer.choices[-1].leading == name else trainer.choices[-1]
         )
         regression = Regression(trainer, choice, [block for block in trainer.blocks if block.name != name])
-        (scores,) = regression.held_out([()], np.arange(len(trainer.groups)))
+        return self._with_curves(regression.held_out([()], np.arange(len(trainer.groups)))[0])
+
+    def by_date_alone(self) -> tuple[np.ndarray, list[Curve]]:
+        """Likewise without any field."""
+        trainer, dates = self.trainer, self.trainer.record.dates
+        scores = np.empty((len(dates), trainer.target.shape[1]), np.float32)
+        for group in range(trainer.count):
+            used = trainer.groups[trainer.rows] != group
+            design = dates[trainer.rows[used]].astype(float)
+            weights = np.linalg.solve(design.T @ design + np.eye(dates.shape[1]), design.T @ trainer.target[used])
+            scores[trainer.groups == group] = dates[trainer.groups == group] @ weights
+        return self._with_curves(scores)
+
+    def _with_curves(self, scores: np.ndarray) -> tuple[np.ndarray, list[Curve]]:
+        trainer = self.trainer
         spread = trainer.lines.spread(trainer.margin, scores[trainer.rows])
         return scores, [trainer.curve(scores[trainer.rows], [group], spread) for group in range(trainer.count)]
