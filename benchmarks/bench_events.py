@@ -31,8 +31,8 @@ def temperatures(sites, seed=0):
 def our_tx90p(path):
     """All that `find_events` does, from the array on: also the episodes and the other tables."""
     data = xr.load_dataarray(path)
-    seconds, events = best_time(lambda: etesian.find_events(data, above="p90", window="5d", base=BASE))
-    return seconds, (100 * events.yearly.rate).tolist()
+    seconds, yearly = best_time(lambda: etesian.find_events(data, above="p90", window="5d", base=BASE).yearly)
+    return seconds, (100 * yearly.rate).tolist()
 
 
 def xclim_tx90p(path, bootstrap):

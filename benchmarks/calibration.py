@@ -30,6 +30,7 @@ def shuffled_p(case, seed, link):
 
 
 def measured(case, trials):
+    trials = min(trials, 100) if case.targeted else trials
     null, planted = without_link(case, trials), with_link(case, trials)
     cells = [f"{null.false_alarms:.1%}", f"{null.dots:.1%}", f"{null.skill:+.4f}", "", f"{planted.power:.0%}", "", ""]
     if not case.targeted:

@@ -32,6 +32,12 @@ print(etesian.link(patterns, events).skill.brier_skill.iloc[-1])
 """
 
 
+def unpack_earlier(folder):
+    archive = subprocess.check_output(["git", "archive", BEFORE, "workflow/etesian"], cwd=HERE.parent)
+    with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
+        tar.extractall(folder, filter="data")
+
+
 def before(config, folder):
     paths = {"PYTHONPATH": f"{folder}/workflow{os.pathsep}{HERE}"}
     command = [sys.executable, "-P", "-c", EARLIER, json.dumps(config)]
@@ -90,7 +96,6 @@ if __name__ == "__main__":
     names = "k-means, analogues, LightGBM, earlier `targeted`, `targeted`, without classes, with `context`"
     print(f"| events | {names.replace(', ', ' | ')} | and without classes | labels kept |\n|---|{'--:|' * 9}")
     with tempfile.TemporaryDirectory() as folder:
-        archive = subprocess.check_output(["git", "archive", BEFORE, "workflow/etesian"], cwd=HERE.parent)
-        tarfile.open(fileobj=io.BytesIO(archive)).extractall(folder, filter="data")  # noqa: SIM115
+        unpack_earlier(folder)
         for case in [*HELD_OUT_CASES, *FURTHER_CASES]:
             print(f"| {case} | {' | '.join(row(held_out(data, case), folder))} |", flush=True)

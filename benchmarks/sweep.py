@@ -102,7 +102,9 @@ def study(shape):
 
 
 def is_shown(job):
-    """One classification stands for the composites and figures of all."""
+    """One classification stands for the composites and figures of all. `targeted` has its own benchmark."""
+    if job.label.endswith(".targeted"):
+        return False
     return job.stage not in ("composites", "figures") or job.label.endswith((".som", ".gales", "regions.kmeans"))
 
 

@@ -73,7 +73,7 @@ class DirectScorer:
     def _without_label(self, sites: slice, year: HeldOut) -> HeldOut:
         """The classes' chances, mixed as often as they come in the other years."""
         counts = np.bincount(np.delete(self.pair.labels, year.steps), minlength=self.pair.count)
-        return self.by_class(sites, year, np.tile(counts / max(counts.sum(), 1), (len(year.steps), 1)))
+        return self.by_class(sites, year, np.tile(counts / max(int(counts.sum()), 1), (len(year.steps), 1)))
 
     def without_each_field(self, errors: np.ndarray, regions: list[str]) -> pd.DataFrame:
         """The change is paired by year."""
