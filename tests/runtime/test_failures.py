@@ -151,6 +151,17 @@ def test_what_the_first_release_stored_still_opens():
     assert {"lifts", "timeline"} <= set(results.links.link.plots())
 
 
+def test_targeted_patterns_of_the_first_release_give_their_labels():
+    with tarfile.open(ROOT / "tests/support/format1-targeted.tar.gz") as archive:
+        archive.extractall(filter="data")
+    patterns = etesian.load("results/aimed/patterns/three")
+    trained_on = {"mslp": etesian.open_results("results/aimed").fields["mslp"]}
+    assert patterns.predict(trained_on).labels.equals(patterns.labels)
+    link = etesian.load("results/aimed/links/link")
+    given = link.predict(trained_on).probabilities.query("unusual == 0")
+    assert set(given.probability.round(7)) == set(link.tables["probabilities"].probability.round(7))
+
+
 def test_kernels_compile_where_nothing_can_be_cached():
     """numba finds no folder to cache in for code without a file, as in a read-only installation without a home."""
     scope = {}
