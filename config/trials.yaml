@@ -3,6 +3,13 @@ north-atlantic-regimes:
   fields:
     mslp: &small {source: synthetic, variable: pressure, shape: [12, 18], start: 2001, end: 2008}
     temperature: {<<: *small, variable: temperature}
+morning-outlook:
+  fields:
+    mslp: {<<: *small, area: {north: 70, south: 35, west: -30, east: 30}}
+    u: &winds {<<: *small, variable: wind_u, shape: [6, 8], area: {north: 60, south: 47.5, west: -7.5, east: 15}}
+    v: {<<: *winds, variable: wind_v}
+    ensemble: {source: analogues, field: mslp, members: 21, start: 2008-11-20, end: 2008-11-21}
+    hindcasts: {source: analogues, field: mslp, spacing: 14d, lead: 10d}
 summer-heat-waves:
   fields:
     z500: &summers {<<: *small, variable: height, start: 2005, end: 2024, months: May-Sep, noise: 1}

@@ -10,6 +10,7 @@ _MODULES = {
     "fields": "field",
     "folders": "open_results",
     "loading": "load",
+    "outlooks": "ensemble outlook",
     "percentiles": "percentile",
     "workflow": "run",
 }

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import xarray as xr
 
 from etesian.config.base import Inputs
+from etesian.errors import StudyError
 
 Tables = dict[str, pd.DataFrame]
 
@@ -29,3 +30,17 @@ class Result:
     def for_applying(self) -> Mapping[str, xr.Dataset]:
         """Its datasets, without what is large and only describes the training steps."""
         return self.datasets
+
+
+class SavedModel(NamedTuple):
+    """What a `model.nc` holds."""
+
+    kind: str
+    name: str
+    content: Any
+    is_synthetic: bool
+
+    def patterns(self, origin: str) -> Any:
+        if self.kind not in ("patterns", "links"):
+            raise StudyError(f"{origin} holds {self.kind}; give the model.nc of patterns or of a link")
+        return self.content.patterns if self.kind == "links" else self.content

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from etesian.analysis.result import Result
 from etesian.config.base import Inputs, Node
 from etesian.config.definitions import code_named
@@ -23,6 +25,8 @@ class Workspace:
     """Takes the blocks of an event record as they come."""
     scratch: Path
     """A folder, made on use. A training that finds its checkpoint there goes on from it."""
+    remember: Callable[[Any, Callable[[], dict[str, np.ndarray]]], dict[str, np.ndarray]]
+    """Takes all that some arrays depend on, as JSON, and what computes them. A later job may get them back."""
 
 
 def refuse_members(name: str, members: list[str]) -> None:
@@ -46,7 +50,9 @@ def analyse(settings: Node, inputs: Inputs, workspace: Workspace | None, given: 
     try:
         with one_blas_thread():
             result = code(settings, **arguments)
+            result.inputs = inputs
+            for path in settings.afterwards():
+                result = code_named(path)(result, given)
     except UnfitInput as error:
         raise StudyError(str(error)) from None
-    result.inputs = inputs
     return result

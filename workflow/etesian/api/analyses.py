@@ -8,17 +8,18 @@ import xarray as xr
 
 from etesian.analysis import leaderboard as ranking
 from etesian.analysis.composites import composites as composites_of
+from etesian.analysis.patterns.result import fields_behind
 from etesian.api.calls import Call, as_name, keys_that_refer
 from etesian.api.fields import as_field
 from etesian.api.fitted import (
     HAVE_SEEN_EVENTS,
     Features,
+    Fitted,
     Forecast,
     Link,
     Patterns,
     add_composites,
     assign,
-    fields_behind,
 )
 from etesian.api.folders import Results
 from etesian.api.loading import CLASSES, load
@@ -62,10 +63,10 @@ def _of_labels(labels: Any, name: str, keywords: Mapping[str, Any]) -> Patterns:
     settings = checked("patterns", name, {**keywords, "method": "table", "path": "the labels"})
     times = times_in(series.index, settings.timezone)
     catalogue = catalogue_of(times, series.astype(object).reset_index(drop=True), settings)
-    return solved_as(Patterns, name, settings, Call(_as_input), catalogue)
+    return solved_as(Patterns, name, settings, Call(as_input), catalogue)
 
 
-def _as_input(kind: str, thing: Any, fallback: str) -> Any:
+def as_input(kind: str, thing: Any, fallback: str) -> Any:
     if kind == "fields":
         return as_field(thing, fallback)
     if isinstance(thing, Results):
@@ -116,7 +117,7 @@ def find_events(field: Any = None, *, name: str | None = None, **settings: Any) 
     >>> list(gales.episodes)[:6]
     ['start', 'end', 'peak_time', 'peak', 'extent', 'severity']
     """
-    call, weights = Call(_as_input), None
+    call, weights = Call(as_input), None
     keywords = call.named("events", {"field": field, **settings})
     if isinstance(extent := keywords.get("extent"), Mapping) and "of" in extent:
         keywords["extent"] = {**extent, "of": call.add("events", extent["of"], fallback="extent.of")}
@@ -151,7 +152,7 @@ def extract_features(fields: Any = None, *, method: str = "eof", name: str | Non
     >>> features.scores.sizes["feature"]
     5
     """
-    call = Call(_as_input)
+    call = Call(as_input)
     if isinstance(fields, xr.Dataset):
         from etesian.api.fields import field
         from etesian.sources.gridded.layout import data_variables
@@ -164,18 +165,24 @@ def extract_features(fields: Any = None, *, method: str = "eof", name: str | Non
 def _classified(data: Any, name: str, keywords: dict[str, Any]) -> Patterns | Sweep:
     if keywords["method"] == "table" and data is not None:
         return _of_labels(data, name, keywords)
+    if keywords["method"] == "assign" and keywords.get("model") is not None:
+        return load(keywords.pop("model")).predict(keywords.pop("fields", {}), name=name, **keywords)
     if keywords["method"] == "assign":
         keywords = _with_first("patterns", data, keywords)
-        patterns, links = _as_input("patterns", keywords.pop("patterns", None), "patterns"), Call(_as_input)
+        patterns, links = as_input("patterns", keywords.pop("patterns", None), "patterns"), Call(as_input)
         links.names("links", keywords.pop("links", []), "links")
         if any(link.patterns is not patterns.content for link in links.inputs.get("links", {}).values()):
             raise StudyError(f"links must be those of '{patterns.name}'; or use the link's own predict")
         return assign(patterns, keywords.pop("fields", {}), links.inputs.get("links", {}), name, keywords)
-    call = Call(_as_input)
+    call, earlier = Call(as_input), None
+    if isinstance(match := keywords.get("match"), Fitted):
+        earlier, keywords = match.as_saved(), keywords | {"match": match.name}
     settings = checked("patterns", name, call.named("patterns", _with_first("patterns", data, keywords)))
     if candidates := settings.sweep(name):
-        return Sweep(name, {label: solved_as(Patterns, label, candidates[label], call) for label in candidates})
-    return solved_as(Patterns, name, settings, call)
+        return Sweep(
+            name, {label: solved_as(Patterns, label, candidates[label], call, earlier) for label in candidates}
+        )
+    return solved_as(Patterns, name, settings, call, earlier)
 
 
 def classify(
@@ -194,7 +201,8 @@ def classify(
     composites : mapping of names to fields, optional
         The fields to average for each pattern. By default those that are classified.
     **settings
-        The method's keys in the config, such as ``k``, ``shape``, ``events`` and ``seed``.
+        The method's keys in the config, such as ``k``, ``shape``, ``events`` and ``seed``. ``match`` takes
+        earlier patterns, a link, or the path of their file.
 
     Returns
     -------
@@ -209,7 +217,7 @@ def classify(
     """
     found = _classified(features, name or method, {"method": method, **settings})
     if composites is not None:
-        call = Call(_as_input)
+        call = Call(as_input)
         call.names("fields", composites, "field")
         for patterns in found.values() if isinstance(found, Sweep) else [found]:
             add_composites(patterns.content, call.inputs.get("fields", {}))
@@ -239,7 +247,7 @@ def find_regions(data: Any = None, *, method: str = "kmeans", name: str = "regio
     >>> zones.table.region.nunique()
     3
     """
-    call = Call(_as_input)
+    call = Call(as_input)
     return solved(
         Regions, name, call.named("regions", _with_first("regions", data, {"method": method, **settings})), call
     )
@@ -267,7 +275,7 @@ def link(patterns: Any, events: Any, *, name: str | None = None, **settings: Any
     >>> bool(link.skill.brier_skill.iloc[-1] > 0), link.maps.lift_adjusted.dims
     (True, ('pattern', 'lat', 'lon'))
     """
-    call = Call(_as_input)
+    call = Call(as_input)
     keywords = call.named("links", {"events": events, **settings})
     if isinstance(patterns, Sweep):
         call.names("patterns", dict(patterns), "patterns")
@@ -294,7 +302,7 @@ def leaderboard(links: Any) -> Leaderboard:
     >>> sorted(etesian.leaderboard([link, som]).table.link)
     ['kmeans', 'som']
     """
-    call = Call(_as_input)
+    call = Call(as_input)
     call.names("links", links, "links")
     if not (named := call.inputs.get("links")):
         raise StudyError("there are no links to rank; give at least one")
@@ -338,7 +346,7 @@ def return_levels(events: Any, *, name: str = "levels", **settings: Any) -> Leve
     >>> etesian.return_levels(gales, years=[5, 20]).maps.level.dims
     ('years', 'lat', 'lon')
     """
-    call = Call(_as_input)
+    call = Call(as_input)
     return solved(Levels, name, call.named("levels", {"events": events, **settings}), call)
 
 
@@ -366,7 +374,7 @@ def compare(patterns: Any, models: Mapping[str, Any], *, name: str = "comparison
     >>> itself.table.frequency_error.tolist()
     [0.0]
     """
-    call = Call(_as_input)
+    call = Call(as_input)
     keywords: dict[str, Any] = call.named("comparisons", {"patterns": patterns, **settings}) | {"models": {}}
     for label, model in models.items():
         if not isinstance(model, Mapping) or not isinstance(model.get("fields"), Mapping):
@@ -405,6 +413,6 @@ def forecast(
     >>> bool(errors["soft"] < errors["climatology"])
     True
     """
-    call = Call(_as_input)
+    call = Call(as_input)
     keywords = {"method": method, "predictors": predictors, "targets": targets, **settings}
     return solved(Forecast, name, call.named("forecasts", keywords), call)

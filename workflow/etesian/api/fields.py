@@ -70,8 +70,7 @@ def _kept(name: str, settings: BaseField, opening: Callable[[], canonical.Source
         return Field(name, content, content.manifest["record"])
 
 
-def _of_array(data: xr.DataArray | xr.Dataset, name: str, keywords: dict[str, Any]) -> Field:
-    from etesian.sources.arrays import ArraySource, with_bounds
+def array_settings(data: xr.DataArray | xr.Dataset, name: str, keywords: dict[str, Any]) -> tuple[xr.Dataset, Any]:
     from etesian.sources.gridded.layout import data_variables
 
     if isinstance(data, xr.DataArray):
@@ -84,9 +83,15 @@ def _of_array(data: xr.DataArray | xr.Dataset, name: str, keywords: dict[str, An
     else:
         raise StudyError(f"the Dataset holds {variables}; pick one, as in etesian.field(dataset, variable=...)")
     settings = load_node("fields", name, plain({"variable": variable, **keywords, "source": "files", "path": name}))
+    return data.to_dataset(name=variable) if isinstance(data, xr.DataArray) else data, settings
+
+
+def _of_array(data: xr.DataArray | xr.Dataset, name: str, keywords: dict[str, Any]) -> Field:
+    from etesian.sources.arrays import ArraySource, with_bounds
+
+    whole, settings = array_settings(data, name, keywords)
 
     def opening() -> canonical.Source:
-        whole = data.to_dataset(name=variable) if isinstance(data, xr.DataArray) else data
         dataset, stamped = with_bounds(whole, settings)
         source = ArraySource(dataset, stamped)
         attrs = source.parts[0].layout.attrs
@@ -115,6 +120,8 @@ def _of_source(name: str, keywords: dict[str, Any]) -> Field:
     if isinstance(terms := keywords.get("terms"), Mapping):
         keywords["terms"] = {call.add("fields", term): factor for term, factor in terms.items()}
     settings = load_node("fields", name, plain(call.named("fields", keywords)))
+    if settings.is_only_forecast:
+        raise StudyError(f"source {settings.source} has starts and leads; give it to etesian.ensemble")
     if settings.is_remote or any(is_url(path) for _, path in settings.file_patterns()):
         raise StudyError("downloads are the workflow's; take this field from etesian.run(study).fields")
     scratch = room.new_folder()

@@ -1,6 +1,6 @@
 """The results that can be saved, and applied to other data."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,8 @@ import xarray as xr
 
 from etesian.analysis.composites import composites
 from etesian.analysis.patterns.assignment import readings_of
+from etesian.analysis.patterns.result import fields_behind
+from etesian.analysis.result import SavedModel
 from etesian.api.calls import Call, plain
 from etesian.api.fields import as_field
 from etesian.api.presenting import dates
@@ -19,21 +21,10 @@ from etesian.api.solving import solved
 from etesian.config.base import Period
 from etesian.errors import StudyError
 from etesian.methods.numerics.parallel import one_blas_thread
-from etesian.storage.model_file import ModelFile, ModelPart, write_model
+from etesian.stages.models import save_model
 
 HAVE_SEEN_EVENTS = "fitted_to_events"
 """Marks labels whose skill cannot be judged without the fits that leave out each year."""
-
-
-def fields_behind(content: Any) -> dict[str, Any]:
-    """The fields that features or patterns were made from, where they are at hand."""
-    found: dict[str, Any] = {}
-    for kind, name in content.applied_with() if "patterns" in content.datasets else []:
-        found |= fields_behind(content.inputs[kind][name])
-    if "features" in content.datasets:
-        for features in content.inputs.get("features", {}).values():
-            found |= fields_behind(features)
-    return found | dict(content.inputs.get("fields", {}))
 
 
 def add_composites(patterns: Any, fields: Mapping[str, Any] | None = None) -> Any:
@@ -47,16 +38,7 @@ def add_composites(patterns: Any, fields: Mapping[str, Any] | None = None) -> An
     return patterns
 
 
-def _parts(kind: str, name: str, content: Any, is_input: bool = False) -> Iterator[ModelPart]:
-    for input_kind, input_name in content.applied_with():
-        yield from _parts(input_kind, input_name, content.inputs[input_kind][input_name], is_input=True)
-    if kind == Patterns.kind:
-        add_composites(content)
-    datasets = content.for_applying() if is_input or "regression" in content.datasets else content.datasets
-    yield ModelPart(kind, name, content.settings.model_dump_json(), content.tables, datasets)
-
-
-def _by_name(fields: Any, trained: list[str]) -> Mapping[str, Any]:
+def by_name(fields: Any, trained: list[str]) -> Mapping[str, Any]:
     """One field needs no name."""
     if isinstance(fields, xr.Dataset):
         return {name: fields[name] for name in trained if name in fields}
@@ -68,6 +50,9 @@ def _new_call() -> Call:
 
 
 class Fitted(Result):
+    def as_saved(self) -> SavedModel:
+        return SavedModel(self.kind, self.name, self.content, self.is_synthetic)
+
     def save(self, path: str | PathLike) -> None:
         """Write it to one NetCDF file, which `etesian.load` opens anywhere, without the training data.
 
@@ -76,8 +61,9 @@ class Fitted(Result):
         path : str or Path
             A file that is there is replaced.
         """
-        parts = list(_parts(self.kind, self.name, self.content))
-        write_model(ModelFile(parts, self.is_synthetic), Path(path).expanduser())
+        if self.kind in (Patterns.kind, Link.kind):
+            add_composites(self.content.patterns if self.kind == Link.kind else self.content)
+        save_model(self.kind, self.name, self.content, self.is_synthetic, Path(path).expanduser())
 
 
 class Features(Fitted):
@@ -107,7 +93,7 @@ class Features(Fitted):
             Time × feature, with members between them for an ensemble. Steps without values are NaN.
         """
         trained = self.content.described.fields
-        given = _by_name(fields, trained)
+        given = by_name(fields, trained)
         if set(given) != set(trained):
             raise StudyError(f"fields must map exactly the fields that '{self.name}' was trained on: {trained}")
         months = np.unique(self.content.times.month)
@@ -142,9 +128,9 @@ def assign(
         raise StudyError("for the chances of events, call the link's own predict")
     call, trained = _new_call(), patterns.content.fields
     settings = {**keywords, "method": "assign", "patterns": patterns.name, "links": list(links)}
-    settings["fields"] = call.standing_in(_by_name(fields, trained))
+    settings["fields"] = call.standing_in(by_name(fields, trained))
     if not isinstance(bias := keywords.get("remove_bias", False), bool):
-        settings["remove_bias"] = call.standing_in(_by_name(bias, trained), "reference_")
+        settings["remove_bias"] = call.standing_in(by_name(bias, trained), "reference_")
     call.inputs |= {"patterns": {patterns.name: patterns.content}, "links": dict(links)}
     call.is_synthetic |= patterns.is_synthetic
     return solved(Patterns, name or f"{patterns.name}_assigned"[-80:], settings, call)
@@ -270,7 +256,7 @@ class Forecast(Fitted):
             Its ``maps`` hold each target and its spread.
         """
         call = _new_call()
-        new = call.standing_in(_by_name(predictors, list(self.content.settings.predictors)))
+        new = call.standing_in(by_name(predictors, list(self.content.settings.predictors)))
         call.inputs["forecasts"] = {self.name: self.content}
         call.is_synthetic |= self.is_synthetic
         settings = {**period, "method": "apply", "forecast": self.name, "predictors": new}

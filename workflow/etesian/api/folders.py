@@ -125,6 +125,10 @@ class Results(Mapping):
         if path.is_dir():
             return Results(path)
         check_whole([path])
+        if path.name == "model.nc":
+            from etesian.api.loading import load
+
+            return load(path)
         return _table(path) if path.suffix == ".csv" else xr.load_dataset(path)
 
     def __getattribute__(self, name: str) -> Any:

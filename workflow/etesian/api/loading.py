@@ -1,22 +1,19 @@
 """Saved models and the workflow's nodes, as the objects that the Python functions return."""
 
-import json
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from etesian.api.fitted import Features, Forecast, Link, Patterns
 from etesian.api.folders import check_whole, is_synthetic
-from etesian.api.results import Comparison, Events, Levels, Regions, Result
-from etesian.config.definitions import code_named
+from etesian.api.results import Comparison, Events, Levels, Outlook, Regions, Result
 from etesian.config.kinds import KINDS
-from etesian.config.loading import load_node
 from etesian.errors import StudyError
+from etesian.stages.models import open_model
 from etesian.stages.stored import open_node
-from etesian.storage.model_file import read_model
 
 CLASSES: dict[str, type[Result]] = {
-    result.kind: result for result in (Features, Patterns, Events, Regions, Link, Levels, Comparison, Forecast)
+    result.kind: result for result in (Features, Patterns, Events, Regions, Link, Levels, Comparison, Forecast, Outlook)
 }
 
 
@@ -50,10 +47,5 @@ def load(path: str | PathLike) -> Any:
     """
     if (place := Path(path).expanduser().absolute()).is_dir():
         return _from_folder(place)
-    model = read_model(place)
-    inputs: dict[str, dict[str, Any]] = {}
-    for part in model.parts:
-        settings = load_node(part.kind, part.name, json.loads(part.settings))
-        content = code_named(KINDS[part.kind].result)(settings, part.tables, part.datasets, inputs=inputs)
-        inputs = {part.kind: {part.name: content}}
-    return CLASSES[part.kind](part.name, content, model.is_synthetic)
+    model = open_model(place)
+    return CLASSES[model.kind](model.name, model.content, model.is_synthetic)

@@ -2,8 +2,10 @@
 
 import html
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property, partial
+from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -11,6 +13,7 @@ import pandas as pd
 import xarray as xr
 
 from etesian.api.presenting import calendar_of, decoded, figures, with_dates
+from etesian.config.figures import Figures
 from etesian.errors import suggest
 from etesian.storage.result_files import as_read, write_files
 from etesian.support.lazy import LazyMapping
@@ -104,10 +107,15 @@ class Result:
         -------
         dict of matplotlib Figures, by name
         """
+        with self._written() as folder:
+            return figures(self.kind, folder, self.is_synthetic, settings)
+
+    @contextmanager
+    def _written(self) -> Iterator[Path]:
         content = self.complete()
         with tempfile.TemporaryDirectory() as folder:
             write_files(Path(folder), content.tables, content.datasets)
-            return figures(self.kind, Path(folder), self.is_synthetic, settings)
+            yield Path(folder)
 
     def headline(self) -> str:
         """What it is, in a few words."""
@@ -177,6 +185,41 @@ class Comparison(Result):
 
     def headline(self) -> str:
         return f"{', '.join(self.content.settings.models)} against {self.content.settings.patterns}"
+
+
+class Outlook(Result):
+    """From `outlook`. ``patterns``, ``events`` and ``weeks`` have the chances, ``maps`` those at each site, and
+    ``scores`` their verification."""
+
+    kind, main_table, main_maps = "outlooks", "events", "sites"
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The chances of events; without a link, those of the patterns."""
+        return self._table("events" if "events" in self.content.tables else "patterns")
+
+    def page(self, path: str | PathLike, title: str | None = None) -> None:
+        """Write the latest start's outlook as one HTML page, which needs no other file.
+
+        Parameters
+        ----------
+        path : str or Path
+        title : str, optional
+        """
+        from etesian.report.bulletin import bulletin
+
+        with self._written() as folder:
+            text = bulletin(folder, title or self.name, self.is_synthetic, Figures())
+        Path(path).expanduser().write_text(text, encoding="utf-8")
+
+    def headline(self) -> str:
+        starts = self.content.tables["starts"]
+        return f"{len(starts):,} starts up to {starts.start.iloc[-1]}, with leads to {starts.last_lead.max():g} h"
+
+    def _shown(self) -> pd.DataFrame:
+        if "scores" in self.content.tables:
+            return self._table("scores").query("region == 'all'").iloc[:, :7]
+        return (table := self.table)[table.start == table.start.iloc[-1]]
 
 
 class Leaderboard(Result):

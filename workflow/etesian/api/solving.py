@@ -11,6 +11,7 @@ from etesian.api.results import Result
 from etesian.config.loading import load_node
 from etesian.errors import StudyError, naming
 from etesian.sources.given import content_of
+from etesian.storage.pieces import Pieces
 
 
 def checked(kind: str, name: str, keywords: Mapping[str, Any]) -> Any:
@@ -26,7 +27,7 @@ def solved_as[R: Result](result: type[R], name: str, settings: Any, call: Call, 
     scratch = room.new_folder() if settings.definition.needs_workspace else None
     try:
         with naming(f"{result.kind}.{name}"):
-            workspace = Workspace(name, room.keep_blocks, scratch) if scratch else None
+            workspace = Workspace(name, room.keep_blocks, scratch, Pieces(scratch / "steps").get) if scratch else None
             content = analyse(settings, call.inputs, workspace, content_of(settings) if given is None else given)
     finally:
         if scratch:

@@ -91,6 +91,9 @@ def check(study: Study) -> Iterator[str]:
     review, rehearsal = Review(plan), Rehearsal(plan)
     for kind, name in study.in_order():
         try:
+            if kind == "fields" and name in study.unstored:
+                yield f"fields.{name}: {rehearsal.forecast_in_words(name)}"
+                continue
             if kind == "fields":
                 source, lines = _opened(review, name, rehearsal.fields)
                 yield f"fields.{name}: " + "\n  ".join(lines)
@@ -100,4 +103,4 @@ def check(study: Study) -> Iterator[str]:
         except StudyError as error:
             raise StudyError(f"{kind}.{name}: {error}") from None
     rehearsal.take_composites()
-    yield f"{study.name} is valid, with {len(plan.nodes)} nodes. Sizes are before compression."
+    yield f"{study.name} is valid, with {len(study.nodes)} nodes. Sizes are before compression."

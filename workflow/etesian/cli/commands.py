@@ -67,11 +67,12 @@ def _check(arguments: argparse.Namespace) -> None:
 
 def _stores(arguments: argparse.Namespace) -> None:
     from etesian.cli.housekeeping import listing, remove_items
+    from etesian.planning.open_data import Latest
     from etesian.planning.plan import Plan
 
     studies = [load_study(read_config(Path(path))) for path in arguments.studies]
     os.chdir(arguments.directory)
-    plans = list(map(Plan, studies))
+    plans = [Plan(study, latest=Latest(asks=False)) for study in studies]
     print(remove_items(arguments.remove, plans) if arguments.remove else "\n".join(listing(plans)))
 
 

@@ -16,8 +16,9 @@ from etesian.errors import StudyError, suggest
 from etesian.planning.downloads import PIECE
 from etesian.planning.job_types import OUTPUTS
 from etesian.planning.manifests import manifest_parts, whole_manifest
+from etesian.planning.open_data import START_FILE
 from etesian.planning.outputs import written_by
-from etesian.planning.places import CHECKPOINTS, DOWNLOADS, FIELDS, RESOURCES, RETIRED, UNPACKED
+from etesian.planning.places import CHECKPOINTS, DOWNLOADS, FIELDS, RESOURCES, RETIRED, STEPS, UNPACKED
 from etesian.planning.plan import Plan
 from etesian.planning.sizes import readable
 from etesian.planning.states import size_of
@@ -78,6 +79,9 @@ def _downloads() -> Iterator[Item]:
             years = [file.name[:4] for file in files if file.suffix == ".nc"]
             span = f", {years[0]}–{years[-1]}" if years else ""
             yield Item(folder.name, f"{folder.parent.name} download{span}", files)
+    for folder in _named(DOWNLOADS, "ecmwf", rf".*-{_DIGEST}"):
+        if files := _named(folder, rf"{START_FILE}|\.{START_FILE}\.parts|{_PARTIAL}"):
+            yield Item(folder.name, f"{len(files)} starts of ECMWF's open data, which ECMWF does not keep", files)
     yield from (Item(file.name, "web download", [file]) for file in _named(DOWNLOADS, "web", rf"{_DIGEST}-.*"))
 
 
@@ -90,6 +94,7 @@ def items() -> list[Item]:
     others = [
         Item(UNPACKED.name, "members of zip archives", _named(UNPACKED, f"{_DIGEST}|{_PARTIAL}")),
         Item(CHECKPOINTS.name, "unfinished training", _named(CHECKPOINTS, _DIGEST)),
+        Item(STEPS.name, "work on single starts of forecasts", _named(STEPS, _DIGEST)),
         Item(RETIRED.name, "results of earlier settings and of removed nodes", _retired()),
     ]
     return [*_fields(), *_downloads(), *(item for item in others if item.paths)]

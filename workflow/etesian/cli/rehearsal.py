@@ -12,14 +12,18 @@ from etesian.config import patterns
 from etesian.config.base import Period
 from etesian.config.schema import Key
 from etesian.data.field import Source
+from etesian.data.forecast import ForecastField
 from etesian.data.meeting import common_steps, common_steps_of, meeting, refuse_coarser_extremes
 from etesian.data.sites import Sites
-from etesian.data.times import DAY, Times
+from etesian.data.times import DAY, HOUR, Times
 from etesian.data.units import conversion
 from etesian.errors import StudyError
 from etesian.planning.plan import Plan
 from etesian.planning.user_files import user_files
 from etesian.sources.derived.interpolation import interpolation
+from etesian.sources.forecasts.derived import shared_starts
+from etesian.sources.forecasts.opening import open_forecasts
+from etesian.sources.given import content_of
 from etesian.sources.tables.catalogue import read_catalogue
 
 
@@ -112,7 +116,10 @@ class Rehearsal:
         return self.times["features", node.features]
 
     def _assigned(self, node: patterns.AssignedPatterns) -> Times | None:
-        trained, fitted = self.times["patterns", node.patterns], self.study.nodes["patterns", node.patterns]
+        if saved := content_of(node):
+            node.check_fields(saved.patterns(node.fitted).fields)
+            return self._shared("fields", node.fields.values(), node)
+        trained, fitted = self.times["patterns", node.fitted], self.study.nodes["patterns", node.fitted]
         months = node.months or (None if trained is None else np.unique(trained.month).tolist())
         for name, new in [
             *node.fields.items(),
@@ -181,6 +188,48 @@ class Rehearsal:
                         times.steps_within(node)
             except StudyError as error:
                 raise StudyError(f"models.{name}: {error}") from None
+
+    def _forecast_field(self, name: str) -> ForecastField | None:
+        """None while it waits for a download."""
+        behind = self.study.forecasts_behind([name])
+        settings = {field: self.study.fields[field] for field in behind}
+        downloads = {field: self.plan.downloads.get(field) for field in behind}
+        records = {other for field in settings.values() for key, _, other in field.references() if key in field.lenders}
+        if not records <= set(self.fields) or any(
+            own is None or not all(one.path.exists() for one in own) for own in downloads.values()
+        ):
+            return None
+        planned = {
+            field: {
+                "settings": own.model_dump(mode="json"),
+                "downloads": [str(one.path) for one in downloads[field] or ()],
+            }
+            for field, own in settings.items()
+        }
+        return open_forecasts(planned, self.fields)[name]
+
+    def forecast_in_words(self, name: str) -> str:
+        if name not in self.plan.downloads:
+            return "a forecast that no outlook uses"
+        if (field := self._forecast_field(name)) is None:
+            files = [piece.path.name for piece in self.plan.downloads[name] if not piece.path.exists()]
+            return f"a forecast; downloads {', '.join(files[:3])}" if files else "a forecast, from fields yet to come"
+        start = int(field.starts.seconds[-1])
+        latest = field.ensemble([start])
+        leads = (latest.times.seconds[[0, -1]] - start) / HOUR
+        return (
+            f"a forecast with {len(field.starts)} starts, {field.starts.span()}. The latest has "
+            f"{len(latest.meta.members)} "
+            f"members and {len(latest.times)} leads from {leads[0]:g} to {leads[1]:g} h; {latest.meta.units}; "
+            f"{latest.sites.describe()}"
+        )
+
+    def _outlooks(self, node: Any) -> None:
+        fields = {name: self._forecast_field(name) for name in node.fields.values() or [node.target]}
+        if known := {name: field for name, field in fields.items() if field}:
+            shared_starts(known).steps_within(node)
+        if saved := content_of(node):
+            node.check_fields(saved.patterns(node.model).fields)
 
     def _forecasts(self, node: Any) -> None:
         if node.method != "som":

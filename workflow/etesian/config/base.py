@@ -15,6 +15,8 @@ Reference = tuple[str, str, str]
 """The key that holds a name, the kind of node that it names, and the name."""
 Inputs = Mapping[str, Mapping[str, Any]]
 """Fields and earlier results, by kind and name."""
+FORECAST_FIELDS = "forecast fields"
+"""Their kind among the inputs."""
 MonthsUsed = tuple[int, ...] | None
 """None for all."""
 
@@ -184,6 +186,9 @@ class Node(Settings):
     reads: ClassVar[tuple[str, ...]] = ()
     """The keys that name the user's files."""
 
+    further_files: ClassVar[str] = ""
+    """What it may write whatever its method."""
+
     is_named_in_result: ClassVar[bool] = False
     """Whether another name gives another result."""
 
@@ -211,6 +216,23 @@ class Node(Settings):
 
     def also_reads(self, study: Any) -> list[tuple[str, str]]:
         """The kinds and names of nodes that it needs through those that it names."""
+        return []
+
+    def forecast_fields(self) -> set[str]:
+        """Those of its fields that it reads as forecasts, with starts and leads."""
+        return set()
+
+    def composites_read(self, study: Any) -> list[str]:
+        """The classifications whose composites it needs."""
+        return []
+
+    @property
+    def reader(self) -> str:
+        """The code that opens the file which it `reads`."""
+        return getattr(self.definition, "reader", "")
+
+    def afterwards(self) -> list[str]:
+        """Code that takes its result and what its `reader` gave, and returns the result to keep."""
         return []
 
     def file_patterns(self) -> Iterator[tuple[str, str]]:

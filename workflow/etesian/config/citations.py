@@ -49,5 +49,13 @@ STORM_LOSS = (
     "Klawa, M. and Ulbrich, U. (2003). A model for the estimation of storm losses and the identification of severe "
     "winter storms in Germany. Natural Hazards and Earth System Sciences, 3, 725–732."
 )
-BY_SETTINGS = {"Zhang et al. 2005": INDICES, "Klawa and Ulbrich 2003": STORM_LOSS}
+VERIFICATION = (
+    "Jolliffe, I. T. and Stephenson, D. B. (2012). Forecast Verification: A Practitioner's Guide in Atmospheric "
+    "Science, 2nd edition. Wiley, Chichester."
+)
+BY_SETTINGS = {
+    "Zhang et al. 2005": INDICES,
+    "Klawa and Ulbrich 2003": STORM_LOSS,
+    "Jolliffe and Stephenson 2012": VERIFICATION,
+}
 """Those that only some settings or data bring into a sentence."""

@@ -1,8 +1,8 @@
 """Settings of fields: a variable over time on sites."""
 
 from collections.abc import Iterator
-from datetime import date
-from typing import Annotated, Any, Literal, Self
+from datetime import date, datetime
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -24,6 +24,7 @@ from etesian.config.base import (
 )
 from etesian.config.definitions import Reader
 from etesian.config.era5 import past_kind
+from etesian.errors import StudyError
 
 Texts = Annotated[list[str], BeforeValidator(listed), Field(min_length=1)]
 LOWPASS_REACH = 10
@@ -51,6 +52,11 @@ def is_zarr_url(path: str) -> bool:
 
 
 class BaseField(Node, Period):
+    is_only_forecast: ClassVar[bool] = False
+    lenders: ClassVar[tuple[str, ...]] = ("onto", "over")
+    """The keys that name a record even where this is a forecast."""
+    depends_on_date: ClassVar[bool] = False
+    """Whether the same input gives other values on another day."""
     source: str
     area: Area | None = Field(None, description="Box of north, south, west and east, edges included.")
     stride: Count = Field(1, description="Keep every n-th grid point in both directions.")
@@ -94,6 +100,23 @@ class BaseField(Node, Period):
     def is_remote(self) -> bool:
         """Whether it is downloaded month by month."""
         return False
+
+    def forecast_parts(self) -> list[str]:
+        """Where it is a forecast field: the fields that it names and that are then forecasts too."""
+        return [name for key, _, name in self.references() if key not in self.lenders]
+
+    def forecast_code(self) -> str:
+        """What opens it as a forecast field."""
+        if self.is_only_forecast:
+            return self.definition.code
+        if self.source == "files" and not self.is_remote:
+            return "sources.forecasts.files:open_files"
+        if not self.forecast_parts():
+            raise StudyError(
+                f"source {self.source} has no starts and leads; take a forecast from files, ecmwf-open-data "
+                "or analogues"
+            )
+        return "sources.forecasts.derived:DerivedForecasts"
 
     @property
     def uses_bounds(self) -> bool:
@@ -367,6 +390,7 @@ class SumField(BaseField):
 class RatioField(BaseField):
     refers = {"field": "fields", "over": "fields"}
     definition = Reader("sources.derived.combined:quotient")
+    depends_on_date = True
     source: Literal["ratio"]
     field: Name = Field(description="The numerator, such as output.")
     over: Name = Field(
@@ -398,6 +422,7 @@ class WindPowerField(BaseField):
 class SolarPowerField(BaseField):
     refers = {"radiation": "fields", "temperature": "fields"}
     definition = Reader("sources.derived.power:solar_power")
+    depends_on_date = True
     source: Literal["solar-power"]
     radiation: Name = Field(description="Field of downward shortwave radiation at the surface.")
     temperature: Name | None = Field(None, description="Field of air temperature; 15 °C without one.")
@@ -406,6 +431,77 @@ class SolarPowerField(BaseField):
         None, ge=0, le=360, description="Clockwise from north; toward the equator by default."
     )
     losses: float = Field(0.14, ge=0, lt=1, description="Share lost in the system.")
+
+
+def _start_of_run(value: Any) -> str:
+    if str(value).lower() == "latest":
+        return "latest"
+    try:
+        start = datetime.fromisoformat(str(value))
+    except ValueError:
+        raise ValueError(f"write {str(value)[:40]} as latest, or as a start such as 2027-01-05T12") from None
+    if start.utcoffset() or start.hour % 6 or start.minute or start.second:
+        raise ValueError(f"ensembles start at 00, 06, 12 and 18 UTC, and not at {value}")
+    return f"{start:%Y-%m-%dT%H}"
+
+
+def _server(server: str) -> str:
+    if server not in ("ecmwf", "aws", "azure", "google") and not server.startswith(("http://", "https://")):
+        raise ValueError("choose ecmwf, aws, azure or google, or give the URL of a mirror")
+    return server.rstrip("/")
+
+
+class OpenDataField(GriddedField):
+    definition = Reader("sources.forecasts.files:open_files", selects_sites=True)
+    is_only_forecast = True
+    source: Literal["ecmwf-open-data"]
+    variable: str = Field(pattern=r"^\w{1,20}$", description="ECMWF's short name, such as msl, gh, 2t, 100u or tp.")
+    model: Literal["ifs", "aifs"] = Field("ifs", description="Whose ensemble.")
+    date: Annotated[str, BeforeValidator(_start_of_run)] = Field(
+        "latest", description="The start to fetch, such as 2027-01-05T12. Those fetched earlier stay."
+    )
+    cycles: Annotated[list[Literal[0, 6, 12, 18]], BeforeValidator(listed), Field(min_length=1)] = Field(
+        [0, 12], description="The hours, UTC, among whose starts `latest` picks."
+    )
+    lead: Duration = Field("15d", description="The last lead, up to 15d.")
+    step: Literal["3h", "6h", "12h", "24h"] = Field("6h", description="Between leads; 3h holds for the IFS's first 6d.")
+    members: int = Field(51, ge=1, le=51, description="How many, the control run among them.")
+    server: Annotated[str, AfterValidator(_server)] = Field(
+        "ecmwf", description="`ecmwf`, its mirrors `aws`, `azure` and `google`, or a URL."
+    )
+
+    @model_validator(mode="after")
+    def _is_published(self) -> Self:
+        is_short = self.model == "ifs" and any(hour % 12 for hour in self.hours_of_starts)
+        if seconds(self.lead) > seconds(longest := "6d" if is_short else "15d"):
+            raise ValueError(f"lead is {self.lead}, but these starts reach only to {longest}; shorten it")
+        return self
+
+    @property
+    def hours_of_starts(self) -> list[int]:
+        return list(self.cycles) if self.date == "latest" else [int(self.date[-2:])]
+
+    @property
+    def steps(self) -> list[int]:
+        """In hours."""
+        hours = range(0, seconds(self.lead) // 3600 + 1, seconds(self.step) // 3600)
+        return [hour for hour in hours if hour % 6 == 0 or (self.model == "ifs" and hour <= 144)]
+
+    def choices(self) -> dict[str, Any]:
+        return {key: value for key, value in super().choices().items() if key not in ("date", "cycles", "server")}
+
+
+class AnalogueField(BaseField):
+    refers = {"field": "fields", "like": "fields"}
+    definition = Reader("sources.forecasts.analogues:AnalogueForecasts", selects_sites=True)
+    is_only_forecast = True
+    lenders = ("field", "like")
+    source: Literal["analogues"]
+    field: Name = Field(description="The record. Each member is what followed a like step of another year.")
+    like: Name | None = Field(None, description="The field by which steps are alike; `field` by default.")
+    members: int = Field(11, ge=1, le=200, description="How many analogues.")
+    lead: Duration = Field("14d", description="The last lead.")
+    spacing: Duration = Field("1d", description="Between starts.")
 
 
 FieldNode = Annotated[
@@ -422,6 +518,8 @@ FieldNode = Annotated[
     | RatioField
     | WindPowerField
     | SolarPowerField
-    | MeanField,
+    | MeanField
+    | OpenDataField
+    | AnalogueField,
     Field(discriminator="source"),
 ]

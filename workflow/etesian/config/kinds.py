@@ -11,13 +11,14 @@ from etesian.config.fields import FieldNode
 from etesian.config.forecasts import ForecastsNode
 from etesian.config.levels import LevelsNode
 from etesian.config.links import LinksNode
+from etesian.config.outlooks import OutlooksNode
 from etesian.config.patterns import PatternsNode
 from etesian.config.regions import RegionsNode
 
 
 def _kind(settings: Any, files: str, **rest: Any) -> Kind:
     classes: list[Any] = list(models_in(settings))
-    optional = dict.fromkeys(name for one in classes for name in one.definition.files.split())
+    optional = dict.fromkeys(name for one in classes for name in f"{one.definition.files} {one.further_files}".split())
     return Kind(settings=settings, files=f"{files} provenance.json", optional_files=" ".join(optional), **rest)
 
 
@@ -61,7 +62,7 @@ KINDS = {
     "links": _kind(
         LinksNode,
         files="table.csv maps.nc skill.csv folds.csv steps.csv separation.csv "
-        "probabilities.csv reliability.csv chances.nc episodes.csv impacts.csv onset.csv",
+        "probabilities.csv reliability.csv chances.nc odds.nc episodes.csv impacts.csv onset.csv",
         result="analysis.links.result:Link",
         figures="report.figures.links:links",
         heading="Other classifications and events",
@@ -94,6 +95,15 @@ KINDS = {
         heading="Forecasts",
         place_in_report=2,
         need=Need(900, held=12_000, copies=25, minutes_each_gb=30),
+    ),
+    "outlooks": _kind(
+        OutlooksNode,
+        files="starts.csv legend.nc",
+        result="analysis.result:Result",
+        figures="report.figures.outlooks:outlooks",
+        heading="Outlooks",
+        place_in_report=-1,
+        need=Need(1200, held=600, each_thread=400, each_site=4, minutes_each_gb=2),
     ),
 }
 NODE_TYPES: dict[str, Any] = {"fields": FieldNode} | {name: kind.settings for name, kind in KINDS.items()}

@@ -20,6 +20,7 @@ def load_study(config: Mapping) -> Study:
     except ValidationError as error:
         raise StudyError(_describe(error.errors())) from None
     study.in_order()
+    _ = study.unstored
     return study
 
 

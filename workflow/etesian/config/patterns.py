@@ -29,6 +29,7 @@ from etesian.errors import StudyError
 COMPOSITE_KEYS = {"composites", "anomalies_from", "examples"}
 """These do not change the classification."""
 COMPOSITE_ENDINGS = ("anomaly", "anomaly_q", "example", "example_time")
+MODEL_READER = "stages.models:read_for"
 MAX_CLASSES = 2500
 MAX_SWEEP = 30
 MAX_PASSES = 100_000
@@ -76,9 +77,23 @@ class BasePatterns(Node):
 class FittedPatterns(BasePatterns, SeededNode):
     refers = {"features": "features"}
     classifier = "analysis.patterns.fitting:FeatureClassifier"
+    reads = ("match",)
+    further_files = "match.csv"
     masks_gaps: ClassVar[bool] = False
     features: Name = Field(description="The features to classify.")
     stability: int = Field(8, ge=0, le=1000, description="Refits on two thirds of the years, to measure stability.")
+    match: str | None = Field(None, description="An earlier `model.nc`, whose numbers and names the patterns keep.")
+
+    @property
+    def reader(self) -> str:
+        return MODEL_READER
+
+    def afterwards(self) -> list[str]:
+        return ["analysis.patterns.matching:matched"] * bool(self.match)
+
+    def also_reads(self, study: Any) -> list[tuple[str, str]]:
+        """The earlier model classifies the fields of this one."""
+        return [("fields", name) for name in self.trained_fields(study)] if self.match else []
 
     def months_classified(self, study: Any) -> MonthsUsed:
         return union_of_months(study.described(self.features).months)
@@ -153,7 +168,6 @@ class RegimePatterns(Clusters):
     method: Literal["regimes"]
     index: float = Field(1, description="The least regime index, in standard deviations.")
     lasting: Duration = Field("5d", description="The least time for which a regime must lead.")
-    context: Duration | None = Field(None, description="Also see the steps this long before and after, such as 1d.")
     starts: Starts = Field(10, description="Random starts of k-means.")
 
 
@@ -165,7 +179,7 @@ class TargetedPatterns(Clusters):
         "{features} and the date, and k-means grouped the chances that the circulation gives into {k} classes. The "
         "regression's focus, fields, modes and smoothing were chosen within each training fold. Events were counted "
         "with labels from fits without their own year.",
-        files="choices.csv regression.nc importance.nc direct.nc",
+        files="choices.csv regression.nc importance.nc direct.nc folds.nc",
         model="methods.targeted.model:Targeted",
         memory_mb=1200,
         minutes=5,
@@ -176,12 +190,13 @@ class TargetedPatterns(Clusters):
     starts: Starts = Field(10, description="Random starts of k-means.")
 
     def also_reads(self, study: Any) -> list[tuple[str, str]]:
-        return study.behind("events", self.events)
+        return super().also_reads(study) + study.behind("events", self.events)
 
     def months_read(self, study: Any, field: str) -> MonthsUsed:
-        behind = [self.events, *(name for kind, name in self.also_reads(study) if kind == "events")]
+        behind = [self.events, *(name for kind, name in study.behind("events", self.events) if kind == "events")]
         on_field = [study.events[name] for name in behind if study.events[name].field == field]
-        return union_of_months(*(events.months_read(study, field) for events in on_field))
+        matched = [self.months_classified(study)] * bool(self.match and field in self.trained_fields(study))
+        return union_of_months(*matched, *(events.months_read(study, field) for events in on_field))
 
 
 class Phase(Settings):
@@ -297,7 +312,7 @@ class SomPatterns(LatticePatterns, Phase):
     def also_reads(self, study: Any) -> list[tuple[str, str]]:
         if self.map:
             self.check_map(study.features[self.map])
-        return []
+        return super().also_reads(study)
 
 
 class LambPatterns(BasePatterns, Period):
@@ -339,20 +354,36 @@ class TablePatterns(BasePatterns, TableTimes, Period):
 
 class AssignedPatterns(BasePatterns, Period):
     refers = {"patterns": "patterns", "fields": "fields", "remove_bias": "fields", "links": "links"}
+    reads = ("model",)
     definition = Method(
         "analysis.patterns.assignment:assign",
         "For {name}, the patterns {patterns} were applied to {fields}, with the training's scaling.",
         files="probabilities.csv direct.nc",
+        reader=MODEL_READER,
         takes_ensembles=True,
     )
     method: Literal["assign"]
-    patterns: Name = Field(description="The fitted classification.")
+    patterns: Name | None = Field(None, description="The fitted classification.")
+    model: str | None = Field(None, description="In place of `patterns`: the `model.nc` of one, or of a link.")
     fields: dict[Name, Name] = Field(description="For each field that it was trained on, the new field.")
     remove_bias: bool | dict[Name, Name] = Field(
         False, description="Remove the new fields' own mean bias, or that of these fields, such as a historical run."
     )
     warming: Warming = "separate"
     links: NameList | None = Field(None, description="Links that give event probabilities; all of the patterns'.")
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        if bool(self.patterns) == bool(self.model):
+            raise ValueError("give exactly one of patterns and model")
+        if self.model and self.links:
+            raise ValueError("a model brings its own link; remove links")
+        return self
+
+    @property
+    def fitted(self) -> str:
+        """Names the classification in messages."""
+        return str(self.patterns or self.model)
 
     def arguments(self, inputs: Inputs) -> dict[str, Any]:
         return super().arguments(inputs) | {"links": dict(inputs.get("links", {}))}
@@ -361,24 +392,28 @@ class AssignedPatterns(BasePatterns, Period):
         return {name for _, kind, name in self.references() if kind == "fields"}
 
     def months_classified(self, study: Any) -> MonthsUsed:
-        if self.months:
+        if self.months or self.model:
             return union_of_months(self.months)
         return study.nodes["patterns", self.patterns].months_classified(study)
 
     def months_read(self, study: Any, field: str) -> MonthsUsed:
+        if self.model and self.remove_bias:
+            return None
         trained = [study.nodes["patterns", self.patterns].months_classified(study)] if self.remove_bias else []
         return union_of_months(self.months_classified(study), *trained)
 
     def check_fitted(self, fitted: Any) -> None:
         if not fitted.classifier:
-            raise StudyError(f"'{self.patterns}' has no model to apply; name a classification that was fitted")
+            raise StudyError(f"'{self.fitted}' has no model to apply; name a classification that was fitted")
 
     def check_fields(self, trained: list[str]) -> None:
         for key, mapping in (("fields", self.fields), ("remove_bias", self.remove_bias)):
             if isinstance(mapping, dict) and set(mapping) != set(trained):
-                raise StudyError(f"{key} must map exactly the fields that '{self.patterns}' was trained on: {trained}")
+                raise StudyError(f"{key} must map exactly the fields that '{self.fitted}' was trained on: {trained}")
 
     def also_reads(self, study: Any) -> list[tuple[str, str]]:
+        if self.model:
+            return []
         fitted = study.nodes["patterns", self.patterns]
         self.check_fitted(fitted)
         self.check_fields(fitted.trained_fields(study))

@@ -1,5 +1,6 @@
 """The whole study: named nodes of each kind, and the graph that they form."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, Self
@@ -17,9 +18,10 @@ from etesian.config.forecasts import ForecastsNode
 from etesian.config.kinds import NODE_TYPES
 from etesian.config.levels import LevelsNode
 from etesian.config.links import LinksNode
+from etesian.config.outlooks import OutlooksNode
 from etesian.config.patterns import PatternsNode
 from etesian.config.regions import RegionsNode
-from etesian.errors import StudyError, suggest
+from etesian.errors import StudyError, naming, suggest
 
 MAX_NODES, MAX_CHAIN = 2000, 50
 Key = tuple[str, str]
@@ -41,6 +43,7 @@ class Study(Settings):
     levels: dict[Name, LevelsNode] = {}
     comparisons: dict[Name, ComparisonsNode] = {}
     forecasts: dict[Name, ForecastsNode] = {}
+    outlooks: dict[Name, OutlooksNode] = {}
 
     @model_validator(mode="before")
     @classmethod
@@ -91,6 +94,47 @@ class Study(Settings):
             return named + node.also_reads(self)
         except ValueError as error:
             raise StudyError(f"{kind}.{name}: {error}") from None
+
+    def forecasts_behind(self, names: Iterable[str]) -> list[str]:
+        """These forecast fields, and those that they are made from."""
+        found, waiting = [], sorted(names)
+        while waiting:
+            if (name := waiting.pop()) not in found:
+                found.append(name)
+                waiting += self.fields[name].forecast_parts()
+        return sorted(found)
+
+    def records_read(self, kind: str, name: str) -> list[Key]:
+        """A node's inputs, with the records that its forecast fields need in the place of those."""
+        node = self.nodes[kind, name]
+        forecasts = {("fields", field) for field in node.forecast_fields()}
+        named = [key for key in self.inputs(kind, name) if key not in forecasts]
+        for field in (self.fields[name] for name in self.forecasts_behind(node.forecast_fields())):
+            named += [("fields", other) for key, _, other in field.references() if key in field.lenders]
+        return named
+
+    @cached_property
+    def unstored(self) -> set[str]:
+        """The fields that serve only as forecasts."""
+        named = {field for node in self.nodes.values() for field in node.forecast_fields()}
+        forecasts = set(self.forecasts_behind(named | set(filter(self._is_only_forecast, self.fields))))
+        for name in forecasts:
+            with naming(f"fields.{name}"):
+                self.fields[name].forecast_code()
+        waiting = [key for key in self.nodes if key[0] != "fields" or key[1] not in forecasts]
+        while waiting:
+            key = waiting.pop()
+            drawn = [("fields", name) for name in getattr(self.nodes[key], "composites", None) or []]
+            for kind, name in self.records_read(*key) + drawn:
+                if kind == "fields" and self._is_only_forecast(name):
+                    raise StudyError(f"{'.'.join(key)}: '{name}' has starts and leads, which only outlooks take")
+                if kind == "fields" and name in forecasts:
+                    forecasts.remove(name)
+                    waiting.append((kind, name))
+        return forecasts
+
+    def _is_only_forecast(self, name: str) -> bool:
+        return any(self.fields[field].is_only_forecast for field in self.forecasts_behind([name]))
 
     def described(self, features: str) -> Any:
         """The node that names the fields and period behind these features."""

@@ -6,10 +6,12 @@ from etesian.data.times import DAY, HOUR, MONTH, Times, in_season_order
 from etesian.methods.events.spells import Timeline
 from etesian.methods.reduction.preparation import Regressors
 from etesian.methods.statistics.slots import Calendar, Slots
+from etesian.methods.statistics.weeks import Weeks
 
 EPISODES_APART = 2 * DAY
 """Events no further apart than this are one episode."""
 NEAR_DAYS = 3
+WEEK = 7 * DAY
 BRIDGE = (3 * HOUR, 6 * HOUR)
 """A spell goes on across a hole up to the first, or across one missing step up to the second."""
 
@@ -23,6 +25,15 @@ def calendar_of(times: Times, years: np.ndarray) -> Calendar:
     parts = 1 if times.pace >= MONTH else 3 if is_sub_daily else 6
     slots = Slots(months, np.unique(times.hour) if is_sub_daily else np.zeros(1, int), parts)
     return Calendar(slots, slots.of(times.month, times.day, times.hour), *np.unique(years, return_inverse=True))
+
+
+def weeks_in(times: Times) -> Weeks:
+    """One from each day on, where all its steps are there."""
+    length = max(1, WEEK // times.step)
+    first = np.flatnonzero(np.diff(times.seconds // DAY, prepend=np.inf) != 0)
+    first = first[first + length <= len(times)]
+    is_whole = times.seconds[first + length - 1] - times.seconds[first] == WEEK - times.step
+    return Weeks(first[is_whole & (times.step <= DAY)], length)
 
 
 def episodes_apart(times: Times) -> int:

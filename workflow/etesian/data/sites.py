@@ -73,6 +73,11 @@ class Sites:
     def labels(self) -> np.ndarray:
         return np.arange(len(self)) if self.names is None else self.names
 
+    @property
+    def in_map(self) -> np.ndarray:
+        """Where each site lies in a stored map."""
+        return np.arange(len(self)) if self.cells is None else self.cells
+
     def on_grid(self, values: np.ndarray) -> np.ndarray:
         """Unfold the last axis from sites to rows and columns."""
         assert self.grid_lat is not None
@@ -172,6 +177,20 @@ def select_sites(
     # Corners of the box may lie west of the area, and must not wrap around to its east.
     centre = (lon[inside].min() + lon[inside].max()) / 2
     return Selection(Sites.grid(lat[box], east_of(lon[box], centre - 180), inside[box]), (rows, columns[::stride]))
+
+
+def surrounding(whole: Selection, targets: Sites) -> Selection:
+    """Of a regular grid, the rows and columns from which the targets are interpolated. Other sites all stay."""
+    if (axes := whole.sites.axes) is None or np.isnan(targets.lat).any():
+        return whole
+    kept = []
+    for axis, wanted in zip(axes, (targets.lat, east_of(targets.lon, axes[1][0])), strict=True):
+        if wanted.min() < axis[0] - _EDGE or wanted.max() > axis[-1] + _EDGE:
+            return whole
+        position = np.interp(np.unique(wanted), axis, np.arange(len(axis)))
+        kept.append(np.union1d(np.floor(position), np.ceil(position)).astype(int))
+    (lat, lon), (rows, columns) = axes, kept
+    return Selection(Sites.grid(lat[rows], lon[columns]), (whole.indices[0][rows], whole.indices[1][columns]))
 
 
 def block_centres(sites: Sites, size: int) -> tuple[Sites, np.ndarray]:

@@ -12,7 +12,7 @@ from datetime import date, timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from etesian.config.base import seconds
+from etesian.config.base import seconds, widened
 from etesian.config.era5 import has_daily_statistic, past_hours
 from etesian.config.fields import BaseField, Era5Field, FilesField, GriddedField, is_url, is_zarr_url
 from etesian.errors import StudyError
@@ -109,6 +109,9 @@ def _days_needed(field: GriddedField) -> dict[tuple[int, int], int | None]:
     needed: dict[tuple[int, int], int | None] = dict.fromkeys(field.calendar_months())
     if not needed:
         raise StudyError(f"months {field.months} do not occur between {field.start} and {field.end}")
+    if field.total and field.months:
+        wider = field.model_copy(update={"months": widened(tuple(field.months), seconds(field.total))})
+        needed = dict.fromkeys(wider.calendar_months())
     if _hours_back(field) != 0 and not uses_daily_statistics(field):
         # The last hour of a month is stamped 00:00 on the first of the next.
         for year, month in list(needed):

@@ -28,6 +28,13 @@ JOB_TYPES: dict[str, JobType] = {
     "composites": JobType(
         stage="composites", need=Need(600, each_thread=400, each_site=6), files="composites.nc explained.csv"
     ),
+    "model": JobType(stage="models", need=Need(700, each_site=20, minutes_each_gb=0, threads=1), files="model.nc"),
+    "bulletin": JobType(
+        stage="bulletin",
+        need=Need(1000, each_site=6, minutes_each_gb=0.1, threads=1),
+        files="outlook.html",
+        loads_late=("matplotlib.backends.backend_agg", *JobType.loads_late),
+    ),
     "inventory": JobType(
         stage="inventory", need=Need(500, minutes_each_gb=0, threads=1), files="fields.csv stations.csv provenance.json"
     ),

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from etesian.config.base import Node
 from etesian.config.definitions import JobType, Method, Reader, module_of
 from etesian.config.loading import load_node
 from etesian.errors import StudyError
@@ -18,7 +19,7 @@ from etesian.planning.places import DOWNLOADS
 from etesian.planning.states import content_digest, marks_of, state_of
 from etesian.planning.user_files import files_state, named, user_paths
 
-_SENT = ("stage", "target", "settings", "inputs", "identity", "stamp", "files", "code")
+_SENT = ("stage", "target", "settings", "inputs", "identity", "stamp", "files", "code", "forecasts")
 
 
 @dataclass
@@ -48,6 +49,8 @@ class Job:
     """The manifests of all fields that it stems from."""
     code: list[str] = field(default_factory=list)
     """What its stage loads by name."""
+    forecasts: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The `settings` and `downloads` of each forecast field. These have no store, and the job reads them itself."""
     definition: Method | Reader | None = None
 
     def __post_init__(self) -> None:
@@ -83,6 +86,18 @@ class Job:
         """The node's checked settings."""
         return load_node(self.stage, self.name, self.settings)
 
+    def _nodes_with_files(self) -> list[Node]:
+        return [
+            self.node(),
+            *(load_node("fields", name, own["settings"]) for name, own in sorted(self.forecasts.items())),
+        ]
+
+    def user_paths(self) -> list[str]:
+        return [path for node in self._nodes_with_files() for path in user_paths(node)] if self.files else []
+
+    def has_changed_files(self) -> bool:
+        return bool(self.files) and files_state(*self._nodes_with_files()).digest != self.files
+
     def fetched(self) -> str:
         """A digest of the downloads behind its inputs, as they lie on disk."""
         return all_fetched(map(_fetched_for, self.needs))
@@ -93,15 +108,15 @@ class Job:
 
     @cached_property
     def _first_marks(self) -> dict[str, Any]:
-        paths = user_paths(self.node()) if self.files else []
+        paths = self.user_paths()
         return {path: marks_of(path) for path in [*paths, *(place["path"] for place in self._read_in_place())]}
 
     def check_inputs(self) -> None:
         """The user's files must be those that the job is named after, and untouched since this was first asked."""
         changed = [path for path, marks in self._first_marks.items() if marks_of(path) != marks]
         changed += [place["path"] for place in self._read_in_place() if state_of(place["path"]) != place["state"]]
-        if self.files and files_state(self.node()).digest != self.files:
-            changed.append(named(user_paths(self.node())))
+        if self.has_changed_files():
+            changed.append(named(self.user_paths()))
         if changed:
             raise StudyError(f"{changed[0]} changed during the run; run again when it is complete")
 

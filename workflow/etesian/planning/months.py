@@ -9,7 +9,8 @@ from etesian.config.fields import LOWPASS_REACH, BaseField
 
 def months_needed(field: BaseField, months: MonthsUsed) -> MonthsUsed:
     """What a field needs of its source, to give these months as it would from the whole year."""
+    total = 0 if field.is_remote else seconds(field.total or "0s")  # a download widens itself
     if field.months or months is None:
-        return widened(union_of_months(field.months), 0 if field.is_remote else seconds(field.total or "0s"))
+        return widened(union_of_months(field.months), total)
     filters = LOWPASS_REACH * seconds(field.lowpass or "0s") + seconds(field.rolling or "0s") / 2
-    return widened(months, filters + seconds(field.total or "0s"))
+    return widened(months, filters + total)

@@ -5,31 +5,36 @@ from datetime import date
 from typing import Any
 
 from etesian.config.base import MonthsUsed, Node, SeededNode
-from etesian.config.fields import SyntheticField
+from etesian.config.fields import OpenDataField, SyntheticField
 from etesian.config.kinds import FIGURES
 from etesian.config.patterns import COMPOSITE_KEYS, refuse_anomaly_names
 from etesian.config.schema import Key, Study
 from etesian.errors import naming
+from etesian.planning import open_data
 from etesian.planning.downloads import Download, downloads_for
 from etesian.planning.identity import digest, identity
 from etesian.planning.job_types import FIELD
 from etesian.planning.jobs import Job
 from etesian.planning.logic import field_logic, stage_logic
 from etesian.planning.months import months_needed
+from etesian.planning.open_data import Latest
 from etesian.planning.places import FIELDS, RESULTS
 from etesian.planning.sizes import estimated_bytes
+from etesian.planning.states import states_of
 from etesian.planning.user_files import files_state, origin_of, user_paths
 
 
 class Plan:
-    def __init__(self, study: Study, today: date | None = None) -> None:
+    def __init__(self, study: Study, today: date | None = None, latest: Latest | None = None) -> None:
         self.study = study
         self.today = today or date.today()
+        self.latest = latest or Latest(asks=True)
         self.folder = f"{RESULTS}/{study.name}"
         self.nodes: dict[Key, Job] = {}
         """A field that is stored with several choices of months has its fullest one here."""
         self.downloads: dict[str, list[Download]] = {}
-        """What each field store needs from outside, by its manifest."""
+        """What each field store needs from outside, by its manifest; and each forecast field, by its name."""
+        self.composites: dict[str, Job] = {}
         self._jobs: dict[str, Job] = {}
         self._rules: set[str] = set()
         self._fields: dict[tuple[str, MonthsUsed], Job] = {}
@@ -39,18 +44,24 @@ class Plan:
         order = study.in_order()
         for key in order:
             self._describe(key)
+        order = [key for key in order if key[0] != "fields" or key[1] not in study.unstored]
         wanted = self._months_wanted(order)
-        for kind, name in order:
+        for kind, name in sorted(order, key=lambda key: key[0] != "fields"):
             with naming(f"{kind}.{name}"):
                 if kind == "fields":
                     stores = [self._field_job(name, months) for months in wanted[name]]
                     self.nodes[kind, name] = stores[0]
                 else:
                     self.nodes[kind, name] = self._node_job(kind, name)
-        self.composites = {name: self._composites_job(name) for kind, name in self.nodes if kind == "patterns"}
+            if kind == "patterns":
+                self.composites[name] = self._composites_job(name)
+        for kind, name in self.nodes:
+            if kind == "links" or (kind == "patterns" and study.nodes[kind, name].classifier):
+                self._model_job(kind, name)
+        pages = [self._bulletin_job(name) for name in study.outlooks]
         drawn = [self._figures_job(*key) for key in self.nodes if key[0] != "fields"]
         self.report = self._report_job(
-            [*drawn, self._inventory_job()] + (self._leaderboard_jobs() if study.links else [])
+            [*drawn, *pages, self._inventory_job()] + (self._leaderboard_jobs() if study.links else [])
         )
 
     def jobs(self, stage: str | None = None) -> list[Job]:
@@ -76,7 +87,7 @@ class Plan:
         """The stores of each field, the fullest first."""
         wanted: dict[str, set[MonthsUsed]] = {name: set() for name in self.study.fields}
         for kind, name in order:
-            for other, field in self.study.inputs(kind, name):
+            for other, field in self.study.records_read(kind, name):
                 if kind != "fields" and other == "fields":
                     wanted[field].add(
                         self._stored_with(field, self.study.nodes[kind, name].months_read(self.study, field))
@@ -117,7 +128,7 @@ class Plan:
             job.inputs.setdefault("downloads", {})[piece.path.name] = str(piece.path)
             job.needs.append(str(piece.path))
             if not piece.path.exists():
-                self._add(_download_job(piece, job))
+                self._add(_download_job(piece, job.label, node))
         _read_files(job, node)
         fields = [sources[field].identity for _, _, field in node.references()]
         job.identity = identity(
@@ -130,19 +141,43 @@ class Plan:
         self._fields[name, months] = self._add(job)
         return self._fields[name, months]
 
+    def _forecast_field(self, name: str, job: Job) -> Any:
+        """Has the job read a forecast field, and returns what that is made from beside the user's files."""
+        node, earlier = self.study.fields[name], []
+        pieces = downloads_for(node, self.today)
+        if isinstance(node, OpenDataField):
+            newest = open_data.file_of(node, self.latest.start(node))
+            pieces = [Download(newest, "ecmwf", open_data.request_of(node) | {"server": node.server})]
+            files = [str(file) for file in open_data.fetched_starts(node, str(newest)) if file != newest]
+            earlier = [[file, state.digest, state.size] for file, state in states_of(files).items()]
+        self.downloads[name], paths = pieces, [str(piece.path) for piece in pieces]
+        for piece in pieces:
+            if not piece.path.exists():
+                self._add(_download_job(piece, f"fields.{name}", node))
+        job.forecasts[name] = {"settings": node.model_dump(mode="json"), "downloads": paths}
+        job.needs = sorted({*job.needs, *paths})
+        job.code.append(node.forecast_code())
+        job.code += [node.definition.code] * bool(node.forecast_parts())
+        return [name, node.choices(), [other for _, _, other in node.references()], paths, earlier]
+
     def _results_job(self, job: Job, after: Mapping[Key, Job], node: Node | None = None) -> Job:
         """Name a job that writes a folder of results, given the earlier jobs whose results it reads."""
         _follow(job, after)
+        forecasts = []
         if node:
-            _read_files(job, node)
+            names = self.study.forecasts_behind(node.forecast_fields())
+            for name in names:
+                with naming(f"fields.{name}"):
+                    forecasts.append(self._forecast_field(name, job))
+            _read_files(job, node, *(self.study.fields[name] for name in names))
             job.definition = node.definition
         settings = {key: value for key, value in job.settings.items() if not node or key not in node.reads}
         job.identity = identity(
             logic=stage_logic(*job.modules()),
             settings=[settings, job.label if node and node.is_named_in_result else None],
-            reads=[job.files, {".".join(key): earlier.identity for key, earlier in after.items()}],
+            reads=[job.files, {".".join(key): earlier.identity for key, earlier in after.items()}, *forecasts],
         )
-        job.stamp = f"{job.target}/.{job.stage}-{digest([job.identity, job.settings, job.needs])}"
+        job.stamp = f"{job.target}/.{job.stage}-{digest([job.identity, job.settings, job.needs, job.forecasts])}"
         return self._add(job)
 
     def _node_job(self, kind: str, name: str) -> Job:
@@ -150,11 +185,12 @@ class Plan:
         settings = node.model_dump(mode="json", exclude=COMPOSITE_KEYS)
         if isinstance(node, SeededNode) and node.seed is None:
             settings["seed"] = self.study.seed
-        after = {key: self.nodes[key] for key in self.study.inputs(kind, name)}
+        after = {key: self.nodes[key] for key in self.study.records_read(kind, name)}
         for other, field in after:
             if other == "fields":
                 after[other, field] = self._field(field, node.months_read(self.study, field))
-        code = [path for path in (node.definition.code, node.definition.reader) if path]
+        after |= {("composites", patterns): self.composites[patterns] for patterns in node.composites_read(self.study)}
+        code = [node.definition.code, *node.afterwards(), *[node.reader] * any(node.file_patterns())]
         job = Job(kind, f"{kind}.{name}", f"{self.folder}/{kind}/{name}", settings, code=code)
         return self._results_job(job, after, node)
 
@@ -171,7 +207,7 @@ class Plan:
             named = {field for _, kind, field in other.references() if kind == "fields"}
             modelled |= other.modelled_fields()
             observed |= named - other.modelled_fields()
-        return sorted(set(self.study.fields) - (modelled - observed))
+        return sorted(set(self.study.fields) - (modelled - observed) - self.study.unstored)
 
     def _composites_job(self, name: str) -> Job:
         chosen, fields = self.study.nodes["patterns", name].composites, self._composite_fields(name)
@@ -182,6 +218,23 @@ class Plan:
         settings = {"patterns": name, "fields": fields, "required": chosen is not None}
         settings |= self.study.nodes["patterns", name].model_dump(include={"anomalies_from", "examples"})
         return self._results_job(Job("composites", f"patterns.{name}", patterns.target, settings), after)
+
+    def _model_job(self, kind: str, name: str) -> Job:
+        node = self.nodes[kind, name]
+        classified = [name] if kind == "patterns" else list(node.inputs["patterns"])
+        after = {(kind, name): node} | {("composites", patterns): self.composites[patterns] for patterns in classified}
+        settings = {"kind": kind, "name": name, "synthetic": (kind, name) in self._synthetic}
+        return self._results_job(Job("model", f"{kind}.{name}", node.target, settings), after)
+
+    def _bulletin_job(self, name: str) -> Job:
+        node, title = self.nodes["outlooks", name], self.study.title or self.study.name
+        settings = {
+            "name": name,
+            "title": title,
+            "synthetic": ("outlooks", name) in self._synthetic,
+            "look": self._look,
+        }
+        return self._results_job(Job("bulletin", f"outlooks.{name}", node.target, settings), {("outlooks", name): node})
 
     @property
     def _look(self) -> dict:
@@ -208,7 +261,7 @@ class Plan:
         return [board, self._results_job(figures, {("leaderboard", ""): board})]
 
     def _inventory_job(self) -> Job:
-        origins = {name: origin_of(node) for name, node in self.study.fields.items()}
+        origins = {name: origin_of(node) for name, node in self.study.fields.items() if name not in self.study.unstored}
         fields = {key: job for key, job in self.nodes.items() if key[0] == "fields"}
         return self._results_job(Job("inventory", "inventory", self.folder, origins), fields)
 
@@ -231,14 +284,14 @@ def _follow(job: Job, after: Mapping[Key, Job]) -> None:
     job.fields = sorted(set().union(*stores))
 
 
-def _read_files(job: Job, node: Node) -> None:
-    state = files_state(node)
+def _read_files(job: Job, *nodes: Node) -> None:
+    state = files_state(*nodes)
     job.files, job.size = state.digest, job.size + state.size
 
 
-def _download_job(piece: Download, field: Job) -> Job:
+def _download_job(piece: Download, label: str, field: Any) -> Job:
     settings: dict[str, Any] = {"service": piece.service, **piece.request}
-    if piece.service == "zarr" and field.settings["sparse"]:
+    if piece.service == "zarr" and field.sparse:
         settings["sparse"] = True
     path = str(piece.path)
-    return Job("download", f"{field.label}.{piece.path.stem}", path, settings, identity=digest(path), stamp=path)
+    return Job("download", f"{label}.{piece.path.stem}", path, settings, identity=digest(path), stamp=path)

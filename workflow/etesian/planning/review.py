@@ -17,7 +17,6 @@ from etesian.planning.places import FIELDS
 from etesian.planning.plan import Plan
 from etesian.planning.retired import retire
 from etesian.planning.states import content_digest
-from etesian.planning.user_files import user_paths
 from etesian.support.atomic import atomically, remove, remove_if_empty
 
 log = logging.getLogger(__name__)
@@ -43,6 +42,8 @@ def _slots(study: Path) -> Iterator[Slot]:
         yield from (Slot(folder, kind) for folder in study.glob(f"{kind}/*/"))
         yield from (Slot(folder, "figures") for folder in study.glob(f"figures/{kind}/*/"))
     yield from (Slot(folder, "composites") for folder in study.glob("patterns/*/"))
+    yield from (Slot(folder, "model") for kind in ("patterns", "links") for folder in study.glob(f"{kind}/*/"))
+    yield from (Slot(folder, "bulletin") for folder in study.glob("outlooks/*/"))
 
 
 def _as_fetched_now(plan: Plan) -> dict[str, str | None]:
@@ -76,7 +77,7 @@ class Review:
 
     @cached_property
     def _folders_read(self) -> set[Path]:
-        return {Path(path).resolve().parent for job in self.plan.jobs() if job.files for path in user_paths(job.node())}
+        return {Path(path).resolve().parent for job in self.plan.jobs() for path in job.user_paths()}
 
     def _is_the_users(self, slot: Slot) -> bool:
         """A copy of another node's folder, or one that the study reads as its input."""

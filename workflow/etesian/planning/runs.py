@@ -1,6 +1,7 @@
 """Which runs are alive in this directory, so that the lock of a killed one can be taken over."""
 
 import fcntl
+import json
 import socket
 import uuid
 from contextlib import ExitStack
@@ -21,6 +22,16 @@ def ticket(study: str) -> Path:
 def renew_ticket(study: str) -> None:
     ticket(study).parent.mkdir(parents=True, exist_ok=True)
     ticket(study).write_text(uuid.uuid4().hex)
+
+
+def note_latest_starts(study: str, settled: dict[str, str]) -> None:
+    if settled:
+        (MEMORY / f"{study}.latest").write_text(json.dumps(settled))
+
+
+def latest_starts(study: str) -> dict[str, str]:
+    note = MEMORY / f"{study}.latest"
+    return json.loads(note.read_bytes()) if note.exists() else {}
 
 
 def _owner_file(study: str) -> Path:

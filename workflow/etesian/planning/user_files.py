@@ -50,9 +50,13 @@ def named(paths: list[str]) -> str:
     return paths[0] if len(paths) == 1 else f"{paths[0]} or another of {len(paths)} files"
 
 
-def files_state(node: Node) -> State:
-    """Of all the node's files. One digest, because thousands of paths would not fit on a command line."""
-    states = {key: list(states_of(paths).values()) for key, paths in user_files(node).items()}
+def files_state(*nodes: Node) -> State:
+    """Of all their files. One digest, because thousands of paths would not fit on a command line."""
+    states = {
+        f"{key}{place or ''}": list(states_of(paths).values())
+        for place, node in enumerate(nodes)
+        for key, paths in user_files(node).items()
+    }
     digests = {key: [state.digest for state in found] for key, found in states.items()}
     return State(digest(digests) if digests else "", sum(state.size for found in states.values() for state in found))
 

@@ -41,6 +41,10 @@ _LIFT = Column(
     "Events over those that the season and the trend would bring (lift_adjusted).",
     ("lift_low", "lift_high"),
 )
+_LEAD = Column("Lead (h)", Form.COUNT, "From the start to the step.")
+_OUTLOOK_SKILL = Column(
+    "Brier skill", Form.NUMBER, "Against climatology: 0 for no better, 1 for perfect.", ("skill_low", "skill_high")
+)
 _JUDGED = {
     "lift_adjusted": _LIFT,
     "episodes": Column(
@@ -392,6 +396,57 @@ TABLES: dict[tuple[str, str], Layout] = {
             "part": Column("Part", Form.TEXT, "The whole bias, that from circulation, or that within patterns."),
             "value": Column("Bias", Form.NUMBER, "The model minus the reference.", _ENDS),
             "verdict": _SIGN,
+        },
+    ),
+    ("outlooks", "horizon"): Layout(
+        "How far the skill reaches",
+        {
+            "region": _REGION,
+            "against": Column("Against", Form.TEXT, "Climatology, or the weather before the start, fading."),
+            "first_lead": Column("Skill from (h)", Form.COUNT, "The first lead whose 95% interval lies above zero."),
+            "last_lead": Column("To (h)", Form.COUNT, "The last of that unbroken run."),
+            "ends": Column("Ends at (h)", Form.COUNT, "The next lead. Empty if the skill outlasts the forecast."),
+            "verdict": Column("Verdict", Form.TEXT, "Whether any lead has skill."),
+        },
+    ),
+    ("outlooks", "scores"): Layout(
+        "Scores by lead",
+        {
+            "lead": _LEAD,
+            "region": _REGION,
+            "brier_skill": _OUTLOOK_SKILL,
+            "roc_area": Column("ROC area", Form.NUMBER, "0.5 for a forecast that tells nothing, 1 for a perfect one."),
+            "over_persistence": Column("Over persistence", Form.NUMBER, "Brier skill against damped persistence."),
+            "brier_skill_target": Column("Target's skill", Form.NUMBER, "Of the ensemble of the events' own variable."),
+            "starts": Column("Starts", Form.COUNT, "Those with an observation at this lead."),
+        },
+    ),
+    ("outlooks", "week_scores"): Layout(
+        "Scores of whole weeks",
+        {
+            "week": Column("Week", Form.COUNT, "From the start."),
+            "region": _REGION,
+            "brier_skill": _OUTLOOK_SKILL,
+        },
+    ),
+    ("outlooks", "starts"): Layout(
+        "The starts",
+        {
+            "start": Column("Start", Form.TIME, "UTC."),
+            "members": Column("Members", Form.COUNT, "The most at any lead."),
+            "last_lead": Column("Last lead (h)", Form.COUNT, "Of the last whole step within the season."),
+            "unusual": Column("Unusual", Form.PERCENT, "Its maps that are unlike anything in training."),
+        },
+    ),
+    ("patterns", "match"): Layout(
+        "How far each pattern has moved",
+        {
+            "name": Column("Pattern", Form.TEXT, "As in the earlier model."),
+            "moved": Column("Moved", Form.NUMBER, "1 is as far as its nearest neighbour lay."),
+            "correlation": Column("Correlation", Form.NUMBER, "Of its mean anomaly now and before."),
+            "kept": Column("Kept", Form.PERCENT, "Of the steps that the earlier model gives it."),
+            "frequency_before": Column("Before", Form.PERCENT, "Its share of the time in the earlier training."),
+            "frequency": Column("Now", Form.PERCENT, "Its share of the time."),
         },
     ),
     ("forecasts", "errors"): Layout(

@@ -6,6 +6,7 @@ import pandas as pd
 from etesian.data.times import months_text
 from etesian.methods.statistics.verdicts import Verdict
 from etesian.report.maps.panels import degrees
+from etesian.report.outlook_words import outlook_findings
 from etesian.report.study import Node, Study
 from etesian.report.style import MONTHS
 from etesian.report.wording import FORECASTS, counted, listed, moment, quantities
@@ -356,4 +357,5 @@ def findings(study: Study) -> list[str]:
         (_levels, study.all("levels")),
     ):
         found += [describe(study, node) for node in nodes]
-    return found
+    # Whoever makes an outlook comes for that.
+    return [text for node in study.all("outlooks") for text in outlook_findings(node)] + found

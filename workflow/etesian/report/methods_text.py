@@ -16,7 +16,7 @@ from etesian.report.study import Node, Study
 from etesian.report.wording import listed
 
 WORDED = {"method", "seed", "stability", "models", "periods", "timeline", "shown", "resamples", "remove_bias"}
-WORDED |= {"anomaly", "detrend", "scale", "weights", "modes", "variance", "of"}
+WORDED |= {"anomaly", "detrend", "scale", "weights", "modes", "variance", "of", "model", "target"}
 """Settings that other words cover, or that only choose what is shown."""
 ORIGINS = {"files": "gridded files", "table": "tables", "synthetic": "a generator of synthetic weather"}
 
@@ -66,6 +66,10 @@ def _measured(node: Node) -> dict[str, Any]:
     if node.kind == "events":
         words["definition"] = node.maps("threshold").attrs["definition"]
         words["episodes"] = node.attrs("footprints")["definition"]
+    if node.kind == "outlooks":
+        words["account"] = node.attrs("legend")["account"]
+    if settings.get("method") == "assign" and settings["model"]:
+        words["patterns"] = f"in {_quoted(settings['model'])}"
     if node.kind == "levels":
         words["sample"] = node.attrs("levels")["sample"]
     if node.kind == "links":
@@ -88,7 +92,7 @@ def _removed(node: Node) -> list[str]:
     has_history = any(model["historical"] for model in node.settings.get("models", {}).values())
     done = {
         f"the shift over years in the domain's mean of {_quoted(shifted)}": shifted,
-        "the mean bias": node.settings.get("remove_bias") or has_history,
+        "the mean bias": (node.settings.get("remove_bias") and node.kind != "outlooks") or has_history,
     }
     removed = [text for text, applies in done.items() if applies]
     return [f"Beforehand, {listed(removed)} {'were' if len(removed) > 1 else 'was'} removed."] if removed else []
@@ -109,6 +113,7 @@ def _sentences(node: Node, settings: Any) -> list[str]:
 def _further(node: Node, settings: Any) -> list[str]:
     """The settings that differ from their defaults, and that no sentence has named."""
     named = {key for _, key, _, _ in Formatter().parse(settings.definition.sentence)} | WORDED
+    named |= {"fields"} if node.kind == "outlooks" else set()
     named |= set(settings.refers) - {"given", "onset"}
     chosen = settings.model_dump(mode="json", exclude_defaults=True, exclude=named - {None})
     if node.kind == "features":

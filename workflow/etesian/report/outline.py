@@ -141,6 +141,10 @@ class Outline:
         if node.kind == "patterns":
             return self._weather(node, int(node.maps("patterns").frequency.values.argmax()) + 1)
         shelf = self.waiting[node]
+        if node.kind == "outlooks":
+            shown = shelf.take("skill", "horizon.csv", "reliability") or shelf.take("chances", "patterns")
+            page = f"The latest start is on one page in outlooks/{node.name}/outlook.html."
+            return [*shown, page, *self._folded(node, f"More on ‘{node.name}’")]
         shown = shelf.take("spells", "spells.csv", "spells_by_year.csv") or shelf.first(2, node.kind != "events")
         return shown + shelf.take("footprints", "episodes.csv") + self._folded(node, f"More on ‘{node.name}’")
 
@@ -165,11 +169,11 @@ class Outline:
         kinds = sorted((kind for kind in KINDS if kind != "links"), key=lambda kind: KINDS[kind].place_in_report)
         rest = [self._of_kind(kind, kind != "features" and not (links and kind == "patterns")) for kind in kinds]
         # Without a link the patterns lead; with one, the other links come before the other patterns.
-        *results, patterns, features = rest
+        outlooks, *results, patterns, features = rest
         ordered = (
-            [*main, *results, Section(KINDS["links"].heading, others, ["links"]), patterns]
+            [outlooks, *main, *results, Section(KINDS["links"].heading, others, ["links"]), patterns]
             if links
-            else [patterns, *results]
+            else [outlooks, patterns, *results]
         )
         sections = [section for section in [*ordered, features] if section.parts]
         if not links:

@@ -23,6 +23,10 @@ class Node:
         self.table: Callable[[str], pd.DataFrame] = cache(lambda stem: read_csv(self.folder / f"{stem}.csv"))
         self.maps: Callable[[str], xr.Dataset] = cache(lambda stem: read_netcdf(self.folder / f"{stem}.nc"))
 
+    def last_rows(self, stem: str, column: str, value: str) -> pd.DataFrame:
+        """Those with this value in their first column, which end the table. The rest is not read."""
+        return (table := read_csv(self.folder / f"{stem}.csv", last=value))[table[column] == value]
+
     def has(self, file: str) -> bool:
         return (self.folder / file).exists()
 

@@ -113,19 +113,23 @@ def _as_if_opened(dataset: xr.Dataset, name: str) -> xr.Dataset:
     return dataset.assign({name: (data.astype(np.float32) if data.dtype == bool else data).variable})
 
 
+def as_in_a_file(dataset: xr.Dataset, name: str) -> xr.Dataset:
+    dataset = _as_if_opened(dataset, name)
+    variables = {key: _in_seconds(variable).copy(deep=False) for key, variable in dataset.variables.items()}
+    for variable in variables.values():
+        # The values may no longer be those in the file.
+        variable.encoding = {key: value for key, value in variable.encoding.items() if key != "zlib"}
+        if variable.chunks:
+            variable.encoding["preferred_chunks"] = {dim: max(sizes) for dim, sizes in variable.chunksizes.items()}
+    coords = xr.Coordinates({key: variables.pop(key).to_base_variable() for key in dataset.coords}, indexes={})
+    return xr.Dataset(variables, coords, dataset.attrs)
+
+
 class ArraySource(FilesSource):
     """Lazy values are computed slab by slab, on the scheduler that the user has set."""
 
     def __init__(self, dataset: xr.Dataset, field: GriddedField) -> None:
-        dataset = _as_if_opened(dataset, field.variable)
-        variables = {name: _in_seconds(variable).copy(deep=False) for name, variable in dataset.variables.items()}
-        for variable in variables.values():
-            # The values may no longer be those in the file.
-            variable.encoding = {key: value for key, value in variable.encoding.items() if key != "zlib"}
-            if variable.chunks:
-                variable.encoding["preferred_chunks"] = {dim: max(sizes) for dim, sizes in variable.chunksizes.items()}
-        coords = xr.Coordinates({name: variables.pop(name).to_base_variable() for name in dataset.coords}, indexes={})
-        self.dataset = xr.Dataset(variables, coords, dataset.attrs)
+        self.dataset = as_in_a_file(dataset, field.variable)
         super().__init__([], field)
 
     def _find_parts(self, paths: list[str], scratch: Path | None) -> None:

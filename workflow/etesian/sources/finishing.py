@@ -111,8 +111,8 @@ def _filtered(source: Source, field: BaseField) -> Source:
 
 
 def finish(source: Source, field: BaseField) -> Source:
-    # A total reaches back into the months before those that are kept. A download has only its own.
-    reach = 0 if field.is_remote or not field.total else seconds(field.total)
+    # A total reaches back into the months before those that are kept.
+    reach = seconds(field.total or "0s")
     wider = field.model_copy(update={"months": widened(tuple(field.months), reach)}) if field.months else field
     source, window = _selected(_described(source, field), wider)
     units = source.meta.units

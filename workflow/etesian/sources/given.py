@@ -8,6 +8,7 @@ from typing import Any
 from etesian.config.base import Node
 from etesian.config.definitions import code_named
 from etesian.data.field import Source
+from etesian.data.forecast import ForecastField
 from etesian.planning.user_files import user_paths
 
 
@@ -19,9 +20,10 @@ class Given:
     fields: Mapping[str, Source] = field(default_factory=dict)
     scratch: Path | None = None
     """For a reading of which nothing lasts: where to unpack archives. The files' states are then not taken."""
+    forecasts: Mapping[str, ForecastField] = field(default_factory=dict)
 
 
 def content_of(settings: Node) -> Any:
     """What the user's file holds, for a method that reads one."""
-    reader, paths = settings.definition.reader, user_paths(settings)
+    reader, paths = settings.reader, user_paths(settings)
     return code_named(reader)(paths[0], settings) if reader and paths else None

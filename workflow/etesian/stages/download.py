@@ -11,6 +11,11 @@ def run(job: Job, target: Path) -> None:
 
         download(job.settings, target)
         return
+    if job.settings["service"] == "ecmwf":
+        from etesian.sources.remote import ecmwf
+
+        ecmwf.download(job.settings, target)
+        return
     from etesian.sources.remote.web import download_file, download_zarr
 
     if job.settings["service"] == "zarr":

@@ -1,19 +1,29 @@
 """Open what a node names, run its analysis, and write the result."""
 
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 
 from etesian.analysis.running import Workspace, analyse
+from etesian.config.base import FORECAST_FIELDS
 from etesian.planning.identity import digest
 from etesian.planning.jobs import Job
-from etesian.planning.places import CHECKPOINTS
+from etesian.planning.logic import stage_logic
+from etesian.planning.places import CHECKPOINTS, STEPS
 from etesian.sources.given import content_of
 from etesian.stages.stored import opened, write_result
 from etesian.storage.event_store import store_blocks
+from etesian.storage.pieces import Pieces
 
 
 def run(job: Job, out: Path) -> None:
-    settings = job.node()
+    settings, inputs = job.node(), opened(job.inputs)
     scratch = CHECKPOINTS / digest([job.target, job.identity, job.fetched()])
-    workspace = Workspace(job.name, partial(store_blocks, out), scratch)
-    write_result(analyse(settings, opened(job.inputs), workspace, content_of(settings)), out)
+    pieces = Pieces(STEPS / digest(job.target), [stage_logic(*job.modules()), version("numpy")])
+    if job.forecasts:
+        from etesian.sources.forecasts.opening import open_forecasts
+
+        inputs = {**inputs, FORECAST_FIELDS: open_forecasts(job.forecasts, inputs.get("fields", {}))}
+    workspace = Workspace(job.name, partial(store_blocks, out), scratch, pieces.get)
+    write_result(analyse(settings, inputs, workspace, content_of(settings)), out)
+    pieces.drop_unused()

@@ -42,7 +42,7 @@ def open_node(kind: str, folder: Path, preferred: Places | None = None) -> Resul
     return code_named(KINDS[kind].result)(
         load_node(kind, folder.name, provenance["settings"]),
         files_in(folder, ".csv", read_csv),
-        files_in(folder, ".nc", read_netcdf),
+        files_in(folder, ".nc", read_netcdf, but="model"),
         *([event_store.read_record(folder)] if has_record else []),
         inputs=opened(_places_of(folder, provenance["inputs"], preferred or {}), preferred),
     )

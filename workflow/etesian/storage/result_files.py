@@ -1,5 +1,6 @@
 """Results on disk: CF NetCDF and plain CSV."""
 
+import io
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -38,6 +39,7 @@ _TEXT_COLUMNS = [
     "patterns",
     "units",
     "member",
+    "previous",
 ]
 
 
@@ -85,20 +87,32 @@ def as_read(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(**{name: table[name].astype(str).replace("", np.nan) for name in text if len(table)})
 
 
-def read_csv(path: Path) -> pd.DataFrame:
-    """Names stay text, even `NA` or `0076`."""
+def _header_and_tail(path: Path, first_cell: str) -> io.BytesIO:
+    content = path.read_bytes()
+    begins = content.find(f"\n{first_cell},".encode())
+    return io.BytesIO(content[: content.index(b"\n")] + (content[begins:] if begins >= 0 else b"\n"))
+
+
+def read_csv(path: Path, last: str | None = None) -> pd.DataFrame:
+    """Names stay text, even `NA` or `0076`. With `last`, it begins at the first row whose first cell is that."""
     # In the leaderboard's tables `events` holds names, and elsewhere counts.
     text = _TEXT_COLUMNS + (["events"] if path.name in ("leaderboard.csv", "differences.csv") else [])
-    table = pd.read_csv(path, dtype=dict.fromkeys(text, str), keep_default_na=False, na_values=[""])
+    table = pd.read_csv(
+        _header_and_tail(path, last) if last else path,
+        dtype=dict.fromkeys(text, str),
+        keep_default_na=False,
+        na_values=[""],
+    )
     for name in table:
         if pd.api.types.infer_dtype(table[name]) == "string":
             table[name] = table[name].str.replace(r"^'(?='*[=+\-@\t\r])", "", regex=True)
     return migrated_table(table)
 
 
-def files_in[T](folder: Path, suffix: str, read: Callable[[Path], T]) -> LazyMapping[T]:
+def files_in[T](folder: Path, suffix: str, read: Callable[[Path], T], but: str = "") -> LazyMapping[T]:
     """By their names without the suffix."""
-    return LazyMapping({path.stem: partial(read, path.absolute()) for path in sorted(folder.glob(f"*{suffix}"))})
+    paths = sorted(folder.glob(f"*{suffix}"))
+    return LazyMapping({path.stem: partial(read, path.absolute()) for path in paths if path.stem != but})
 
 
 def write_files(folder: Path, tables: Mapping[str, pd.DataFrame], datasets: Mapping[str, xr.Dataset]) -> None:

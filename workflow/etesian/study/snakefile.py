@@ -15,10 +15,11 @@ from etesian.errors import StudyError, error_line, leaving_on_error
 from etesian.planning import runs
 from etesian.planning.job_types import OUTPUTS
 from etesian.planning.jobs import Job
+from etesian.planning.open_data import Latest
 from etesian.planning.places import RESULTS
 from etesian.planning.plan import Plan
 from etesian.planning.review import Review, mark_report
-from etesian.planning.user_files import files_state, named, user_paths
+from etesian.planning.user_files import named
 from etesian.study.config_files import as_typed, read_config
 
 log = logging.getLogger(__name__)
@@ -45,7 +46,9 @@ def _plan(config: Mapping, workflow: Any) -> Plan:
     names = {str(read_config(Path(path)).get("name") or "") for path in workflow.overwrite_configfiles or []} - {""}
     if len(names) > 1:
         raise StudyError(f"the config files hold several studies, {sorted(names)}; run one at a time")
-    return Plan(load_study(as_typed(config, [*workflow.configfiles, *(workflow.overwrite_configfiles or [])])))
+    study = load_study(as_typed(config, [*workflow.configfiles, *(workflow.overwrite_configfiles or [])]))
+    # A cluster's job plans again, and must not find a later start than the run that sent it.
+    return Plan(study, latest=None if workflow.is_main_process else Latest(False, runs.latest_starts(study.name)))
 
 
 def start_run(config: Mapping, workflow: Any) -> Run:
@@ -73,6 +76,7 @@ def start_run(config: Mapping, workflow: Any) -> Run:
             if runs.take_over_locks():
                 log.warning("The last run was killed. Going on from what it had finished.")
             runs.enter(name)
+            runs.note_latest_starts(name, plan.latest.settled)
             review.retire_outdated()
         return Run(plan, review.due)
 
@@ -109,17 +113,17 @@ def command(plan: Plan, job: Job, cached_rules: Sequence[str] | None) -> list[st
 
 def files_read(plan: Plan) -> list[str]:
     """Asked for beside the results, so that a user's own rule brings them up to date."""
-    return sorted({path for job in plan.jobs() if job.files for path in user_paths(job.node())})
+    return sorted({path for job in plan.jobs() for path in job.user_paths()})
 
 
 def check_unchanged(plan: Plan, rules_asked: Collection[str]) -> None:
     """At the end of a run: results that were asked for must be those of the files as they are now."""
     with leaving_on_error():
-        changed = [job for job in plan.jobs() if job.files and files_state(job.node()).digest != job.files]
+        changed = [job for job in plan.jobs() if job.has_changed_files()]
         if changed:
             mark_report(Path(plan.folder), "An input changed during the run.")
         if job := next((job for job in changed if job.rule in rules_asked), None):
-            raise StudyError(f"{job.label}: {named(user_paths(job.node()))} changed during the run; run again")
+            raise StudyError(f"{job.label}: {named(job.user_paths())} changed during the run; run again")
 
 
 def causes(plan: Plan, since: float) -> list[str]:
@@ -134,6 +138,6 @@ def summary(plan: Plan) -> str:
     if not Path(plan.report.stamp).exists():
         return ""
     lines = Path(plan.folder, "summary.txt").read_text(encoding="utf-8").splitlines()[:SUMMARY_LINES]
-    return "\n".join(
-        [*(textwrap.fill(line, 100) for line in lines), f"Report: {Path(plan.folder, 'report.html').resolve()}"]
-    )
+    pages = [f"Outlook: {Path(job.target, 'outlook.html').resolve()}" for job in plan.jobs("bulletin")]
+    pages.append(f"Report: {Path(plan.folder, 'report.html').resolve()}")
+    return "\n".join([*(textwrap.fill(line, 100) for line in lines), *pages])

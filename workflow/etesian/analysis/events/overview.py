@@ -175,7 +175,7 @@ def _stack(
     sites, lengths = record.sites, tuple(map(len, axes.values()))
     one_map = on_sites(np.zeros(len(sites), np.float32), sites)
     row_length = one_map.size // len(one_map)
-    cells = np.arange(len(sites)) if sites.cells is None else sites.cells
+    cells = sites.in_map
 
     def piece(rows: slice) -> np.ndarray:
         values = np.full((*lengths, (rows.stop - rows.start) * row_length), np.nan, np.float32)

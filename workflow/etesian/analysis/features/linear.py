@@ -23,6 +23,8 @@ from etesian.methods.reduction.preparation import Preparation
 from etesian.methods.statistics.contingency import ratio
 
 log = logging.getLogger(__name__)
+FOREIGN_RESIDUAL, FOREIGN_SHARE = 4, 0.4
+"""A foreign map has so many times the training's largest variance outside the features, and this share of its own."""
 
 
 @dataclass(frozen=True)
@@ -151,28 +153,31 @@ class Preparer(Encoder):
         preparation, area = Preparation(coefficients[:, kept], factor[kept]), grid.area[kept]
         for rows in source.batches(len(new.steps)):
             values = source.read(new.steps[rows]).reshape(rows.stop - rows.start, -1, len(source.sites))
-            values = (values[..., kept] if is_same else values) * np.float64(gain) + offset
+            values = values[..., kept] if is_same and not kept.all() else values
+            shift = np.full(values.shape[:2], float(offset))
             if settings.detrend == "area-mean":
-                values -= (np.nansum(values * area, axis=-1) / np.maximum(~np.isnan(values) @ area, 1e-30))[..., None]
+                shift = -gain * np.nansum(values * area, axis=-1) / np.maximum(~np.isnan(values) @ area, 1e-30)
             columns = removed_at(settings, field.times[new.steps[rows]], trained).columns
-            for member in range(values.shape[1]):
-                preparation.apply(values[:, member], columns)
-            gaps = np.isnan(values)
-            empty = gaps.all(axis=-1)
-            lacking = gaps[~empty].all(axis=0).mean() if not empty.all() else 0
-            if (settings.gaps == "drop" and gaps[~empty].any()) or (settings.gaps == "mean" and lacking > 0.5):
-                raise StudyError(
-                    f"the new '{name}' ({field.sites.describe()}) lacks values at training sites "
-                    f"({grid.describe()}); widen its area, or narrow that of the training field"
-                )
-            values[gaps & ~empty[..., None]] = np.nan if settings.gaps == "keep" else 0
+            values, gaps = preparation.applied_to_members(values, columns, gain, shift)
+            is_empty = gaps == len(area)
+            if gaps[~is_empty].any():
+                is_gap = np.isnan(values) & ~is_empty[..., None]
+                if settings.gaps == "drop" or (settings.gaps == "mean" and is_gap[~is_empty].all(axis=0).mean() > 0.5):
+                    raise StudyError(
+                        f"the new '{name}' ({field.sites.describe()}) lacks values at training sites "
+                        f"({grid.describe()}); widen its area, or narrow that of the training field"
+                    )
+                values[is_gap] = np.nan if settings.gaps == "keep" else 0
             yield values
 
     def bias(self, name: str, reference: Reading | None) -> np.ndarray | float:
         """The mean prepared map, which is zero for the training data."""
         total, count = 0, 0
         for values in self.prepared(name, reference) if reference else ():
-            total, count = total + np.nansum(values, axis=(0, 1)), count + (~np.isnan(values)).sum(axis=(0, 1))
+            total, count = (
+                total + np.nansum(values, axis=(0, 1), dtype=float),
+                count + (~np.isnan(values)).sum(axis=(0, 1)),
+            )
         return total / np.maximum(count, 1)
 
     def _factor(self, name: str) -> np.ndarray:
@@ -191,7 +196,8 @@ class Preparer(Encoder):
     def departures(self, name: str, new: Reading, reference: Reading | None, shift: np.ndarray) -> Iterator[np.ndarray]:
         bias, factor, done = self.bias(name, reference), self._factor(name), 0
         for values in self.prepared(name, new):
-            values -= bias + shift[done : done + len(values), None, None] * factor if shift.any() else bias
+            if reference or shift.any():
+                values -= bias + shift[done : done + len(values), None, None] * factor
             done += len(values)
             yield values
 
@@ -203,11 +209,12 @@ class Projector(Preparer):
     def encode(self, name: str, new: Reading, reference: Reading | None, shift: np.ndarray) -> Samples:
         loadings = self.model[f"eof_{name}"]
         components, _ = off_sites(loadings)
-        components = components[:, ~np.isnan(components[0])].astype(float)
+        components = components[:, ~np.isnan(components[0])]
         projections, squares = [], []
         for values in self.departures(name, new, reference, shift):
-            projections.append(values @ components.T)
-            squares.append((values**2).sum(axis=-1))
-        scores = np.concatenate(projections)
-        residual = np.concatenate(squares) * (1 - 1e-4) - (scores**2).sum(axis=-1)
-        return ordinary(scores)._replace(is_unusual=residual > loadings.attrs["largest_residual"])
+            projections.append((values.reshape(-1, values.shape[-1]) @ components.T).reshape(*values.shape[:2], -1))
+            squares.append(np.vecdot(values, values))
+        scores, whole = np.concatenate(projections, dtype=float), np.concatenate(squares, dtype=float)
+        residual, largest = whole * (1 - 1e-4) - np.vecdot(scores, scores), loadings.attrs["largest_residual"]
+        is_foreign = residual > np.maximum(FOREIGN_RESIDUAL * largest, FOREIGN_SHARE * whole)
+        return ordinary(scores)._replace(is_unusual=residual > largest, is_foreign=is_foreign)

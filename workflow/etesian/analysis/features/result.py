@@ -4,7 +4,7 @@ import json
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +26,7 @@ from etesian.methods.reduction.preparation import spread
 from etesian.methods.statistics.slow import has_many_years
 
 log = logging.getLogger(__name__)
+MOST_SAVED_SCORES = 2**21
 
 
 class Reading(NamedTuple):
@@ -51,6 +52,8 @@ class Samples(NamedTuple):
     """By field: what was removed from each step as warming."""
     steady: np.ndarray | None = None
     """The values without the training's own warming either, where that differs."""
+    is_foreign: np.ndarray | bool = False
+    """Whether so much lies outside the features that it can hardly be the same variable."""
 
 
 class Encoder:
@@ -99,9 +102,13 @@ class Features(Result):
     def encoder(self) -> Any:
         return code_named(self.described.definition.model)(self.dataset, self.described)
 
+    def source_of(self, name: str) -> dict[str, Any]:
+        """The level, filter, kind and units of a training field, as far as they were stored."""
+        return json.loads(self.dataset.attrs.get("sources", "{}")).get(name, {})
+
     def _check_likeness(self, name: str, field: Source) -> None:
         refuse_other_steps(name, field.times, self.times.step)
-        trained, meta = json.loads(self.dataset.attrs.get("sources", "{}")).get(name, {}), field.meta
+        trained, meta = self.source_of(name), field.meta
         if meta.level and trained.get("level") and not np.isclose(meta.level, trained["level"]):
             raise StudyError(
                 f"the new '{name}' lies at {meta.level:g} hPa, and the training data at {trained['level']:g}; "
@@ -160,10 +167,13 @@ class Features(Result):
             np.all([part.is_present for part in parts], axis=0),
             {name: shift.added for name, shift in shifts.items()},
             None if shared is None or scaled.shape[1] > 1 else self.encoder.finished(scaled - shared[:, None]),
+            reduce(np.logical_or, (part.is_foreign for part in parts)),
         )
 
     def for_applying(self) -> Mapping[str, xr.Dataset]:
-        return {"features": self.dataset.drop_vars(["scores", "inputs"], errors="ignore")}
+        """A forecast's bias is measured against the scores, which therefore stay unless they are many."""
+        is_large = "scores" in self.dataset and self.dataset["scores"].size > MOST_SAVED_SCORES
+        return {"features": self.dataset.drop_vars(["inputs", *["scores"] * is_large], errors="ignore")}
 
 
 class Uniform(NamedTuple):
@@ -244,7 +254,15 @@ def joined(
         "fields": " ".join(settings.fields),
         "latitude": np.nan_to_num(fields[settings.fields[0]].sites.lat).mean(),
         "sources": json.dumps(
-            {name: {"level": field.meta.level, "filter": field.meta.filter} for name, field in fields.items()}
+            {
+                name: {
+                    "level": field.meta.level,
+                    "filter": field.meta.filter,
+                    "kind": field.meta.kind,
+                    "units": field.meta.units,
+                }
+                for name, field in fields.items()
+            }
         ),
     }
     dataset = xr.Dataset(variables, {"time": times.coordinate(), "feature": labels}, attrs)

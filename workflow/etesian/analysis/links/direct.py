@@ -5,7 +5,7 @@ import pandas as pd
 
 from etesian.analysis.events.result import Events
 from etesian.analysis.links.pairing import Pairing
-from etesian.analysis.patterns.direct import WHOLE, Direct, cells_of, fingerprint
+from etesian.analysis.patterns.direct import WHOLE, ClassOdds, Direct, fingerprint
 from etesian.analysis.patterns.result import Patterns
 from etesian.data.labelled import long_table
 from etesian.methods.numerics.nearest import group_means
@@ -30,7 +30,7 @@ def date_credit(errors: np.ndarray) -> np.ndarray:
 
 class DirectScorer:
     def __init__(self, direct: Direct, pair: Pairing) -> None:
-        self.lacking, self.cells = direct.lacking, cells_of(pair.record.sites)
+        self.lacking, self.cells = direct.lacking, pair.record.sites.in_map
         self.pair, self.groups = pair, direct.dataset["group"].values[pair.steps]
         self.direct, self.odds = direct, [direct.held_out(place).at(pair.steps) for place in range(len(direct.lacking))]
 
@@ -41,9 +41,13 @@ class DirectScorer:
         is_theirs = regression is not None and regression.attrs["events"] == fingerprint(events)
         return cls(Direct(patterns.datasets["regression"]), pair) if is_theirs else None
 
+    def class_odds(self, sites: slice, steps: np.ndarray) -> ClassOdds:
+        """For some steps of one year, from the fit without it."""
+        return self.direct.class_odds(self.groups[steps[0]], self.pair.steps[steps], self.cells[sites])
+
     def by_class(self, sites: slice, year: HeldOut, membership: np.ndarray) -> HeldOut:
         """A class's chance is the mean of its members', moved by the date. `membership` is steps × classes."""
-        odds = self.direct.class_odds(self.groups[year.steps[0]], self.pair.steps[year.steps], self.cells[sites])
+        odds = self.class_odds(sites, year.steps)
         chances = np.zeros(odds.by_date.shape, np.float32)
         for share, own in zip(membership.T, odds.by_class, strict=True):
             steps = np.flatnonzero(share > LEAST_MEMBERSHIP)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from etesian.analysis.links.direct import DirectScorer, date_credit
 from etesian.analysis.links.impacts import episode_patterns, impacts
 from etesian.analysis.links.onset import Onsets, onset_maps, onset_table
 from etesian.analysis.links.pairing import Pairing, Weights
-from etesian.analysis.links.probabilities import chances_dataset, monthly_chances, reliability_table
+from etesian.analysis.links.probabilities import chances_dataset, monthly_chances, odds_dataset, reliability_table
 from etesian.analysis.links.result import Link
 from etesian.analysis.links.separation import separation_table
 from etesian.analysis.links.series import series_tables
@@ -39,7 +40,7 @@ ALL = -1
 """The place of the region `all`."""
 
 
-def _weights(settings: LinksNode, regions: Regions | None, sites: Sites) -> Weights:
+def region_weights(settings: Any, regions: Regions | None, sites: Sites) -> Weights:
     if regions is None:
         return Weights(["all"], sites.area[:, None])
     if not regions.are_of(sites):
@@ -118,7 +119,7 @@ def link(
     onset: Mapping[str, Field] | None = None,
 ) -> Link:
     record = events.record
-    weights = _weights(settings, regions, record.sites)
+    weights = region_weights(settings, regions, record.sites)
     pairs = {name: Pairing(settings, candidates[name].classification, record, weights) for name in sorted(candidates)}
     sweep = None if settings.patterns in pairs else _sweep(pairs)
     chosen = sweep.best if sweep else settings.patterns
@@ -144,7 +145,7 @@ def link(
     if len(pair.calendar.years) < 2:
         log.warning("the record has a single season, so nothing is tested or scored")
 
-    chances = chances_dataset(pair, found.chances)
+    chances = chances_dataset(pair, found)
     table, onsets = main_table(pair, found.counted), Onsets.of(settings, pair, events)
     tables = {
         "table": table,
@@ -185,8 +186,13 @@ def link(
         "years": len(pair.calendar.years),
         "left_out": "years" if np.array_equal(pair.blocks, pair.calendar.year) else "single months",
         "baseline": pair.calendar.in_words(),
+        "events": events.settings.in_words(),
     }
-    datasets = {"maps": _maps(pair, found.site_maps()).assign_attrs(attrs), "chances": chances}
+    datasets = {
+        "maps": _maps(pair, found.site_maps()).assign_attrs(attrs),
+        "chances": chances,
+        "odds": odds_dataset(pair, found),
+    }
     if onset:
         datasets["onset"] = onset_maps(settings, onsets, events, onset)
     return Link(settings, tables, datasets)

@@ -9,14 +9,16 @@ import numpy as np
 
 from etesian.analysis.links.direct import DirectScorer
 from etesian.analysis.links.pairing import Pairing
+from etesian.data.calendars import weeks_in
 from etesian.methods.events.exceedances import Exceedances, Gathered
 from etesian.methods.numerics.nearest import group_sums
 from etesian.methods.statistics import skill
 from etesian.methods.statistics.baseline import Occurrences
-from etesian.methods.statistics.chances import ChanceSums, step_sums
+from etesian.methods.statistics.chances import ChanceSums, SiteOdds, step_sums
 from etesian.methods.statistics.contingency import Additive, Counts, ratio
 from etesian.methods.statistics.judging import Judged
 from etesian.methods.statistics.lifts import Evidence
+from etesian.methods.statistics.weeks import WeekSums
 
 
 class SiteMaps(NamedTuple):
@@ -52,7 +54,7 @@ def counted(pair: Pairing) -> Counted:
 
 @dataclass(frozen=True)
 class Tally(Additive):
-    """It adds up over blocks of sites. The last axis is that of the regions, except in `forecasts` and `maps`."""
+    """It adds up over blocks of sites. The last axis is that of the regions, except in `forecasts` and the lists."""
 
     counted: Counted
     errors: np.ndarray
@@ -64,6 +66,8 @@ class Tally(Additive):
     forecasts: np.ndarray
     """For each step, the held-out forecasts of all sites."""
     maps: list[SiteMaps]
+    odds: list[SiteOdds]
+    weeks: WeekSums
 
     def site_maps(self) -> SiteMaps:
         rate, events, judged = zip(*self.maps, strict=True)
@@ -105,6 +109,8 @@ def tally(pair: Pairing, direct: DirectScorer | None) -> Tally:
     membership = pair.patterns.membership
     membership = None if membership is None else pair.of_folds(membership)
 
+    weeks = weeks_in(pair.times)
+
     def block(columns: slice, events: Exceedances) -> Tally:
         weights, gathered = pair.weights.matrix[columns], pair.gathered(events)
         sites = pair.occurrences(gathered)
@@ -116,6 +122,8 @@ def tally(pair: Pairing, direct: DirectScorer | None) -> Tally:
         by_step, local = np.zeros((len(pair.times), 3)), own.counts.by(pair.labels, pair.count)
         for year in forecasts.hard:
             by_step[year.steps] = step_sums(year, weights[:, -1])
+        usual = sites.without_trend.by_slot
+        odds = SiteOdds(usual, forecasts.by_slot, np.where(own.weight, forecasts.factors, np.nan))
         rate, counts = ratio(local.events, local.observed), np.where(own.weight, local.events, np.nan)
         return Tally(
             counted=own.over(weights),
@@ -125,6 +133,8 @@ def tally(pair: Pairing, direct: DirectScorer | None) -> Tally:
             chances=ChanceSums.of(sites, forecasts.by_slot, forecasts.factors, weights),
             forecasts=by_step,
             maps=[SiteMaps(rate, counts, pair.judged(own.evidence, sites.event))],
+            odds=[odds],
+            weeks=WeekSums.of(sites, forecasts.hard, weeks, weights),
         )
 
     return reduce(add, pair.record.map(block, pair.block_width))

@@ -12,6 +12,7 @@ from etesian.analysis.events.result import Events
 from etesian.analysis.features.result import Features
 from etesian.analysis.patterns.direct import ALL_FIELDS, Direct, Odds, SiteParts, date_columns
 from etesian.analysis.patterns.fitting import Fit, HeldOut, Task
+from etesian.analysis.patterns.folds import folds_dataset
 from etesian.analysis.patterns.margins import chosen_sites, margins, places_of
 from etesian.analysis.patterns.result import Patterns
 from etesian.analysis.patterns.viewing import fields_in, importance
@@ -109,7 +110,10 @@ def at_events(settings: Any, features: Features, events: Events) -> Patterns:
         "kept_labels": _kept_labels(trainer, labels, membership[trainer.groups, np.arange(len(times))].argmax(axis=1)),
         "stability": fitted.stability(labels, settings.stability),
     }
-    datasets = {"regression": _regression(fitted, events, times, sites)}
+    datasets = {
+        "regression": _regression(fitted, events, times, sites),
+        "folds": folds_dataset([fold.model for fold in fitted.folds]),
+    }
     points = model.points(task.samples, times.joined)[trainer.shuffled[:4000]]
     if maps := importance(seen, model.sensitivity(points), trainer.covariance):
         datasets["importance"] = maps

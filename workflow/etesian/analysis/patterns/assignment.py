@@ -14,7 +14,7 @@ from etesian.analysis.patterns.classification import Classification
 from etesian.analysis.patterns.direct import Direct, date_columns
 from etesian.analysis.patterns.fitting import index_table
 from etesian.analysis.patterns.result import Patterns, patterns_of
-from etesian.analysis.result import Result, Tables
+from etesian.analysis.result import Result, SavedModel, Tables
 from etesian.config.base import Period
 from etesian.config.definitions import code_named
 from etesian.config.patterns import AssignedPatterns
@@ -127,7 +127,7 @@ def assigned(
         is_unusual = is_unusual | ~(found.distance <= trained.distance.max() * (1 + 1e-4))
     if getattr(classifier.model, "reach", 0):
         if times.pace != trained.times.pace:
-            raise StudyError(f"'{settings.patterns}' has a context, and so needs steps {pace_text(trained.times.pace)}")
+            raise StudyError(f"'{settings.fitted}' has a context, and so needs steps {pace_text(trained.times.pace)}")
         if not members:
             sides = (classifier.model.assign(flat, times.joined, side) for side in (-1, 1))
             found.one_sided_labels = np.array(list(sides))
@@ -142,9 +142,7 @@ def assigned(
 def _out_of_season(settings: AssignedPatterns, fields: Fields, read: int) -> int:
     asked = len(_first(readings_of(fields, settings)).steps)
     if asked > read:
-        log.warning(
-            f"{asked - read} of {asked} steps lie outside the season of '{settings.patterns}', and are left out"
-        )
+        log.warning(f"{asked - read} of {asked} steps lie outside the season of '{settings.fitted}', and are left out")
     return asked - read
 
 
@@ -164,11 +162,15 @@ def _direct(patterns: Patterns, assignment: Assignment, has_none: np.ndarray) ->
 
 def assign(
     settings: AssignedPatterns,
-    patterns: Patterns,
     fields: Fields,
     links: Mapping[str, Result],
+    patterns: Any = None,
     remove_bias: Fields | None = None,
+    given: SavedModel | None = None,
 ) -> Patterns:
+    if given:
+        patterns = given.patterns(settings.fitted)
+        links = {given.name: given.content} if given.kind == "links" and settings.links is None else {}
     assignment = assigned(settings, patterns, fields, remove_bias)
     found, is_unusual = assignment.classification, assignment.is_unusual
     if is_unusual.any():

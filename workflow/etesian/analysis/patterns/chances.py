@@ -9,7 +9,7 @@ import xarray as xr
 
 from etesian.analysis.patterns.classification import Classification
 from etesian.analysis.result import Result, Tables
-from etesian.data.times import DAY
+from etesian.data.times import DAY, Times
 from etesian.errors import StudyError
 from etesian.methods.statistics.slots import Slots
 
@@ -29,20 +29,40 @@ def _stored(link: Result) -> xr.Dataset:
     return xr.Dataset({"chance": chance, "trend": trend}, attrs={"is_sub_daily": "hour" in table})
 
 
-def _chances(name: str, stored: xr.Dataset, found: Classification) -> np.ndarray:
-    """Members × steps × regions. Beyond the link's record, its trend is held."""
-    times, slots = found.times, Slots(stored["month"].values, stored["hour"].values, stored.sizes["part"])
-    if times.step >= DAY and stored.attrs["is_sub_daily"]:
-        raise StudyError(f"link '{name}' gives chances by the hour, and the new fields are daily; set links: []")
-    slot = slots.of(times.month, times.day, times.hour)
-    chance = stored["chance"].values.reshape(len(slots), found.count, -1)
-    if unknown := int(((slot < 0) | np.isnan(chance).all(axis=(1, 2))[slot]).sum()):
-        log.warning(
-            f"{unknown} of {len(slot)} steps lie in months or hours that link '{name}' lacks, and get no chance"
-        )
-    usual = chance[slot, np.atleast_2d(found.labels)]
-    trend = np.transpose([np.interp(times.year + times.phase, stored["year"], own) for own in stored["trend"].values.T])
-    return np.where(slot[:, None] >= 0, usual * trend / (1 - usual + usual * trend), np.nan)
+class Chances:
+    """A link's, for each region."""
+
+    def __init__(self, name: str, link: Result) -> None:
+        self.name, self.stored = name, _stored(link)
+        self.slots = Slots(self.stored["month"].values, self.stored["hour"].values, self.stored.sizes["part"])
+        self.regions: list[str] = self.stored["region"].values.tolist()
+
+    def slot(self, times: Times) -> np.ndarray:
+        if times.step >= DAY and self.stored.attrs["is_sub_daily"]:
+            raise StudyError(
+                f"link '{self.name}' gives chances by the hour, and the new fields are daily; set links: []"
+            )
+        return self.slots.of(times.month, times.day, times.hour)
+
+    def trend(self, times: Times) -> np.ndarray:
+        """Steps × regions: factors on the odds. Beyond the link's record they are held."""
+        years, each_region = self.stored["year"], self.stored["trend"].values.T
+        return np.transpose([np.interp(times.year + times.phase, years, own) for own in each_region])
+
+    def _at(self, by_slot: np.ndarray, times: Times, slot: np.ndarray) -> np.ndarray:
+        trend = np.where(slot[:, None] >= 0, self.trend(times), np.nan)
+        return by_slot * trend / (1 - by_slot + by_slot * trend)
+
+    def of(self, times: Times, labels: np.ndarray) -> np.ndarray:
+        """Labels run over steps along their last axis, and the result has one more for the regions."""
+        slot, chance = self.slot(times), self.stored["chance"].values
+        chance = chance.reshape(len(self.slots), *chance.shape[-2:])
+        return self._at(chance[slot, labels], times, slot)
+
+    def usual(self, times: Times) -> np.ndarray:
+        """Steps × regions."""
+        slot = self.slot(times)
+        return self._at(self.stored["usual"].values.reshape(len(self.slots), -1)[slot], times, slot)
 
 
 def probabilities(
@@ -51,9 +71,15 @@ def probabilities(
     """`has_none` marks the steps that get none, such as the unusual ones. An ensemble also gets its mean."""
     steps, tables = pd.DataFrame(found.rows()).assign(unusual=1.0 * is_unusual.ravel()), []
     for name, link in links.items():
-        stored = _stored(link)
-        chance = np.where(has_none[..., None], np.nan, _chances(name, stored, found))
-        table = steps.merge(pd.DataFrame({"link": name, "region": stored["region"].values}), how="cross")
+        chances = Chances(name, link)
+        known = chances.of(found.times, np.atleast_2d(found.labels))
+        if unknown := int(np.isnan(known).all(axis=(0, 2)).sum()):
+            log.warning(
+                f"{unknown} of {len(found.times)} steps lie in months or hours that link '{name}' lacks, and "
+                "get no chance"
+            )
+        chance = np.where(has_none[..., None], np.nan, known)
+        table = steps.merge(pd.DataFrame({"link": name, "region": chances.regions}), how="cross")
         tables.append(
             table.assign(probability=chance.ravel())[[*found.rows(), "link", "region", "probability", "unusual"]]
         )

@@ -21,6 +21,7 @@ _OPTIONAL = {
     "steady_labels": ("time",),
     "one_sided_labels": ("side", "time"),
     "membership": ("fit", "time", "pattern"),
+    "numbers": ("pattern",),
 }
 
 
@@ -48,6 +49,8 @@ class Classification:
     """If it sees the steps around each: honest labels without those before, and without those after."""
     membership: np.ndarray | None = None
     """Soft labels of the one fit, or of each fit without a year."""
+    numbers: np.ndarray | None = None
+    """If it keeps an earlier model's numbers: the label of each of its own model's classes."""
     model: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property

@@ -1,5 +1,6 @@
 """The chance of an event at every site and step, as the regression behind targeted patterns gives it."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -8,9 +9,7 @@ import xarray as xr
 
 from etesian.analysis.events.result import Events
 from etesian.data.calendars import regressors_at
-from etesian.data.field import array_digest
 from etesian.data.labelled import off_sites, on_sites
-from etesian.data.sites import Sites
 from etesian.data.times import Times
 from etesian.methods.numerics.parallel import slices
 from etesian.methods.statistics.lifts import ENOUGH_YEARS
@@ -33,9 +32,10 @@ def date_columns(times: Times, trained: Times) -> np.ndarray:
 def fingerprint(events: Events) -> str:
     """Equal for the same events under any name."""
     record = events.record
-    return array_digest(
-        record.times.seconds, record.counts.astype(np.int64), np.nan_to_num(events.threshold.astype(np.float32))
-    )
+    digest = hashlib.sha256(record.times.seconds.tobytes() + record.counts.astype(np.int64).tobytes())
+    for _, block in record.in_turn():
+        digest.update(block.steps.astype(np.int64).tobytes())
+    return digest.hexdigest()[:16]
 
 
 class Odds(NamedTuple):
@@ -162,8 +162,3 @@ def _in_pieces(piece: Callable[[slice], np.ndarray], length: int, shape: tuple[i
     return dask.array.concatenate(
         [dask.array.from_delayed(delayed(rows), (rows.stop - rows.start, *shape), np.float32) for rows in parts]
     )
-
-
-def cells_of(sites: Sites) -> np.ndarray:
-    """Where each site lies in a stored map."""
-    return np.arange(len(sites)) if sites.cells is None else sites.cells

@@ -14,10 +14,11 @@ from etesian.analysis.patterns.result import Patterns, patterns_of
 from etesian.analysis.result import Tables
 from etesian.config.definitions import code_named
 from etesian.config.patterns import FittedPatterns
-from etesian.data.labelled import long_table
+from etesian.data.labelled import long_table, off_sites
+from etesian.data.sites import Sites
 from etesian.errors import StudyError
 from etesian.methods import UnfitInput
-from etesian.methods.classify.models import Model, adjusted_rand
+from etesian.methods.classify.models import Model, adjusted_rand, renumbered
 from etesian.methods.numerics.nearest import distances_to, explained_variation, group_means
 from etesian.methods.numerics.parallel import ordered_map
 
@@ -129,6 +130,12 @@ def classified(
     return task.finish(Fit(train(task.samples), lambda use: train(task.samples[use]), attrs=attrs))
 
 
+class TrainingField(NamedTuple):
+    kind: str | None
+    units: str
+    sites: Sites | None
+
+
 class FeatureClassifier:
     """Applies a fitted model to other data."""
 
@@ -138,7 +145,24 @@ class FeatureClassifier:
         self.removes_cycle = getattr(self.features.described, "anomaly", False)
         # Some methods can end in plain centres, as after `reclassify`.
         model_class = Model if trained.attrs["model"] == Model.__name__ else code_named(settings.definition.model)
-        self.model: Model = model_class(**trained.model)
+        self.trained, self.model = trained, renumbered(model_class(**trained.model), trained.numbers)
+
+    def training_samples(self) -> np.ndarray:
+        return self.features.scores
+
+    def arrays(self) -> list[np.ndarray]:
+        """All that decides its samples."""
+        dataset = self.features.dataset.drop_vars(["scores", "inputs"], errors="ignore")
+        return [
+            np.array(dataset.attrs["settings"]),
+            *(dataset[name].values for name in sorted(map(str, dataset.variables))),
+        ]
+
+    def trained_on(self, name: str) -> TrainingField:
+        source, factor = self.features.source_of(name), self.features.dataset.get(f"factor_{name}")
+        return TrainingField(
+            source.get("kind"), source.get("units", ""), None if factor is None else off_sites(factor).sites
+        )
 
     def samples(self, new: Readings, reference: Readings | None, keeps_warming: bool) -> Samples:
         return self.features.transform(new, reference, keeps_warming)

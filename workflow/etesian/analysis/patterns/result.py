@@ -27,10 +27,21 @@ class Patterns(Result):
         return self.datasets["patterns"].attrs.get("fields", "").split()
 
     def for_applying(self) -> Mapping[str, xr.Dataset]:
-        return {name: self.datasets[name] for name in self.datasets if name != "direct"}
+        return {name: self.datasets[name] for name in self.datasets if name not in ("direct", "folds")}
 
     def applied_with(self) -> list[tuple[str, str]]:
         return [(kind, name) for key, kind, name in self.settings.references() if key == "features"]
+
+
+def fields_behind(result: Any) -> dict[str, Any]:
+    """The fields that features or patterns were made from, where they are at hand."""
+    found: dict[str, Any] = {}
+    for kind, name in result.applied_with() if "patterns" in result.datasets else []:
+        found |= fields_behind(result.inputs[kind][name])
+    if "features" in result.datasets:
+        for features in result.inputs.get("features", {}).values():
+            found |= fields_behind(features)
+    return found | dict(result.inputs.get("fields", {}))
 
 
 def _behaviour(found: Classification) -> Tables:

@@ -5,6 +5,7 @@ import pandas as pd
 
 from etesian.analysis.features.result import Readings, Samples
 from etesian.analysis.patterns.classification import Classification
+from etesian.analysis.patterns.fitting import TrainingField
 from etesian.analysis.patterns.result import Patterns, patterns_of
 from etesian.config.patterns import LambPatterns
 from etesian.data.field import Source
@@ -16,6 +17,8 @@ from etesian.methods.classify import lamb
 from etesian.methods.classify.models import Model
 from etesian.sources.derived.interpolation import interpolation
 from etesian.sources.derived.mapped import Mapped
+
+FLOW = ("westerly", "southerly", "vorticity")
 
 
 def stencil_pressure(field: Source, settings: LambPatterns, steps: np.ndarray) -> np.ndarray:
@@ -50,10 +53,15 @@ def of_pressure(settings: LambPatterns, field: Source) -> Patterns:
         lamb.classify(flow, settings.types),
         lamb.type_names(settings.types),
         times.season_years(latitude < 0),
-        {"settings": settings.model_dump_json(), "fields": settings.field, "latitude": latitude},
+        {
+            "settings": settings.model_dump_json(),
+            "fields": settings.field,
+            "latitude": latitude,
+            "kind": field.meta.kind or "",
+        },
         model={"mean_pressure": np.nanmean(pressure, axis=(0, 1))},
     )
-    table = pd.DataFrame(found.rows() | dict(zip(("westerly", "southerly", "vorticity"), flow.T, strict=True)))
+    table = pd.DataFrame(found.rows() | dict(zip(FLOW, flow.T, strict=True)))
     return patterns_of(settings, found, {"stability": 1.0}, {"flow": table})
 
 
@@ -69,7 +77,16 @@ class PressureClassifier:
 
     def __init__(self, patterns: Patterns) -> None:
         self.settings, self.trained = patterns.settings, patterns.classification
-        self.model = _Rules(np.empty((self.trained.count, 0)))
+        self.model, self._tables = _Rules(np.empty((self.trained.count, 0))), patterns.tables
+
+    def training_samples(self) -> np.ndarray:
+        return self._tables["flow"][list(FLOW)].to_numpy(float)
+
+    def arrays(self) -> list[np.ndarray]:
+        return [np.array(self.settings.centre.model_dump_json())]
+
+    def trained_on(self, name: str) -> TrainingField:
+        return TrainingField(self.trained.attrs.get("kind") or None, "hPa", None)
 
     def _pressure(self, readings: Readings) -> np.ndarray:
         field, steps = readings[self.settings.field]

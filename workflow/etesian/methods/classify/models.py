@@ -1,7 +1,7 @@
 """Fitted classifications: plain arrays that assign new samples."""
 
 from dataclasses import dataclass, fields, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -40,6 +40,26 @@ class Model:
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {key.name: np.asarray(getattr(self, key.name)) for key in fields(self)}
+
+
+class _Renumbered:
+    def __init__(self, model: Model, numbers: np.ndarray) -> None:
+        self.model, self.numbers = model, numbers
+
+    def assign(self, *arguments: Any) -> np.ndarray:
+        return self.numbers[self.model.assign(*arguments)]
+
+    def index(self, samples: np.ndarray) -> np.ndarray | None:
+        index = self.model.index(samples)
+        return None if index is None else index[:, np.argsort(self.numbers[: index.shape[1]])]
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.model, name)
+
+
+def renumbered(model: Model, numbers: np.ndarray | None) -> Any:
+    """A model that gives each of its classes the label in `numbers`."""
+    return model if numbers is None else _Renumbered(model, numbers)
 
 
 def numbered(count: int) -> list[str]:

@@ -5,6 +5,7 @@ import numpy as np
 from etesian.methods.numerics.compiling import compiled
 
 FORMS = ("excess", "cubed", "value", "step")
+CUBED, VALUE, STEP = map(FORMS.index, ("cubed", "value", "step"))
 
 
 @compiled
@@ -18,11 +19,11 @@ def event_severity(
         for event in range(offsets[site], offsets[site + 1]):
             limit = np.float64(limits[event] if len(limits) else threshold[site])
             size = max(sign * (values[event] - limit), 0.0)
-            if form == 1:
+            if form == CUBED:
                 size = (size / limit) ** 3 if limit > 0 else 0.0
-            elif form == 2:
+            elif form == VALUE:
                 size = sign * values[event]
-            elif form == 3:
+            elif form == STEP:
                 size = 1.0
             severity[event] = size * site_factor[site] * step_factor[steps[event]]
     return severity

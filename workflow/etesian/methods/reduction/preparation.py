@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from etesian.methods.numerics.nearest import group_sums
+from etesian.methods.numerics.nearest import group_sums, kernel
 from etesian.methods.numerics.parallel import slices
 from etesian.methods.reduction.eof import column_moments
 
@@ -142,6 +142,28 @@ class Preparation:
         _subtract(block, columns, self.coefficients)
         block *= self.factor.astype(block.dtype)
         return block
+
+    def applied_to_members(
+        self, values: np.ndarray, columns: np.ndarray, gain: float, shift: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Steps × members × sites, each map times `gain` plus its `shift`; and the number of each map's gaps."""
+        values, gaps = np.ascontiguousarray(values, np.float32), np.empty(values.shape[:2], np.int64)
+        _prepare_maps(values, columns @ self.coefficients, self.factor, float(gain), shift, gaps)
+        return values, gaps
+
+
+@kernel
+def _prepare_maps(
+    values: np.ndarray, removed: np.ndarray, factor: np.ndarray, gain: float, shift: np.ndarray, gaps: np.ndarray
+) -> None:
+    for step in range(len(values)):
+        usual = removed[step]
+        for member in range(values.shape[1]):
+            one_map, added, count = values[step, member], shift[step, member], 0
+            for site in range(len(one_map)):
+                count += one_map[site] != one_map[site]
+                one_map[site] = (one_map[site] * gain + added - usual[site]) * factor[site]
+            gaps[step, member] = count
 
 
 def _subtract(block: np.ndarray, columns: np.ndarray, coefficients: np.ndarray) -> None:

@@ -17,22 +17,34 @@ BIN_EDGES = np.array([0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1])
 """Of the forecast chances in a reliability diagram."""
 
 
+class SiteOdds(NamedTuple):
+    """In the record's mean climate. Sites run along the last axis."""
+
+    usual: np.ndarray
+    """Of the baseline, in each slot."""
+    by_slot: np.ndarray
+    factors: np.ndarray
+    """Each pattern's, on `by_slot`. That is `usual`, unless a regression gave it."""
+
+
 @dataclass(frozen=True)
 class ChanceSums(Additive):
     """Weighted sums over sites. The last axis is that of the regions."""
 
     chance: np.ndarray
     """Slots × patterns, in the record's mean climate."""
+    usual: np.ndarray
+    """For each slot, without knowing the pattern."""
     weight: np.ndarray
     """For each slot, of the values in its month and hour."""
     by_year: np.ndarray
     """Fits × years: the event rate without a trend, with that of all years, and with that without each year."""
 
     @classmethod
-    def of(cls, sites: Occurrences, usual: np.ndarray, factors: np.ndarray, weights: np.ndarray) -> ChanceSums:
+    def of(cls, sites: Occurrences, by_slot: np.ndarray, factors: np.ndarray, weights: np.ndarray) -> ChanceSums:
         """From the odds in each slot, and each pattern's factor on them."""
         in_month = sites.observed_in_month()
-        chance = np.stack([(chance_of(usual * factor) * in_month) @ weights for factor in factors], axis=1)
+        chance = np.stack([(chance_of(by_slot * factor) * in_month) @ weights for factor in factors], axis=1)
         seen = sites.observed_by_year()
         rate = np.nan_to_num(ratio(sites.event.sum(axis=0), seen.sum(axis=0)))
 
@@ -42,11 +54,18 @@ class ChanceSums(Additive):
 
         fits = [sites.baseline, *sites.without_each_year]
         flat = np.broadcast_to(rate @ weights, (len(seen), weights.shape[1]))
-        return cls(chance, in_month @ weights, np.array([flat, *map(relative, fits)]))
+        usual = (chance_of(sites.without_trend.by_slot) * in_month) @ weights
+        return cls(chance, usual, in_month @ weights, np.array([flat, *map(relative, fits)]))
+
+    def _known_weight(self) -> np.ndarray:
+        """Stray days tell nothing of their month."""
+        return self.weight * (self.weight >= THINNEST_MONTH * self.weight.max(axis=0))
 
     def chances(self) -> np.ndarray:
-        """Stray days tell nothing of their month."""
-        return ratio(self.chance, (self.weight * (self.weight >= THINNEST_MONTH * self.weight.max(axis=0)))[:, None])
+        return ratio(self.chance, self._known_weight()[:, None])
+
+    def climatology(self) -> np.ndarray:
+        return ratio(self.usual, self._known_weight())
 
     def trend(self) -> np.ndarray:
         """Years × regions: factors on the odds. They are drawn toward 1 as far as the trend may be noise."""

@@ -76,13 +76,19 @@ def _of_year(fits: np.ndarray, year: int) -> np.ndarray:
     return fits[min(year, len(fits) - 1)]
 
 
+def factors_without(
+    sites: Occurrences, baseline: Baseline, year: int, labels: np.ndarray, patterns: int, prior: float
+) -> np.ndarray:
+    """Patterns × sites, on the baseline without that year. `labels` is fits × steps."""
+    training = np.where(sites.calendar.year == year, -1, _of_year(labels, year))
+    return Balance.of(sites, baseline, training, patterns).factors(sites, prior)
+
+
 def held_out(sites: Occurrences, labels: np.ndarray, patterns: int, prior: float) -> Iterator[HeldOut]:
     """`labels` is fits × steps."""
     for year, baseline, held in with_baselines(sites):
-        its_labels = _of_year(labels, year)
-        training = np.where(sites.calendar.year == year, -1, its_labels)
-        factors = Balance.of(sites, baseline, training, patterns).factors(sites, prior)
-        odds = baseline.odds(sites.calendar, held.steps) * factors[its_labels[held.steps]]
+        factors = factors_without(sites, baseline, year, labels, patterns, prior)
+        odds = baseline.odds(sites.calendar, held.steps) * factors[_of_year(labels, year)[held.steps]]
         yield held._replace(forecast=chance_of(odds))
 
 

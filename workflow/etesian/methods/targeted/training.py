@@ -240,9 +240,10 @@ class Fitted:
         sets = [order[round(len(present) * 2 / 3) :].tolist() for order in orders]
 
         def agreement(task: tuple[list[int], np.ndarray]) -> float:
-            model, _, on_dates = trainer.unclassified(self.regression, task[1], task[0], self.spread)
-            circulation = task[1][np.searchsorted(trainer.rows, steps)] - trainer.record.dates[steps] @ on_dates
-            centres = self._first_centres(model.maps(circulation[~np.isin(trainer.groups[steps], task[0])]))
+            left_out, scores = task
+            model, _, on_dates = trainer.unclassified(self.regression, scores, left_out, self.spread)
+            circulation = scores[np.searchsorted(trainer.rows, steps)] - trainer.record.dates[steps] @ on_dates
+            centres = self._first_centres(model.maps(circulation[~np.isin(trainer.groups[steps], left_out)]))
             return adjusted_rand(labels[steps], replace(model, centres=centres).distances(circulation).argmin(axis=1))
 
         try:

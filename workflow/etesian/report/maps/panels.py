@@ -63,7 +63,15 @@ def _fitted(titles: list[str], room: float) -> tuple[list[str], float]:
 class Panels:
     """Of the study's width. The colour bar stands beside the maps, or below them in a narrow figure."""
 
-    def __init__(self, sites: Sites, titles: list[str], scale: Scale, label: str, columns: int | None = None) -> None:
+    def __init__(
+        self,
+        sites: Sites,
+        titles: list[str],
+        scale: Scale,
+        label: str,
+        columns: int | None = None,
+        tallest: float = _TALLEST,
+    ) -> None:
         self.sites, self.scale, self.frame = sites, scale, Frame(sites)
         self.interval: float | None = None
         """Between the contours that were drawn last."""
@@ -75,7 +83,7 @@ class Panels:
         digits = max(map(len, scale.ticks or map(plain_number, scale.norm.boundaries)))
         beside = 4.8 + 0.62 * min(max(digits, 4), 9)
         left, right, bottom = (lines_of_type(lines) for lines in ((3.6, beside, 2.4) if is_wide else (3.6, 0.6, 7)))
-        self.width = min((width() - left - right) / columns - _GAP, _TALLEST / self.frame.aspect)
+        self.width = min((width() - left - right) / columns - _GAP, tallest / self.frame.aspect)
         self.height, self.small = self.width * self.frame.aspect, self.width < 1.5
         left += (width() - left - right - columns * (self.width + _GAP)) / 2
         total = max(bottom + rows * (self.height + title_room), is_wide * lines_of_type(0.62 * len(label) + 4))

@@ -22,6 +22,8 @@ class Mapped(Wrapper):
     def __init__(self, inner: Source, sites: Sites, matrix: sparse.csr_array, coverage: float = 0.5) -> None:
         super().__init__(inner)
         self.sites, self.matrix, self.coverage = sites, matrix, coverage
+        self._used = np.unique(matrix.indices)
+        self._weights = matrix[:, self._used]
 
     def origin(self, steps: np.ndarray) -> Any:
         entries = self.matrix.tocoo()
@@ -29,15 +31,18 @@ class Mapped(Wrapper):
 
     def _mean(self, values: np.ndarray) -> np.ndarray:
         seen = ~np.isnan(values)
-        weight = self.matrix @ seen.astype(np.float64)
+        if seen.all():
+            weight = self._weights @ np.ones((len(seen), 1))
+            return self._weights @ values / np.where(weight > 0, weight, np.nan)
+        weight = self._weights @ seen.astype(np.float64)
         enough = (weight > 0) & (weight >= (self.coverage - 1e-9) * self.matrix.sum(axis=1)[:, None])
-        return self.matrix @ np.where(seen, values, 0) / np.where(enough, weight, np.nan)
+        return self._weights @ np.where(seen, values, 0) / np.where(enough, weight, np.nan)
 
     def read(self, steps: np.ndarray) -> np.ndarray:
         out = np.empty((len(steps), self.width), np.float32)
         larger = self if self.width > self.inner.width else self.inner
         for rows in larger.batches(len(steps)):
-            values = self.inner.read(steps[rows]).reshape(-1, len(self.inner.sites)).T
+            values = self.inner.read(steps[rows]).reshape(-1, len(self.inner.sites)).T[self._used]
             if self.meta.circular:
                 mean = np.degrees(np.angle(self._mean(np.exp(1j * np.radians(values))))) % 360
             else:

@@ -71,11 +71,15 @@ def read_weights(path: str, variable: str | None) -> Weights:
         with opened(path) as datasets:
             return weights_in(datasets, variable, path)
     sheet = sheets_in(path, LAT_NAMES)[0]
-    sheet.keep(sheet.text(sheet.column(*LAT_NAMES)) != "")
-    lat, lon = sheet.parse([sheet.column(*LAT_NAMES), sheet.column(*LON_NAMES)], parse_degrees).T
-    values = sheet.parse(
-        [sheet.column(variable or "weight")], lambda cells: parse_numbers(cells, None, sheet.delimiter)
-    )
+    place, weight = [sheet.column(*LAT_NAMES), sheet.column(*LON_NAMES)], sheet.column(variable or "weight")
+    sheet.keep(np.any([sheet.text(column) != "" for column in (*place, weight)], axis=0))
+    lat, lon = sheet.parse(place, parse_degrees).T
+    values = sheet.parse([weight], lambda cells: parse_numbers(cells, None, sheet.delimiter))
+    if (lacks := np.isnan(lat + lon + values[:, 0])).any():
+        raise StudyError(
+            f"{path}, line {sheet.cells.index[lacks.argmax()]}: it lacks its lat, lon or weight; "
+            "fill that in, or delete the row"
+        )
     return Weights(path, lat, lon, values[:, 0], is_map=False)
 
 

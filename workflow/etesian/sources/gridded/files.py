@@ -58,11 +58,11 @@ def read_steps(dataset: xr.Dataset, layout: Layout, selection: Selection, steps:
     for rows in np.split(np.arange(len(steps)), breaks):
         first, last = int(steps[rows[0]]), int(steps[rows[-1]])
         values = read_box(dataset, layout, slice(first, last + 1), box)[as_slice(steps[rows] - first)]
-        for axis, (index, side) in enumerate(zip(selection.indices, box, strict=True), start=2):
+        for axis, (index, side) in enumerate(zip(selection.indices, box, strict=True), start=3):
             values = values[(slice(None),) * axis + (as_slice(index - side.start),)]
         sites = selection.sites
         if sites.grid_lat is not None and len(sites) < sites.grid_lat.size:
-            values = values.reshape(*values.shape[:2], -1)[..., sites.cells]
+            values = values.reshape(*values.shape[:3], -1)[..., sites.cells]
         out[rows[0] : rows[-1] + 1].reshape(values.shape)[...] = values
 
 
@@ -113,7 +113,8 @@ class FilesSource(Source):
             (when,) = Times(ends[step][is_clash][:1], self.times.calendar).text(with_clock=True)
             raise StudyError(
                 f"several forecasts or totals end at {when}; "
-                "pick one lead or one start, as in select: {lead: 24h} or {start: 2020-01-01}, or narrow the path"
+                "pick one lead or one start, as in select: {lead: 24h} or {start: 2020-01-01}, narrow the "
+                "path, or give the field to an outlook"
             )
         if not len(self.times):
             raise StudyError(f"{self.parts[0].path} has no step that lasts any time; add the later ones")
@@ -166,8 +167,11 @@ class FilesSource(Source):
         elif self.times.step < DAY and layout.names is None and not is_amount(self.meta.units):
             self.meta = replace(self.meta, kind="instant")
 
+    def _selection(self, layout: Layout) -> Selection:
+        return select_sites(layout.lat, layout.lon, layout.names, self.field.area, self.field.stride)
+
     def _add(self, path: str, state: str, layout: Layout) -> None:
-        selection = select_sites(layout.lat, layout.lon, layout.names, self.field.area, self.field.stride)
+        selection = self._selection(layout)
         sites, convert = selection.sites, (1.0, 0.0)
         if not self.parts:
             self.sites = sites
@@ -289,7 +293,7 @@ class FilesSource(Source):
             and not (field.area or field.stride > 1 or field.missing or field.replace)
             and valid_range(layout) is None
             and len(layout.rows) == len(self.times) == layout.rows[-1] + 1
-            and len(self.sites) == (layout.lat.size * (layout.lon.size if len(dims) > layout.lat.ndim + 1 else 1))
+            and len(self.sites) == layout.points
             and all((np.diff(index) == 1).all() for index in part.indices)
             and (np.diff(layout.times.seconds) > 0).all()
             and CHUNK_VALUES // 16 <= math.prod(chunks[:1]) * band <= 4 * CHUNK_VALUES

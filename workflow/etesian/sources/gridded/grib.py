@@ -4,6 +4,7 @@ cfgrib gives the grid and the attributes. Its own cubes would merge forecasts th
 a step range begins, and part a control run from its perturbed members.
 """
 
+import os
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
@@ -17,7 +18,7 @@ import xarray as xr
 from etesian.data.times import DAY, EPOCH, HOUR, MINUTE
 from etesian.errors import StudyError
 from etesian.planning.states import Mark, marks_of
-from etesian.sources.gridded.lazy import lazy_variable
+from etesian.sources.gridded.lazy import PRESENT, lazy_variable
 
 _STEP_UNITS = {0: MINUTE, 1: HOUR, 2: DAY, 10: 3 * HOUR, 11: 6 * HOUR, 12: 12 * HOUR, 13: 1}
 _RANGES = {"accum": "sum", "avg": "mean", "max": "maximum", "min": "minimum"}
@@ -52,9 +53,8 @@ def _place(message: Any) -> Place:
     return Place(step, message.get("number:int") or 0, message["level:float"])
 
 
-@lru_cache(4)
-def _index(path: str, marks: tuple[Mark, ...]) -> list[dict[Place, list]]:
-    """For each variable, the offsets of its messages. The marks tell the cache when the file has changed."""
+def _index(path: str) -> list[dict[Place, list]]:
+    """For each variable, the offsets of its messages."""
     found: dict[tuple, dict[Place, list]] = defaultdict(lambda: defaultdict(list))
     for offset, message in cfgrib.FileStream(path, errors="raise").items():
         kind = tuple(message.get(key) for key in ("paramId", "shortName", "typeOfLevel", "stepType", "numberOfPoints"))
@@ -93,6 +93,14 @@ def _fetch(
     return out
 
 
+def _present(places: dict[Place, list], axes: list[list]) -> np.ndarray:
+    steps, members, levels = ({value: index for index, value in enumerate(axis)} for axis in axes)
+    present = np.zeros(tuple(map(len, axes)), bool)
+    for place in places:
+        present[steps[place.step], members[place.member], levels[place.level]] = True
+    return present
+
+
 def _dataset(stream: Any, places: dict[Place, list]) -> xr.Dataset:
     first = stream[next(iter(places.values()))[0]]
     example = cfgrib.open_fieldset([first], errors="raise")
@@ -115,6 +123,7 @@ def _dataset(stream: Any, places: dict[Place, list]) -> xr.Dataset:
         "stepType": first["stepType"],
         "dataType": first.get("dataType", ""),
     }
+    coords[PRESENT] = (("record", "number", level_name), _present(places, axes))
     for key in ("latitude", "longitude"):
         coords[key] = (example.variables[key].dimensions, example.variables[key].data)
     if (start < end).any():
@@ -126,6 +135,12 @@ def _dataset(stream: Any, places: dict[Place, list]) -> xr.Dataset:
     return xr.Dataset({name: variable}, coords)
 
 
-def open_grib(path: str) -> list[xr.Dataset]:
+@lru_cache(4)
+def _datasets(path: str, marks: tuple[Mark, ...]) -> list[xr.Dataset]:
+    """The marks tell the cache when the file has changed."""
     stream = cfgrib.FileStream(path, errors="raise")
-    return [_dataset(stream, places) for places in _index(path, tuple(marks_of(path)))]
+    return [_dataset(stream, places) for places in _index(path)]
+
+
+def open_grib(path: str) -> list[xr.Dataset]:
+    return _datasets(os.path.abspath(path), tuple(marks_of(path)))

@@ -1,6 +1,7 @@
 """Finds time, place and level in one gridded file, whichever convention it follows."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -8,6 +9,8 @@ import numpy as np
 import xarray as xr
 
 from etesian.config.base import seconds
+from etesian.data.field import as_slice
+from etesian.data.notes import note
 from etesian.data.times import Times
 from etesian.data.units import conversion, measure_of, spelled
 from etesian.errors import StudyError, suggest
@@ -59,6 +62,13 @@ class Layout:
     bucket: float
     """WRF empties its running totals by so much, and counts how often in a second variable."""
     is_from_ecmwf: bool
+    start_dim: str | None = None
+    start_indices: np.ndarray | None = None
+    """Of forecasts with a dimension of starts: those that are read. `members` has the members of each in turn."""
+
+    @property
+    def points(self) -> int:
+        return self.lat.size * (self.lon.size if len(self.space_dims) > self.lat.ndim else 1)
 
 
 def data_variables(dataset: xr.Dataset) -> list[str]:
@@ -102,7 +112,7 @@ def _is_axis(name: str, attrs: dict, axis: str) -> bool:
     )
 
 
-def _beside(dataset: xr.Dataset, variable: str) -> dict[str, xr.Variable]:
+def beside_variable(dataset: xr.Dataset, variable: str) -> dict[str, xr.Variable]:
     """The variables that could be coordinates of this one."""
     dims = set(dataset.variables[variable].dims)
     return {str(name): v for name, v in dataset.variables.items() if name != variable and set(v.dims) <= dims}
@@ -145,11 +155,12 @@ def find_sites(
     dataset: xr.Dataset, variable: str, time_dim: str
 ) -> tuple[tuple[str, ...], np.ndarray, np.ndarray, np.ndarray | None]:
     """The spatial dimensions, the latitudes and longitudes, and the names if these are stations."""
-    beside = _beside(dataset, variable)
+    beside = beside_variable(dataset, variable)
     lats, lons = ([v for name, v in beside.items() if _is_axis(name, v.attrs, axis)] for axis in _AXES)
     pair = _unprojected(dataset, variable) if not (lats and lons) else None
     if pair is None and not (lats and lons):
         dims = [str(dim) for dim, size in dataset[variable].sizes.items() if dim != time_dim and size > 1]
+        dims = [dim for dim in dims if not is_member(dim, dataset[dim].variable)]
         if len(dims) > 1:
             raise StudyError(f"'{variable}' has no latitude and longitude for its dimensions {dims}; add them")
         if dims and any(lat.dims == (dims[0],) for lat in lats) and _is_axis(dims[0], {}, "latitude"):
@@ -189,7 +200,7 @@ class Levels:
 
 
 def find_levels(dataset: xr.Dataset, variable: str) -> Levels | None:
-    beside, dims = _beside(dataset, variable), dataset[variable].dims
+    beside, dims = beside_variable(dataset, variable), dataset[variable].dims
     for name in map(str, (*dims, *(name for name, v in beside.items() if not v.ndim))):
         attrs = beside[name].attrs if name in beside else {}
         units, words = (
@@ -245,9 +256,9 @@ def _chosen(name: str, coordinate: xr.Variable, wanted: float | str) -> np.ndarr
     return chosen
 
 
-def _selected(dataset: xr.Dataset, variable: str, select: Select) -> dict[str, np.ndarray]:
+def selected(dataset: xr.Dataset, variable: str, select: Select) -> dict[str, np.ndarray]:
     """The indices that `select` leaves of each dimension that it narrows."""
-    known = {name: beside for name, beside in _beside(dataset, variable).items() if beside.ndim < 2}
+    known = {name: beside for name, beside in beside_variable(dataset, variable).items() if beside.ndim < 2}
     known |= {str(dim): dataset[dim].variable for dim in dataset[variable].dims}
     synonyms = {
         word: name
@@ -267,10 +278,25 @@ def _selected(dataset: xr.Dataset, variable: str, select: Select) -> dict[str, n
     return {dim: np.flatnonzero(mask) for dim, mask in masks.items()}
 
 
-def _layout(
+def _dated(dataset: xr.Dataset, variable: str) -> dict[str, np.ndarray]:
+    """The steps that are left without those that have neither a time nor a value."""
+    for name, time in beside_variable(dataset, variable).items():
+        if time.dims == (name,) and time.dtype.kind == "f" and " since " in str(time.attrs.get("units")):
+            is_undated = np.isnan(time.values)
+            if is_undated.any() and dataset.variables[variable].isel({name: is_undated}).isnull().all():
+                note(f"{is_undated.sum()} steps have neither a time nor a value, and are left out")
+                return {name: np.flatnonzero(~is_undated)}
+    return {}
+
+
+def is_member(name: str, variable: xr.Variable) -> bool:
+    return name in _MEMBER_NAMES or variable.attrs.get("standard_name") == "realization"
+
+
+def layout_in(
     dataset: xr.Dataset, number: int, variable: str, level: float | None, select: Select, use_bounds: bool
 ) -> Layout:
-    kept, levels = _selected(dataset, variable, select), find_levels(dataset, variable)
+    kept, levels = _dated(dataset, variable) | selected(dataset, variable, select), find_levels(dataset, variable)
     fixed = {dim: int(indices[0]) for dim, indices in kept.items() if len(indices) == 1}
     level_index = _level_index(levels, variable, level, select)
     if levels and levels.name in dataset[variable].dims:
@@ -278,7 +304,7 @@ def _layout(
     dataset = dataset.isel(kept | fixed)
     array = dataset.variables[variable]
     use_bounds = use_bounds and "time: point" not in str(array.attrs.get("cell_methods"))
-    axis = find_time_axis(dataset, _beside(dataset, variable), array.attrs, use_bounds)
+    axis = find_time_axis(dataset, beside_variable(dataset, variable), array.attrs, use_bounds)
     space_dims, lat, lon, names = find_sites(dataset, variable, axis.dim)
     member_dim = None
     for dim, size in array.sizes.items():
@@ -288,7 +314,7 @@ def _layout(
             continue
         if size == 1:
             fixed[str(dim)] = 0
-        elif dim in _MEMBER_NAMES or dataset[dim].attrs.get("standard_name") == "realization":
+        elif is_member(str(dim), dataset[dim].variable):
             member_dim = str(dim)
         else:
             raise StudyError(f"'{variable}' also runs over '{dim}'; pick a value with select: {{{dim}: …}}")
@@ -323,26 +349,29 @@ def _layout(
     )
 
 
-def find_layout(
-    datasets: list[xr.Dataset], wanted: str | None, level: float | None, select: Select, use_bounds: bool = True
-) -> Layout:
-    """A GRIB file can hold one variable several times, as at the surface and aloft."""
-    found, failures = [], []
+def only_one[T](datasets: list[xr.Dataset], wanted: str | None, describe: Callable[[int, str], T]) -> T:
+    """A GRIB file can hold one variable several times, as at the surface and aloft. Just one must be described."""
+    found, failures = {}, []
     for number, variable in _matches(datasets, wanted):
         try:
-            found.append(_layout(datasets[number], number, variable, level, select, use_bounds))
+            found[number, variable] = describe(number, variable)
         except StudyError as error:
             failures.append(error)
     if not found:
         raise max(failures, key=lambda error: not isinstance(error, NotInFile))
     if len(found) > 1:
         keys = ("typeOfLevel", "stepType", "dataType")
-        kinds = [
-            {key: datasets[layout.dataset][key].item() for key in keys if key in datasets[layout.dataset]}
-            for layout in found
-        ]
+        kinds = [{key: datasets[number][key].item() for key in keys if key in datasets[number]} for number, _ in found]
         raise StudyError(f"it holds '{wanted}' {len(found)} times, as {kinds}; pick one with level or select")
-    return found[0]
+    return found.popitem()[1]
+
+
+def find_layout(
+    datasets: list[xr.Dataset], wanted: str | None, level: float | None, select: Select, use_bounds: bool = True
+) -> Layout:
+    return only_one(
+        datasets, wanted, lambda number, name: layout_in(datasets[number], number, name, level, select, use_bounds)
+    )
 
 
 def years_in(datasets: list[xr.Dataset]) -> set[int]:
@@ -350,15 +379,17 @@ def years_in(datasets: list[xr.Dataset]) -> set[int]:
     for dataset in datasets:
         for name in data_variables(dataset):
             with suppress(StudyError):
-                stamps = find_time_axis(dataset, _beside(dataset, name), {}).times
+                stamps = find_time_axis(dataset, beside_variable(dataset, name), {}).times
                 years, counts = np.unique(stamps.year, return_counts=True)
                 return set(years[counts >= counts.max() / 12].tolist())
     return set()
 
 
 def read_box(dataset: xr.Dataset, layout: Layout, steps: slice, box: tuple[slice, ...]) -> np.ndarray:
-    """Values as time × member × space. Final ERA5 values win over preliminary ones."""
+    """Values as time × start × member × space. Final ERA5 values win over preliminary ones."""
     index = {**layout.fixed, layout.time_dim: steps, **dict(zip(layout.space_dims, box, strict=True))}
+    if layout.start_dim:
+        index[layout.start_dim] = as_slice(np.asarray(layout.start_indices))
     array = dataset.variables[layout.variable].isel(index, missing_dims="ignore").compute()
     if layout.bucket:
         emptied = dataset.variables[f"I_{layout.variable}"].isel(index, missing_dims="ignore").compute()
@@ -368,4 +399,5 @@ def read_box(dataset: xr.Dataset, layout: Layout, steps: slice, box: tuple[slice
         array = versions[0]
         for later in versions[1:]:
             array = array.fillna(later)
-    return array.set_dims((layout.time_dim, layout.member_dim or "single_member", *layout.space_dims)).values
+    starts, members = layout.start_dim or "single_start", layout.member_dim or "single_member"
+    return array.set_dims((layout.time_dim, starts, members, *layout.space_dims)).values

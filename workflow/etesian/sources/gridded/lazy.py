@@ -7,6 +7,9 @@ import xarray as xr
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
+PRESENT = "has_message"
+"""A coordinate that tells which of a variable's maps its file holds. The others are read as missing."""
+
 
 class _Fetched(BackendArray):
     def __init__(self, shape: tuple[int, ...], fetch: Callable[[tuple[slice, ...]], np.ndarray]) -> None:

@@ -59,7 +59,10 @@ def _after_lead(starts: Times, name: str, lead: xr.Variable) -> Times:
 def _along(name: str, *variables: xr.Variable) -> str:
     sizes = {str(dim): size for variable in variables for dim, size in variable.sizes.items()}
     if len(long := [dim for dim, size in sizes.items() if size > 1]) > 1:
-        raise StudyError(f"'{name}' runs over {tuple(long)}; pick one start or lead time with select")
+        raise StudyError(
+            f"'{name}' runs over {tuple(long)}; pick one start or lead time with select, or give the field to "
+            "an outlook"
+        )
     return next(iter(long or sizes), "single_time")
 
 

@@ -1,0 +1,1 @@
+"""Fields with starts, leads and members."""
