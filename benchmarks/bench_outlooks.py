@@ -3,16 +3,15 @@
 import contextlib
 import shutil
 import sys
-import tempfile
 from pathlib import Path
 
 import eccodes
 import netCDF4
 import numpy as np
 import pandas as pd
-from harness import Row, best_time, watched
 
 import etesian
+from harness import Row, best_time, watched
 from support.ensembles import message
 from support.helpers import snakemake_command
 
@@ -32,10 +31,14 @@ def write_ensemble(step, units):
     """Each member goes on from another day."""
     with open("ensemble.grib", "wb") as file:
         for name, (variable, keys) in GRIB.items():
-            days = generated(variable, shape=[163, 289], start="2001-01", end="2001-04", units=units[name]).data.compute()
+            days = generated(
+                variable, shape=[163, 289], start="2001-01", end="2001-04", units=units[name]
+            ).data.compute()
             for member, lead in np.ndindex(51, 360 // step + 1):
                 place = days.lat.values, days.lon.values, pd.Timestamp("2027-01-04"), lead * step, member
-                file.write(message(days.values[member + lead], *place, bitsPerValue=16, packingType="grid_ccsds", **keys))
+                file.write(
+                    message(days.values[member + lead], *place, bitsPerValue=16, packingType="grid_ccsds", **keys)
+                )
 
 
 def decode():
@@ -48,7 +51,7 @@ def decode():
 def fresh_run(study, *targets):
     for folder in ("results", "resources", ".snakemake"):
         shutil.rmtree(folder, ignore_errors=True)
-    return watched(snakemake_command(study, *targets))[:2]
+    return watched([*snakemake_command(study), "--", *targets])[:2]
 
 
 def to_the_page(step, shape):
@@ -61,12 +64,13 @@ def to_the_page(step, shape):
     study = {
         "name": "morning",
         "fields": {
-            name: {"source": "files", "path": "ensemble.grib", "variable": keys["shortName"]} for name, (_, keys) in GRIB.items()
+            name: {"source": "files", "path": "ensemble.grib", "variable": keys["shortName"]}
+            for name, (_, keys) in GRIB.items()
         },
         "outlooks": {"today": {"model": "winter.nc", "fields": {name: name for name in GRIB}}},
     }
-    ours, memory = min(fresh_run(study, "results/morning/outlooks/today/outlook.html") for _ in range(3))
-    theirs, _ = best_time(decode, 2)
+    ours, memory = min(fresh_run(study, "results/morning/outlooks/today/outlook.html") for _ in range(2))
+    theirs, _ = best_time(decode, 1)
     job = f"GRIB to the page: a step every {step} h, trained on {shape[0]} × {shape[1]}"
     return Row(job, "ecCodes' decoding alone", ours, theirs, f"allowed: {2 * theirs + 5:.1f} s; {memory:.2f} GB")
 
@@ -75,7 +79,13 @@ def write_hindcast(pressure, starts=2000, members=11, leads=46):
     """Each member keeps to the truth for a random time, and then goes on from another year."""
     rng, first = np.random.default_rng(0), np.linspace(0, len(pressure) - leads - 1, starts).astype(int)
     with netCDF4.Dataset("hindcast.nc", "w") as file:
-        axes = {"start": first, "member": range(members), "lead": range(leads), "lat": pressure.lat, "lon": pressure.lon}
+        axes = {
+            "start": first,
+            "member": range(members),
+            "lead": range(leads),
+            "lat": pressure.lat,
+            "lon": pressure.lon,
+        }
         for name, values in axes.items():
             file.createDimension(name, len(values))
             file.createVariable(name, "f8", (name,))[:] = np.asarray(values)
@@ -111,16 +121,18 @@ def verification():
     for _ in range(2):
         for folder in ("results/hindcast/outlooks", "resources/steps"):
             shutil.rmtree(folder)
-        runs.append(watched(snakemake_command(study, scores))[:2])
-    theirs, their_memory, _ = watched([sys.executable, Path(__file__).with_name("plain_verification.py"), "results/hindcast"])
+        runs.append(watched([*snakemake_command(study), "--", scores])[:2])
+    theirs, their_memory, _ = watched(
+        [sys.executable, Path(__file__).with_name("plain_verification.py"), "results/hindcast"]
+    )
     (ours, memory), skills = min(runs), [pd.read_csv(path).brier_skill for path in (scores, "plain.csv")]
     quality = "; ".join(f"skill on day {day}: {skills[0][day]:.3f} against {skills[1][day]:.3f}" for day in (0, 10))
     job = "2,000 starts × 11 members × 46 leads on 561 points, verified at 1,000 sites"
     return Row(job, "xarray and xskillscore", ours, theirs, f"{quality}; {memory:.2f} against {their_memory:.2f} GB")
 
 
-def run():
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+def run(folder):
+    with contextlib.chdir(folder):
         yield to_the_page(6, [28, 49])
         yield to_the_page(24, [28, 49])
         yield to_the_page(6, [163, 289])

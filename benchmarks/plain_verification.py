@@ -29,8 +29,14 @@ def verify(folder):
     event = wind > wind.quantile(0.95, "time").drop_vars("quantile")
     labels = xr.load_dataset(f"{folder}/patterns/types/patterns.nc").label
     season = (event.time.dt.year + (event.time.dt.month >= 7)).rename("season")
-    counts = event.groupby(season).map(lambda year: year.groupby("time.month").sum().reindex(month=range(1, 13), fill_value=0))
-    days = xr.ones_like(season).groupby(season).map(lambda year: year.groupby("time.month").sum().reindex(month=range(1, 13), fill_value=0))
+    counts = event.groupby(season).map(
+        lambda year: year.groupby("time.month").sum().reindex(month=range(1, 13), fill_value=0)
+    )
+    days = (
+        xr.ones_like(season)
+        .groupby(season)
+        .map(lambda year: year.groupby("time.month").sum().reindex(month=range(1, 13), fill_value=0))
+    )
     usual = ((counts.sum("season") - counts + 0.05) / (days.sum("season") - days + 1)).astype("f4")
     expected = usual.sel(season=season, month=event.time.dt.month)
     in_pattern = (labels == shares.pattern).astype("f4")
@@ -41,7 +47,12 @@ def verify(folder):
         valid = (shares.start + lead).drop_vars("lead")
         came, normal, year = (part.sel(time=valid) for part in (event, expected, season))
         chance = (normal * xr.dot(shares.sel(lead=lead), factor.sel(season=year), dim="pattern")).clip(0, 1)
-        errors = [xskillscore.brier_score(came, own, dim=["lat", "lon"], weights=weights.broadcast_like(wind[0])).groupby(year).sum() for own in (chance, normal)]
+        errors = [
+            xskillscore.brier_score(came, own, dim=["lat", "lon"], weights=weights.broadcast_like(wind[0]))
+            .groupby(year)
+            .sum()
+            for own in (chance, normal)
+        ]
         left_out = 1 - (errors[0].sum() - errors[0]) / (errors[1].sum() - errors[1])
         xskillscore.reliability(came, chance, probability_bin_edges=EDGES)
         area = xskillscore.roc(came.astype("f4"), chance, bin_edges=EDGES)

@@ -76,7 +76,7 @@ class Wanted(NamedTuple):
     units: str
 
     def statistic(self, source: Source) -> str | None:
-        """Of each day. None for one moment, as also where the training's days are stamped at an hour and say no more."""
+        """Of each day. None for one moment, as also where the training's days only carry an hour."""
         kind = self.kind or (source.meta.kind if source.meta.kind in (*EXTREMES, "total") else None)
         if kind in EXTREMES:
             return kind

@@ -58,7 +58,7 @@ def _weeks_of(one: Labelled, cases: Cases, regional: RegionalChances, curves: np
 
 
 def week_table(batches: list[Labelled], passed: SitePass, regional: RegionalChances) -> pd.DataFrame | None:
-    """With `block` and `weight` for its scores. None if no forecast has a whole week, or the link too few to learn from."""
+    """With `block` and `weight` for its scores. None if the forecasts or the link have too few weeks."""
     cases, fits = passed.cases, passed.fits
     curves = fits.chances.stored["week_curve"].values[fits.left_out[fits.fit]]
     if not (parts := [part for one in batches for part in _weeks_of(one, cases, regional, curves)]):

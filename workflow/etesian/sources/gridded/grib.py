@@ -6,6 +6,7 @@ a step range begins, and part a control run from its perturbed members.
 
 import os
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache, partial
@@ -18,6 +19,7 @@ import xarray as xr
 from etesian.data.times import DAY, EPOCH, HOUR, MINUTE
 from etesian.errors import StudyError
 from etesian.planning.states import Mark, marks_of
+from etesian.sources.gridded.grib_headers import plain_headers
 from etesian.sources.gridded.lazy import PRESENT, lazy_variable
 
 _STEP_UNITS = {0: MINUTE, 1: HOUR, 2: DAY, 10: 3 * HOUR, 11: 6 * HOUR, 12: 12 * HOUR, 13: 1}
@@ -53,14 +55,32 @@ def _place(message: Any) -> Place:
     return Place(step, message.get("number:int") or 0, message["level:float"])
 
 
-def _index(path: str) -> list[dict[Place, list]]:
+def _described(message: Any) -> tuple[tuple, Place]:
+    """Its variable, and its place within that."""
+    kind = tuple(message.get(key) for key in ("paramId", "shortName", "typeOfLevel", "stepType", "numberOfPoints"))
+    # An ensemble's mean and spread look like one member.
+    summary = message.get("dataType") if message.get("dataType") in ("em", "es") else None
+    return (*kind, summary), _place(message)
+
+
+def _messages(stream: Any) -> Iterator[tuple[Any, tuple, Place]]:
+    """Each one's offset, variable and place."""
+    if (headers := plain_headers(stream.path)) is None:
+        yield from ((offset, *_described(message)) for offset, message in stream.items())
+        return
+    known: dict[bytes, tuple[tuple, Place]] = {}
+    for offset, description, member in headers:
+        if description not in known:
+            known[description] = _described(stream[offset])
+        variable, place = known[description]
+        yield offset, variable, place if member is None else Place(place.step, member, place.level)
+
+
+def _index(stream: Any) -> list[dict[Place, list]]:
     """For each variable, the offsets of its messages."""
     found: dict[tuple, dict[Place, list]] = defaultdict(lambda: defaultdict(list))
-    for offset, message in cfgrib.FileStream(path, errors="raise").items():
-        kind = tuple(message.get(key) for key in ("paramId", "shortName", "typeOfLevel", "stepType", "numberOfPoints"))
-        # An ensemble's mean and spread look like one member.
-        summary = message.get("dataType") if message.get("dataType") in ("em", "es") else None
-        found[*kind, summary][_place(message)].append(offset)
+    for offset, variable, place in _messages(stream):
+        found[variable][place].append(offset)
     return [dict(places) for places in found.values()]
 
 
@@ -139,7 +159,7 @@ def _dataset(stream: Any, places: dict[Place, list]) -> xr.Dataset:
 def _datasets(path: str, marks: tuple[Mark, ...]) -> list[xr.Dataset]:
     """The marks tell the cache when the file has changed."""
     stream = cfgrib.FileStream(path, errors="raise")
-    return [_dataset(stream, places) for places in _index(path)]
+    return [_dataset(stream, places) for places in _index(stream)]
 
 
 def open_grib(path: str) -> list[xr.Dataset]:
