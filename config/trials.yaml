@@ -3,6 +3,8 @@ north-atlantic-regimes:
   fields:
     mslp: &small {source: synthetic, variable: pressure, shape: [12, 18], start: 2001, end: 2008}
     temperature: {<<: *small, variable: temperature}
+  patterns:
+    regimes: {surrogates: 19, names: {Planted: 2001-01-15}}
 morning-outlook:
   fields:
     mslp: {<<: *small, area: {north: 70, south: 35, west: -30, east: 30}}

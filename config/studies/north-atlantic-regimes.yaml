@@ -19,7 +19,17 @@ fields:
 features:
   pcs: {method: eof, fields: [mslp], months: &winter [12, 1, 2], anomaly: true, variance: 0.9}
 patterns:
-  regimes: {method: kmeans, features: pcs, k: 4}
+  regimes:
+    method: kmeans
+    features: pcs
+    k: 4
+    k_max: 8
+    surrogates: 100  # is k = 4 more than red noise gives?
+    names:  # by where each lies above and below normal
+      NAO+: {high: {lat: 38, lon: -20}, low: {lat: 65, lon: -15}}
+      NAO-: {high: {lat: 65, lon: -35}, low: {lat: 42, lon: -30}}
+      Blocking: {high: {lat: 60, lon: 12}}
+      Atlantic ridge: {high: {lat: 52, lon: -25}, low: {lat: 65, lon: 10}}
 events:
   cold: {field: temperature, below: p10, base: {months: *winter}, months: *winter}
 regions:

@@ -5,7 +5,8 @@ from typing import Any
 
 # Loaded on first use: every job and every graph build imports this package.
 _MODULES = {
-    "analyses": "classify compare extract_features find_events find_regions forecast leaderboard link return_levels",
+    "analyses": "classify extract_features find_events find_regions forecast leaderboard link return_levels",
+    "climate": "agreement analogues compare",
     "estimators": "EOF KMeans SOM Sammon elbow",
     "fields": "field",
     "folders": "open_results",

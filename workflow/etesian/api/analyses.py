@@ -1,5 +1,6 @@
 """A function for each kind of node. Keywords are those of the config, with objects in the place of names."""
 
+import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -8,6 +9,7 @@ import xarray as xr
 
 from etesian.analysis import leaderboard as ranking
 from etesian.analysis.composites import composites as composites_of
+from etesian.analysis.patterns.anchors import Anchors
 from etesian.analysis.patterns.result import fields_behind
 from etesian.api.calls import Call, as_name, keys_that_refer
 from etesian.api.fields import as_field
@@ -23,7 +25,7 @@ from etesian.api.fitted import (
 )
 from etesian.api.folders import Results
 from etesian.api.loading import CLASSES, load
-from etesian.api.results import Comparison, Events, Leaderboard, Levels, Regions
+from etesian.api.results import Events, Leaderboard, Levels, Regions
 from etesian.api.solving import checked, solved, solved_as
 from etesian.errors import StudyError
 
@@ -162,6 +164,26 @@ def extract_features(fields: Any = None, *, method: str = "eof", name: str | Non
     return solved(Features, name or method, keywords, call)
 
 
+def _with_anchors(keywords: dict[str, Any]) -> tuple[dict[str, Any], Anchors | None]:
+    """Objects in `match` and `names` are read here, and stand there as if they were files."""
+    from etesian.sources.gridded.single_map import map_in, read_map
+
+    match, names, maps = keywords.get("match"), dict(keywords.get("names") or {}), {}
+    if match is None and not names:
+        return keywords, None
+    for name, anchor in names.items():
+        if isinstance(anchor, xr.DataArray):
+            maps[str(name)], names[name] = map_in([anchor.to_dataset(name="map")], "map"), {"path": "the array"}
+        elif isinstance(anchor, Mapping) and anchor.get("path"):
+            maps[str(name)] = read_map(os.path.expanduser(anchor["path"]), anchor.get("variable"))
+    earlier = (
+        match
+        if match is None or isinstance(match, Fitted)
+        else load(match.path if isinstance(match, Results) else match)
+    )
+    return keywords | {"names": names, "match": earlier and earlier.name}, Anchors(earlier and earlier.as_saved(), maps)
+
+
 def _classified(data: Any, name: str, keywords: dict[str, Any]) -> Patterns | Sweep:
     if keywords["method"] == "table" and data is not None:
         return _of_labels(data, name, keywords)
@@ -174,9 +196,7 @@ def _classified(data: Any, name: str, keywords: dict[str, Any]) -> Patterns | Sw
         if any(link.patterns is not patterns.content for link in links.inputs.get("links", {}).values()):
             raise StudyError(f"links must be those of '{patterns.name}'; or use the link's own predict")
         return assign(patterns, keywords.pop("fields", {}), links.inputs.get("links", {}), name, keywords)
-    call, earlier = Call(as_input), None
-    if isinstance(match := keywords.get("match"), Fitted):
-        earlier, keywords = match.as_saved(), keywords | {"match": match.name}
+    call, (keywords, earlier) = Call(as_input), _with_anchors(keywords)
     settings = checked("patterns", name, call.named("patterns", _with_first("patterns", data, keywords)))
     if candidates := settings.sweep(name):
         return Sweep(
@@ -202,7 +222,7 @@ def classify(
         The fields to average for each pattern. By default those that are classified.
     **settings
         The method's keys in the config, such as ``k``, ``shape``, ``events`` and ``seed``. ``match`` takes
-        earlier patterns, a link, or the path of their file.
+        earlier patterns, a link, or the path of their file. In ``names``, a map may be a DataArray.
 
     Returns
     -------
@@ -348,44 +368,6 @@ def return_levels(events: Any, *, name: str = "levels", **settings: Any) -> Leve
     """
     call = Call(as_input)
     return solved(Levels, name, call.named("levels", {"events": events, **settings}), call)
-
-
-def compare(patterns: Any, models: Mapping[str, Any], *, name: str = "comparison", **settings: Any) -> Comparison:
-    """Set climate models against a reference: how often each pattern comes, and what weather it brings.
-
-    Parameters
-    ----------
-    patterns : Patterns
-        Fitted to the reference.
-    models : mapping
-        For each model's name, its ``fields`` by the names of the training fields, perhaps its ``target``, and
-        the ``historical`` fields whose bias is removed.
-    name : str, optional
-    **settings
-        The reference's ``target`` or ``events``; ``threshold``, ``remove_bias``, ``warming`` and the period.
-
-    Returns
-    -------
-    Comparison
-
-    Examples
-    --------
-    >>> itself = etesian.compare(patterns, {"same": {"fields": {"mslp": pressure}, "target": wind}}, target=wind)
-    >>> itself.table.frequency_error.tolist()
-    [0.0]
-    """
-    call = Call(as_input)
-    keywords: dict[str, Any] = call.named("comparisons", {"patterns": patterns, **settings}) | {"models": {}}
-    for label, model in models.items():
-        if not isinstance(model, Mapping) or not isinstance(model.get("fields"), Mapping):
-            raise StudyError(f"give model '{label}' as {{'fields': {{name: field}}, 'target': field}}")
-        named = {**model, "fields": call.standing_in(model["fields"], f"{label}_")}
-        if isinstance(model.get("historical"), Mapping):
-            named["historical"] = call.standing_in(model["historical"], f"{label}_historical_")
-        if model.get("target") is not None:
-            named["target"] = call.add("fields", model["target"], as_name(f"{label}_target"))
-        keywords["models"][as_name(label)] = named
-    return solved(Comparison, name, keywords, call)
 
 
 def forecast(

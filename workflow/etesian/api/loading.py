@@ -6,14 +6,15 @@ from typing import Any
 
 from etesian.api.fitted import Features, Forecast, Link, Patterns
 from etesian.api.folders import check_whole, is_synthetic
-from etesian.api.results import Comparison, Events, Levels, Outlook, Regions, Result
+from etesian.api.results import Case, Comparison, Events, Levels, Outlook, Regions, Result
 from etesian.config.kinds import KINDS
 from etesian.errors import StudyError
 from etesian.stages.models import open_model
 from etesian.stages.stored import open_node
 
 CLASSES: dict[str, type[Result]] = {
-    result.kind: result for result in (Features, Patterns, Events, Regions, Link, Levels, Comparison, Forecast, Outlook)
+    result.kind: result
+    for result in (Features, Patterns, Events, Regions, Link, Levels, Comparison, Forecast, Outlook, Case)
 }
 
 

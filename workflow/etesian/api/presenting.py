@@ -19,7 +19,7 @@ from etesian.data.times import EPOCH, Times
 
 _CELL_METHODS = {"instant": "point", "mean": "mean", "total": "sum", "max": "maximum", "min": "minimum"}
 FILTER = "etesian_filter"
-_TIME_COLUMNS = ("time", "start", "end", "peak_time", "worst_time", "previous")
+_TIME_COLUMNS = ("time", "start", "end", "peak_time", "worst_time", "previous", "episode_start", "episode_end")
 
 
 def dates(times: Times) -> pd.Index:

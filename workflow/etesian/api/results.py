@@ -179,12 +179,46 @@ class Levels(Result):
 
 
 class Comparison(Result):
-    """From `compare`. ``table`` ranks the models; ``classes`` and ``bias`` have the detail."""
+    """From `compare`. ``table`` ranks the models; ``classes`` and ``bias`` have the detail.
+
+    With ``runs``, ``scenarios`` has each one's change, and ``agreement`` that of all models.
+    """
 
     kind, main_table = "comparisons", "ranking"
 
     def headline(self) -> str:
-        return f"{', '.join(self.content.settings.models)} against {self.content.settings.patterns}"
+        settings = self.content.settings
+        return f"{', '.join(self.content.tables['ranking'].model)} against {settings.patterns or settings.model}"
+
+    def _shown(self) -> pd.DataFrame:
+        return self._table("agreement") if "agreement" in self.content.tables else self.table
+
+
+class Case(Result):
+    """From `analogues`. ``case`` sums it up, ``table`` has its analogues, and ``change`` compares the periods.
+
+    Without a date, ``analogues`` has those of every step, and ``table`` the trends and their parts.
+    """
+
+    kind, main_table, main_maps = "cases", "analogues", "maps"
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return self._table("analogues" if self.content.settings.date else "trends")
+
+    def headline(self) -> str:
+        settings = self.content.settings
+        return f"{settings.analogues} analogues of {settings.date or 'every step'} in {settings.features}"
+
+
+class Agreement(Result):
+    """From `agreement`. ``table`` has a row for each two classifications, and ``overlaps`` for each two patterns."""
+
+    kind, main_table = "agreement", "agreement"
+
+    def plots(self, **settings: Any) -> dict[str, Any]:
+        """It has none."""
+        return {}
 
 
 class Outlook(Result):

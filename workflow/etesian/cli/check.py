@@ -6,6 +6,7 @@ from typing import Any
 
 from etesian.cli.rehearsal import Rehearsal
 from etesian.config.fields import BaseField, WindPowerField
+from etesian.config.scenarios import RUN
 from etesian.config.schema import Study
 from etesian.data.field import Source
 from etesian.data.notes import taking_notes
@@ -100,6 +101,11 @@ def check(study: Study) -> Iterator[str]:
                 if source is not None:
                     rehearsal.fields[name] = source
             rehearsal.take(kind, name)
+            if kind == "comparisons" and (runs := plan.nodes[kind, name].inputs.get(RUN)):
+                models, experiments, _ = (
+                    sorted(set(part)) for part in zip(*(run.split("/") for run in runs), strict=True)
+                )
+                yield f"comparisons.{name}: {len(runs)} runs of {', '.join(models)} in {', '.join(experiments)}"
         except StudyError as error:
             raise StudyError(f"{kind}.{name}: {error}") from None
     rehearsal.take_composites()

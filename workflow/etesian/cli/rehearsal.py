@@ -18,6 +18,7 @@ from etesian.data.sites import Sites
 from etesian.data.times import DAY, HOUR, Times
 from etesian.data.units import conversion
 from etesian.errors import StudyError
+from etesian.planning.model_runs import find_runs
 from etesian.planning.plan import Plan
 from etesian.planning.user_files import user_files
 from etesian.sources.derived.interpolation import interpolation
@@ -179,11 +180,18 @@ class Rehearsal:
         if node.patterns:
             self._meet(("patterns", node.patterns), ("events", node.events))
 
+    def _cases(self, node: Any) -> None:
+        if node.date and (times := self.times["features", node.features]) is not None:
+            times.steps_within(Period(start=node.date, end=node.end or node.date))
+
     def _comparisons(self, node: Any) -> None:
+        if node.runs and (missing := find_runs(node).missing):
+            named = "; ".join(f"{run.strip('/')}: {reason}" for run, reason in missing.items())
+            raise StudyError(f"{named}. Fetch what is missing, or name it in exclude")
         for name, model in node.models.items():
             try:
                 self._single([*model.fields.values(), model.target])
-                for times in (self.times["patterns", node.patterns], self._assigned(node.assignment(name))):
+                for times in (self.times.get(("patterns", node.patterns)), self._assigned(node.assignment(name))):
                     if times is not None:
                         times.steps_within(node)
             except StudyError as error:

@@ -61,6 +61,12 @@ def _day(value: Any, last: bool) -> str:
     return f"{year:04}-{month:02}-{day:02}"
 
 
+def _whole_day(value: Any) -> str:
+    if str(value).count("-") != 2:
+        raise ValueError(f"write {str(value)[:40]} as one day, such as 2010-01-04")
+    return _day(value, last=False)
+
+
 MAX_DAYS = 100_000
 SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86400}
 
@@ -97,6 +103,7 @@ Name = Annotated[str, AfterValidator(_safe_name)]
 Names = Annotated[list[Name], BeforeValidator(listed), Field(min_length=1)]
 FirstDay = Annotated[str, BeforeValidator(lambda value: _day(value, last=False))]
 LastDay = Annotated[str, BeforeValidator(lambda value: _day(value, last=True))]
+WholeDay = Annotated[str, BeforeValidator(_whole_day)]
 Duration = Annotated[str, AfterValidator(_positive_duration)]
 Count = Annotated[int, Field(ge=1, le=100_000)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]

@@ -53,7 +53,16 @@ VERIFICATION = (
     "Jolliffe, I. T. and Stephenson, D. B. (2012). Forecast Verification: A Practitioner's Guide in Atmospheric "
     "Science, 2nd edition. Wiley, Chichester."
 )
+ANALOGUES = (
+    "Yiou, P. et al. (2017). A statistical framework for conditional extreme event attribution. Advances in "
+    "Statistical Climatology, Meteorology and Oceanography, 3, 17–31."
+)
+CLASSIFIABILITY = (
+    "Michelangeli, P.-A., Vautard, R. and Legras, B. (1995). Weather regimes: recurrence and quasi stationarity. "
+    "Journal of the Atmospheric Sciences, 52, 1237–1256."
+)
 BY_SETTINGS = {
+    "Michelangeli et al. 1995": CLASSIFIABILITY,
     "Zhang et al. 2005": INDICES,
     "Klawa and Ulbrich 2003": STORM_LOSS,
     "Jolliffe and Stephenson 2012": VERIFICATION,

@@ -3,6 +3,7 @@
 from typing import Any
 
 from etesian.config.base import models_in
+from etesian.config.cases import CasesNode
 from etesian.config.comparisons import ComparisonsNode
 from etesian.config.definitions import Kind, Need
 from etesian.config.events import EventsNode
@@ -96,13 +97,22 @@ KINDS = {
         place_in_report=2,
         need=Need(900, held=12_000, copies=25, minutes_each_gb=30),
     ),
+    "cases": _kind(
+        CasesNode,
+        files="maps.nc",
+        result="analysis.result:Result",
+        figures="report.figures.cases:cases",
+        heading="Cases and analogues",
+        place_in_report=-1,
+        need=Need(900, held=5000, each_thread=300, each_site=4, minutes_each_gb=5),
+    ),
     "outlooks": _kind(
         OutlooksNode,
         files="starts.csv legend.nc",
         result="analysis.result:Result",
         figures="report.figures.outlooks:outlooks",
         heading="Outlooks",
-        place_in_report=-1,
+        place_in_report=-2,
         need=Need(1200, held=600, each_thread=400, each_site=4, minutes_each_gb=2),
     ),
 }

@@ -3,13 +3,14 @@
 import reprlib
 from collections.abc import Mapping
 from functools import cache
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from etesian.config.base import models_in
 from etesian.config.kinds import NODE_TYPES
+from etesian.config.scenarios import RUN, RunNode
 from etesian.config.schema import Study
 from etesian.errors import StudyError, suggest
 
@@ -26,7 +27,7 @@ def load_study(config: Mapping) -> Study:
 
 @cache
 def _adapter(kind: str) -> TypeAdapter:
-    return TypeAdapter(NODE_TYPES[kind])
+    return TypeAdapter(RunNode if kind == RUN else NODE_TYPES[kind])
 
 
 def load_node(kind: str, name: str, settings: Mapping) -> Any:
@@ -64,24 +65,30 @@ def _describe(errors: list[ErrorDetails]) -> str:
     return f"{where}: {reprlib.repr(error['input'])} is not valid; expected {', or '.join(options)}"
 
 
+def _tagged(annotation: Any, rest: list[str]) -> tuple[type[BaseModel] | None, list[str]]:
+    """The class that a location enters, and the rest of it without the union's tag."""
+    candidates = list(models_in(annotation))
+    for candidate in candidates:
+        tag = candidate.model_fields.get("source") or candidate.model_fields.get("method")
+        if rest and tag and rest[0] in get_args(tag.annotation):
+            return candidate, rest[1:]
+    return next(iter(candidates), None), rest
+
+
 def _locate(location: tuple) -> tuple[type[BaseModel], list[str]]:
     """The class that holds the faulty key, and the path to it without pydantic's union tags."""
     model: type[BaseModel] = Study
-    keys, rest = [], list(map(str, location))
-    if len(rest) > 1 and rest[0] in NODE_TYPES:
-        keys, rest = rest[:2], [key for key in rest[2:] if key != "[key]"]
-        candidates = list(models_in(NODE_TYPES[keys[0]]))
-        model = candidates[0]
-        for candidate in candidates:
-            tag = candidate.model_fields.get("source") or candidate.model_fields.get("method")
-            if rest and tag and rest[0] in get_args(tag.annotation):
-                model, rest = candidate, rest[1:]
-                break
+    keys, rest = [], [str(key) for key in location if key != "[key]"]
     while rest:
         keys.append(rest.pop(0))
         field = model.model_fields.get(keys[-1])
-        inner = next(models_in(field.annotation), None) if field else None
+        annotation = field.annotation if field else None
+        if model is Study and keys[-1] in NODE_TYPES and rest:
+            annotation, keys = NODE_TYPES[keys[-1]], [*keys, rest.pop(0)]
+        elif rest and (get_origin(annotation) is dict and any(models_in(annotation))):
+            keys.append(rest.pop(0))
         rest = rest[1:] if rest and rest[0].isdigit() else rest
+        inner, rest = _tagged(annotation, rest)
         if inner is None or not rest:
             break
         model = inner

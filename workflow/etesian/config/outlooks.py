@@ -104,5 +104,4 @@ class OutlooksNode(Node, Period):
             if fitted := study.nodes.get(("patterns", name)):
                 self.check_fitted(fitted)
                 self.check_fields(fitted.trained_fields(study))
-        is_mean = self.target and study.events[self.observed].area_mean
-        return study.inputs("events", self.observed) if is_mean else []
+        return study.inputs("events", self.observed) if self.target and study.events[self.observed].field else []

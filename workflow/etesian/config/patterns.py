@@ -1,6 +1,6 @@
 """Settings of patterns: a class for each time step."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from itertools import product
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -24,6 +24,7 @@ from etesian.config.base import (
 )
 from etesian.config.definitions import Method
 from etesian.config.fields import TableTimes
+from etesian.config.names import PatternNames
 from etesian.errors import StudyError
 
 COMPOSITE_KEYS = {"composites", "anomalies_from", "examples"}
@@ -83,17 +84,30 @@ class FittedPatterns(BasePatterns, SeededNode):
     features: Name = Field(description="The features to classify.")
     stability: int = Field(8, ge=0, le=1000, description="Refits on two thirds of the years, to measure stability.")
     match: str | None = Field(None, description="An earlier `model.nc`, whose numbers and names the patterns keep.")
+    names: PatternNames = Field({}, description="Names, each with a typical day, or with a map or the places of one.")
 
     @property
     def reader(self) -> str:
-        return MODEL_READER
+        return "stages.anchors:read_anchors"
+
+    def file_patterns(self) -> Iterator[tuple[str, str]]:
+        yield from super().file_patterns()
+        yield from (
+            (f"names.{name}", path) for name, anchor in self.names.items() if (path := getattr(anchor, "path", None))
+        )
 
     def afterwards(self) -> list[str]:
-        return ["analysis.patterns.matching:matched"] * bool(self.match)
+        return ["analysis.patterns.matching:matched"] * bool(self.match) + ["analysis.patterns.naming:named"] * bool(
+            self.names
+        )
+
+    @property
+    def reads_its_fields(self) -> bool:
+        """An earlier model classifies them, and a name's map is set against their composites."""
+        return bool(self.match) or not all(isinstance(anchor, str) for anchor in self.names.values())
 
     def also_reads(self, study: Any) -> list[tuple[str, str]]:
-        """The earlier model classifies the fields of this one."""
-        return [("fields", name) for name in self.trained_fields(study)] if self.match else []
+        return [("fields", name) for name in self.trained_fields(study)] if self.reads_its_fields else []
 
     def months_classified(self, study: Any) -> MonthsUsed:
         return union_of_months(study.described(self.features).months)
@@ -117,10 +131,16 @@ class KMeansPatterns(FittedPatterns, KMeansSettings):
         "The patterns {name} group {features} by k-means (k = {k}), as the best of {starts} starts (Arthur and "
         "Vassilvitskii 2007).",
         references=(citations.KMEANS,),
-        files="elbow.csv",
+        files="elbow.csv classifiability.csv",
     )
     method: Literal["kmeans"]
     k: Classes | Literal["auto"] | ClassesSweep = Field(description="Clusters; `auto` for the knee; a list to sweep.")
+    surrogates: int | None = Field(
+        None,
+        ge=19,
+        le=10_000,
+        description="Test each k up to `k_max` against so many red noises; `auto` then follows that.",
+    )
 
 
 class SandraPatterns(Clusters):
@@ -195,7 +215,7 @@ class TargetedPatterns(Clusters):
     def months_read(self, study: Any, field: str) -> MonthsUsed:
         behind = [self.events, *(name for kind, name in study.behind("events", self.events) if kind == "events")]
         on_field = [study.events[name] for name in behind if study.events[name].field == field]
-        matched = [self.months_classified(study)] * bool(self.match and field in self.trained_fields(study))
+        matched = [self.months_classified(study)] * bool(self.reads_its_fields and field in self.trained_fields(study))
         return union_of_months(*matched, *(events.months_read(study, field) for events in on_field))
 
 

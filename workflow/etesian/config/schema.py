@@ -8,6 +8,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from etesian.config.base import Name, Seed, Settings
+from etesian.config.cases import CasesNode
 from etesian.config.cluster import Cluster
 from etesian.config.comparisons import ComparisonsNode
 from etesian.config.events import EventsNode
@@ -43,6 +44,7 @@ class Study(Settings):
     levels: dict[Name, LevelsNode] = {}
     comparisons: dict[Name, ComparisonsNode] = {}
     forecasts: dict[Name, ForecastsNode] = {}
+    cases: dict[Name, CasesNode] = {}
     outlooks: dict[Name, OutlooksNode] = {}
 
     @model_validator(mode="before")

@@ -62,6 +62,8 @@ class Source:
     """For a reader whose file has local times."""
     forecast_starts: np.ndarray | None = None
     """For a reader of forecasts: the start behind each step."""
+    has_gaps_judged = False
+    """For a forecast whose reader deals with missing maps. One with a hole then counts as missing."""
 
     @property
     def width(self) -> int:

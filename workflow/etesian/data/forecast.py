@@ -1,6 +1,6 @@
 """A forecast field: for each start, an ensemble over the times that follow."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,13 @@ class ForecastField:
     is_synthetic = False
     credit = ""
     """What its provider asks to be said wherever it is shown."""
+
+    is_checked = False
+    """Whether each start is known to have all the leads and members that were asked for."""
+
+    def remedy(self, start: int) -> str:
+        """What to do about a broken start."""
+        return "mend the forecast"
 
     def origin(self, start: int) -> Any:
         """While this stays the same, so do the start's values."""
@@ -37,6 +44,10 @@ class ForecastField:
         It may leave out the sites that an interpolation to `near` does not need.
         """
         raise NotImplementedError
+
+
+def remedies(fields: Iterable[ForecastField], start: int) -> str:
+    return ", or ".join(dict.fromkeys(field.remedy(start) for field in fields))
 
 
 def moment_text(seconds: Any, calendar: str = "standard") -> list[str]:

@@ -2,6 +2,7 @@
 
 from etesian.config.definitions import JobType, Need
 from etesian.config.kinds import KINDS
+from etesian.config.scenarios import BROKEN, RUN
 
 DOWNLOAD = JobType(
     stage="download",
@@ -27,6 +28,15 @@ JOB_TYPES: dict[str, JobType] = {
     **KINDS,
     "composites": JobType(
         stage="composites", need=Need(600, each_thread=400, each_site=6), files="composites.nc explained.csv"
+    ),
+    RUN: JobType(
+        stage="model_run",
+        need=Need(900, held=2000, copies=4, minutes_each_gb=2, threads=1),
+        files="run.nc",
+        optional_files=BROKEN,
+    ),
+    "agreement": JobType(
+        stage="agreement", need=Need(900, minutes_each_gb=0, threads=1), files="agreement.csv overlaps.csv"
     ),
     "model": JobType(stage="models", need=Need(700, each_site=20, minutes_each_gb=0, threads=1), files="model.nc"),
     "bulletin": JobType(

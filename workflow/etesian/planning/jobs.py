@@ -19,7 +19,7 @@ from etesian.planning.places import DOWNLOADS
 from etesian.planning.states import content_digest, marks_of, state_of
 from etesian.planning.user_files import files_state, named, user_paths
 
-_SENT = ("stage", "target", "settings", "inputs", "identity", "stamp", "files", "code", "forecasts")
+_SENT = ("stage", "target", "settings", "inputs", "identity", "stamp", "files", "code", "forecasts", "missing")
 
 
 @dataclass
@@ -51,6 +51,8 @@ class Job:
     """What its stage loads by name."""
     forecasts: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The `settings` and `downloads` of each forecast field. These have no store, and the job reads them itself."""
+    missing: dict[str, str] = field(default_factory=dict)
+    """The runs that a comparison lacks, and why. It fails only when the others are done."""
     definition: Method | Reader | None = None
 
     def __post_init__(self) -> None:

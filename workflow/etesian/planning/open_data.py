@@ -18,6 +18,7 @@ CONTROL_MOVED = datetime(2026, 5, 12, 6)
 SOONEST = timedelta(hours=4)
 """No ensemble is complete earlier after its start."""
 LOOKS_BACK = timedelta(days=2)
+LONGEST_HOURS = 360
 PATIENCE = (15, 300)
 """Seconds to connect, and between the parts of a reply."""
 
@@ -40,10 +41,29 @@ def start_of(file: Path) -> datetime:
     return datetime.strptime(file.stem, _STAMP)
 
 
-def fetched_starts(field: OpenDataField, newest: str | None = None) -> list[Path]:
-    """Those of the field's cycles that are at hand, up to the `newest` file."""
-    files = sorted(file for file in folder_of(field).glob("*") if re.fullmatch(START_FILE, file.name))
-    return [file for file in files if start_of(file).hour in field.hours_of_starts and str(file) <= (newest or "~")]
+def _starts_in(folder: Path, field: OpenDataField) -> list[Path]:
+    files = sorted(file for file in folder.glob("*") if re.fullmatch(START_FILE, file.name))
+    return [file for file in files if start_of(file).hour in field.hours_of_starts]
+
+
+def fetched_starts(field: OpenDataField) -> list[Path]:
+    """Those of the field's cycles that are at hand."""
+    return _starts_in(folder_of(field), field)
+
+
+def starts_before(field: OpenDataField, newest: Path) -> list[Path]:
+    """Also those that were fetched with another `lead`, of which the longest stands in."""
+    leads = (field.model_copy(update={"lead": f"{hours}h"}) for hours in range(0, LONGEST_HOURS + 1, 3))
+    folders = [*dict.fromkeys(map(folder_of, leads)), folder_of(field)]
+    by_name = {file.name: file for folder in folders for file in _starts_in(folder, field)}
+    return [by_name[name] for name in sorted(by_name) if name < newest.name]
+
+
+def starts_left_out(field: OpenDataField, used: list[Path]) -> list[Path]:
+    """Earlier ones of its variable that were fetched with other settings."""
+    folders, names = sorted(folder_of(field).parent.glob(f"{field.variable}-*")), {file.name for file in used}
+    files = (file for folder in folders for file in _starts_in(folder, field))
+    return list({file.name: file for file in files if file.name not in names and file.name < max(names)}.values())
 
 
 def queries(request: dict[str, Any], start: datetime) -> list[dict[str, Any]]:

@@ -5,9 +5,11 @@ from datetime import date
 from typing import Any
 
 from etesian.config.base import MonthsUsed, Node, SeededNode
+from etesian.config.comparisons import ComparisonsNode
 from etesian.config.fields import OpenDataField, SyntheticField
 from etesian.config.kinds import FIGURES
 from etesian.config.patterns import COMPOSITE_KEYS, refuse_anomaly_names
+from etesian.config.scenarios import RUN
 from etesian.config.schema import Key, Study
 from etesian.errors import naming
 from etesian.planning import open_data
@@ -16,12 +18,16 @@ from etesian.planning.identity import digest, identity
 from etesian.planning.job_types import FIELD
 from etesian.planning.jobs import Job
 from etesian.planning.logic import field_logic, stage_logic
+from etesian.planning.model_runs import find_runs
 from etesian.planning.months import months_needed
 from etesian.planning.open_data import Latest
 from etesian.planning.places import FIELDS, RESULTS
 from etesian.planning.sizes import estimated_bytes
 from etesian.planning.states import states_of
 from etesian.planning.user_files import files_state, origin_of, user_paths
+
+MOST_COMPARED = 100
+"""Classifications, for the table of their agreement."""
 
 
 class Plan:
@@ -61,7 +67,8 @@ class Plan:
         pages = [self._bulletin_job(name) for name in study.outlooks]
         drawn = [self._figures_job(*key) for key in self.nodes if key[0] != "fields"]
         self.report = self._report_job(
-            [*drawn, *pages, self._inventory_job()] + (self._leaderboard_jobs() if study.links else [])
+            [*drawn, *pages, self._inventory_job(), *self._agreement_jobs()]
+            + (self._leaderboard_jobs() if study.links else [])
         )
 
     def jobs(self, stage: str | None = None) -> list[Job]:
@@ -148,7 +155,7 @@ class Plan:
         if isinstance(node, OpenDataField):
             newest = open_data.file_of(node, self.latest.start(node))
             pieces = [Download(newest, "ecmwf", open_data.request_of(node) | {"server": node.server})]
-            files = [str(file) for file in open_data.fetched_starts(node, str(newest)) if file != newest]
+            files = [str(file) for file in open_data.starts_before(node, newest)]
             earlier = [[file, state.digest, state.size] for file, state in states_of(files).items()]
         self.downloads[name], paths = pieces, [str(piece.path) for piece in pieces]
         for piece in pieces:
@@ -175,7 +182,12 @@ class Plan:
         job.identity = identity(
             logic=stage_logic(*job.modules()),
             settings=[settings, job.label if node and node.is_named_in_result else None],
-            reads=[job.files, {".".join(key): earlier.identity for key, earlier in after.items()}, *forecasts],
+            reads=[
+                job.files,
+                {".".join(key): earlier.identity for key, earlier in after.items()},
+                *forecasts,
+                *job.missing.items(),
+            ],
         )
         job.stamp = f"{job.target}/.{job.stage}-{digest([job.identity, job.settings, job.needs, job.forecasts])}"
         return self._add(job)
@@ -192,7 +204,25 @@ class Plan:
         after |= {("composites", patterns): self.composites[patterns] for patterns in node.composites_read(self.study)}
         code = [node.definition.code, *node.afterwards(), *[node.reader] * any(node.file_patterns())]
         job = Job(kind, f"{kind}.{name}", f"{self.folder}/{kind}/{name}", settings, code=code)
+        if isinstance(node, ComparisonsNode) and node.runs:
+            after |= self._run_jobs(
+                job, node, {key: earlier for key, earlier in after.items() if key[0] != "composites"}
+            )
         return self._results_job(job, after, node)
+
+    def _run_jobs(self, comparison: Job, node: ComparisonsNode, after: Mapping[Key, Job]) -> dict[Key, Job]:
+        found, jobs = find_runs(node), {}
+        comparison.missing = found.missing
+        for run, own in found.nodes.items():
+            label, target = f"{comparison.name}.{run.folder}", f"{comparison.target}/runs/{run.folder}"
+            job = Job(RUN, f"{RUN}.{label}", target, own.model_dump(mode="json", exclude_defaults=True))
+            job.code = [
+                own.definition.code,
+                *(field.definition.code for field in own.own.by_key().values()),
+                *[own.reader] * bool(own.model),
+            ]
+            jobs[RUN, "/".join(run)] = self._results_job(job, after, own)
+        return jobs
 
     def _composite_fields(self, name: str) -> list[str]:
         """A model's days are not the observed days of the same date, so by default the two do not mix."""
@@ -201,13 +231,8 @@ class Plan:
             return sorted(set(node.composites))
         if node.modelled_fields():
             return sorted(set(node.fields.values()))
-        modelled: set[str] = set()
-        observed: set[str] = set()
-        for other in self.study.nodes.values():
-            named = {field for _, kind, field in other.references() if kind == "fields"}
-            modelled |= other.modelled_fields()
-            observed |= named - other.modelled_fields()
-        return sorted(set(self.study.fields) - (modelled - observed) - self.study.unstored)
+        modelled = {field for other in self.study.nodes.values() for field in other.modelled_fields()}
+        return sorted(set(self.study.fields) - (modelled - self._observed_fields()) - self.study.unstored)
 
     def _composites_job(self, name: str) -> Job:
         chosen, fields = self.study.nodes["patterns", name].composites, self._composite_fields(name)
@@ -259,6 +284,29 @@ class Plan:
         figures = Job("figures", "leaderboard", f"{self.folder}/figures/leaderboard", settings | {"look": self._look})
         figures.code = [FIGURES["leaderboard"]]
         return [board, self._results_job(figures, {("leaderboard", ""): board})]
+
+    def _agreement_jobs(self) -> list[Job]:
+        """The days of a model are not the observed ones, so assigned patterns join only on the observed fields."""
+        nodes, observed = self.study.nodes, self._observed_fields()
+        after = {
+            key: job
+            for key, job in self.nodes.items()
+            if key[0] == "patterns" and nodes[key].modelled_fields() <= observed
+        }
+        return (
+            [self._results_job(Job("agreement", "agreement", self.folder), after)]
+            if 1 < len(after) <= MOST_COMPARED
+            else []
+        )
+
+    def _observed_fields(self) -> set[str]:
+        nodes = self.study.nodes.values()
+        return {
+            field
+            for node in nodes
+            for _, kind, field in node.references()
+            if kind == "fields" and field not in node.modelled_fields()
+        }
 
     def _inventory_job(self) -> Job:
         origins = {name: origin_of(node) for name, node in self.study.fields.items() if name not in self.study.unstored}

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from etesian.config.definitions import Method, Reader
+from etesian.config.scenarios import RUN
 from etesian.planning.job_types import DOWNLOAD, FIELD
 from etesian.planning.jobs import Job
 from etesian.planning.manifests import whole_manifest
@@ -33,7 +34,7 @@ def _extent(job: Job) -> Extent:
     """Snakemake asks when the job is due, and its fields then tell their shapes."""
     stored = [manifest["shape"] for path in job.fields if (manifest := whole_manifest(Path(path)))]
     size = sum(4 * steps * sites for steps, sites in stored)
-    if job.type is FIELD or not stored:
+    if job.type is FIELD or job.stage == RUN or not stored:
         downloads = (Path(path) for path in job.inputs.get("downloads", {}).values())
         # Files are often packed and compressed.
         size += 4 * (job.size + sum(path.stat().st_size for path in downloads if path.exists()))

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from etesian.config.kinds import KINDS
+from etesian.config.scenarios import BROKEN, RUN
 from etesian.errors import StudyError
 from etesian.planning.job_types import DOWNLOAD, OUTPUTS
 from etesian.planning.jobs import Job, all_fetched
@@ -36,13 +37,14 @@ class Slot:
 
 def _slots(study: Path) -> Iterator[Slot]:
     """All that a study of any config could have filled."""
-    yield from (Slot(study, stage) for stage in ("report", "leaderboard", "inventory"))
+    yield from (Slot(study, stage) for stage in ("report", "leaderboard", "inventory", "agreement"))
     yield Slot(study / "figures/leaderboard", "figures")
     for kind in KINDS:
         yield from (Slot(folder, kind) for folder in study.glob(f"{kind}/*/"))
         yield from (Slot(folder, "figures") for folder in study.glob(f"figures/{kind}/*/"))
     yield from (Slot(folder, "composites") for folder in study.glob("patterns/*/"))
     yield from (Slot(folder, "model") for kind in ("patterns", "links") for folder in study.glob(f"{kind}/*/"))
+    yield from (Slot(folder, RUN) for folder in study.glob("comparisons/*/runs/*/"))
     yield from (Slot(folder, "bulletin") for folder in study.glob("outlooks/*/"))
 
 
@@ -90,6 +92,8 @@ class Review:
         stamp, record = Path(job.stamp), Record.read(Path(job.target), job.stage)
         if not (record and stamp.exists() and record.stamp == stamp.name):
             return False
+        if Path(job.target, BROKEN).exists():
+            return False
         damaged = record.damaged(Path(job.target))
         self.damaged += [file for file in damaged if file.exists()]
         return not damaged and self._fetched[job.stamp] in (None, record.fetched)
@@ -119,7 +123,7 @@ class Review:
         if self.plan.report.stamp in self.due:
             mark_report(Path(self.plan.folder), "The study or its inputs have changed.")
         for slot in self.outdated:
-            if not OUTPUTS[slot.stage].is_reusable:
+            if not OUTPUTS[slot.stage].is_reusable or (slot.folder / BROKEN).exists():
                 for file in written_by(slot.folder, slot.stage):
                     remove(file)
                 continue

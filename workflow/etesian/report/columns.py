@@ -45,6 +45,17 @@ _LEAD = Column("Lead (h)", Form.COUNT, "From the start to the step.")
 _OUTLOOK_SKILL = Column(
     "Brier skill", Form.NUMBER, "Against climatology: 0 for no better, 1 for perfect.", ("skill_low", "skill_high")
 )
+_SCENARIO = {
+    "experiment": Column("Experiment", Form.TEXT, "From the path."),
+    "period": Column("Period", Form.TEXT, "Its years, or the warming level."),
+    "quantity": Column("Quantity", Form.TEXT, "The target's mean, the event rate, or a pattern's frequency."),
+    "part": Column("Part", Form.TEXT, "The whole change, that from circulation, or that within patterns."),
+}
+_RISK_RATIO = Column("Risk ratio", Form.NUMBER, "The new event rate over the old. The two parts multiply.")
+_TWO = {
+    "patterns": Column("Classification", Form.TEXT, "Its name in the config."),
+    "other": Column("Other", Form.TEXT, "The one that it is set against."),
+}
 _JUDGED = {
     "lift_adjusted": _LIFT,
     "episodes": Column(
@@ -395,6 +406,113 @@ TABLES: dict[tuple[str, str], Layout] = {
             ),
             "part": Column("Part", Form.TEXT, "The whole bias, that from circulation, or that within patterns."),
             "value": Column("Bias", Form.NUMBER, "The model minus the reference.", _ENDS),
+            "verdict": _SIGN,
+        },
+    ),
+    ("comparisons", "agreement"): Layout(
+        "The change, over all models",
+        {
+            **_SCENARIO,
+            "name": Column("Pattern", Form.TEXT, "For a change in frequency."),
+            "models": Column("Models", Form.COUNT, "Each has one vote."),
+            "value": Column("Change", Form.NUMBER, "Their mean: in the target's units, or as a share.", _ENDS),
+            "spread": Column("Spread", Form.NUMBER, "The standard deviation between models."),
+            "member_noise": Column("Noise", Form.NUMBER, "The standard deviation between one model's members."),
+            "agreement": Column("Agree", Form.PERCENT, "The models with the sign of the mean."),
+            "risk_ratio": _RISK_RATIO,
+            "verdict": Column("Verdict", Form.TEXT, "A change needs an interval without zero, and 80% agreement."),
+        },
+    ),
+    ("comparisons", "scenarios"): Layout(
+        "The change in each run",
+        {
+            "model": Column("Model", Form.TEXT, "From the path."),
+            "member": Column("Member", Form.TEXT, "From the path, or the file."),
+            **_SCENARIO,
+            "value": Column("Change", Form.NUMBER, "From its baseline: in the target's units, or as a share.", _ENDS),
+            "risk_ratio": _RISK_RATIO,
+        },
+    ),
+    ("patterns", "classifiability"): Layout(
+        "Each k against red noise",
+        {
+            "k": Column("k", Form.COUNT, "The number of clusters."),
+            "classifiability": Column("Index", Form.NUMBER, "1 if every start of k-means finds the same centres."),
+            "null_high": Column("Noise up to", Form.NUMBER, "The 95th percentile of red noise."),
+            "p": Column("p", Form.CHANCE, "Of the index, allowing for all k and both measures."),
+            "gap": Column("Gap", Form.NUMBER, "How much tighter the clusters are than those of red noise."),
+            "gap_p": Column("p of the gap", Form.CHANCE, "Likewise."),
+            "verdict": Column("Verdict", Form.TEXT, "Above noise if either p is at most 0.05."),
+        },
+    ),
+    ("patterns", "transitions"): Layout(
+        "Preferred and avoided transitions",
+        {
+            "from": Column("From", Form.PATTERN, "The pattern that ends."),
+            "to": Column("To", Form.PATTERN, "The one that follows."),
+            "steps": Column("Seen", Form.COUNT, "How often."),
+            "expected": Column("Expected", Form.NUMBER, "If the next pattern did not depend on the last."),
+            "q": _JUDGED["q"],
+        },
+    ),
+    ("", "agreement"): Layout(
+        "Agreement between classifications",
+        {
+            **_TWO,
+            "steps": Column("Steps", Form.COUNT, "Those that both have."),
+            "adjusted_rand": Column("Adjusted Rand", Form.NUMBER, "0 by chance, 1 for the same classes."),
+            "cramers_v": Column("Cramér's V", Form.NUMBER, "0 if one tells nothing of the other, 1 if all."),
+            "matched": Column("Matched", Form.PERCENT, "The steps in paired classes, under the best pairing."),
+        },
+    ),
+    ("", "overlaps"): Layout(
+        "Which patterns come together",
+        {
+            **_TWO,
+            "name": Column("Pattern", Form.TEXT, "Of the first."),
+            "other_name": Column("Other pattern", Form.TEXT, "Of the other."),
+            "share": Column("Share", Form.PERCENT, "Of the first pattern's steps."),
+            "lift": Column("Times the usual", Form.NUMBER, "That share over the other pattern's frequency."),
+        },
+    ),
+    ("cases", "change"): Layout(
+        "From the first period to the second",
+        {
+            "quantity": Column("Of the analogues", Form.TEXT, "A field's mean, how common they are, or how close."),
+            "field": Column("Field", Form.TEXT, "Its area mean."),
+            "first": Column("First", Form.NUMBER, "In the first period."),
+            "change": Column("Change", Form.NUMBER, "The second period minus the first.", _ENDS),
+            "units": Column("Units", Form.TEXT, "The field's."),
+            "p": Column("p", Form.CHANCE, "By Welch's test, each row alone."),
+            "verdict": _SIGN,
+        },
+    ),
+    ("cases", "lead_up"): Layout(
+        "The days before, and the case",
+        {
+            "time": Column("Time", Form.TIME, "The step."),
+            "name": Column("Pattern", Form.TEXT, "Its pattern."),
+            "event_share": Column("In event", Form.PERCENT, "Of the observed area or stations."),
+        },
+    ),
+    ("cases", "analogues"): Layout(
+        "The analogues",
+        {
+            "period": Column("Period", Form.TEXT, "In which it was sought."),
+            "rank": Column("Rank", Form.COUNT, "1 is the closest."),
+            "time": Column("Time", Form.TIME, "Its first step."),
+            "distance": Column("Distance", Form.NUMBER, "In the features."),
+            "correlation": Column("Correlation", Form.NUMBER, "Of its departure from the season with the case's."),
+            "name": Column("Pattern", Form.TEXT, "On its first step."),
+        },
+    ),
+    ("cases", "trends"): Layout(
+        "Trends, and the circulation's part",
+        {
+            "field": Column("Field", Form.TEXT, "Its area mean."),
+            "part": Column("Part", Form.TEXT, "The whole trend, what the analogues explain, and the rest."),
+            "per_decade": Column("In a decade", Form.NUMBER, "Of the yearly means.", _ENDS),
+            "units": Column("Units", Form.TEXT, "The field's."),
             "verdict": _SIGN,
         },
     ),

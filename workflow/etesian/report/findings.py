@@ -5,6 +5,7 @@ import pandas as pd
 
 from etesian.data.times import months_text
 from etesian.methods.statistics.verdicts import Verdict
+from etesian.report.climate_words import case_findings, evidence_for_k, scenario_findings
 from etesian.report.maps.panels import degrees
 from etesian.report.outlook_words import outlook_findings
 from etesian.report.study import Node, Study
@@ -272,7 +273,7 @@ def _levels(study: Study, node: Node) -> str:
 
 def _comparison(study: Study, node: Node) -> str:
     ranking, bias = node.table("ranking"), node.table("bias")
-    best, patterns = ranking.iloc[0], node.settings["patterns"]
+    best, patterns = ranking.iloc[0], node.settings["patterns"] or node.settings["model"]
     text = (
         f"The model ‘{best.model}’ puts {best.frequency_error:.0%} of the time in other patterns of ‘{patterns}’ "
         "than the reference"
@@ -350,6 +351,7 @@ def findings(study: Study) -> list[str]:
     ]
     for describe, nodes in (
         (_classification, [] if found else study.all("patterns")[:MOST_NAMED]),
+        (evidence_for_k, [node for node in study.all("patterns") if node.has("classifiability.csv")]),
         (_groups, [node for node in study.all("regions") if node.has("quality.csv")]),
         (_forecast, [node for node in study.all("forecasts") if node.has("errors.csv")]),
         (_comparison, _distinct(study)),
@@ -357,5 +359,7 @@ def findings(study: Study) -> list[str]:
         (_levels, study.all("levels")),
     ):
         found += [describe(study, node) for node in nodes]
-    # Whoever makes an outlook comes for that.
-    return [text for node in study.all("outlooks") for text in outlook_findings(node)] + found
+    # Whoever asks for an outlook, scenarios or a case comes for that.
+    first = [text for node in study.all("outlooks") for text in outlook_findings(node)]
+    first += [text for node in study.scenarios for text in scenario_findings(node)]
+    return first + [text for node in study.all("cases") for text in case_findings(node)] + found

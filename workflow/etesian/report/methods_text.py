@@ -16,7 +16,7 @@ from etesian.report.study import Node, Study
 from etesian.report.wording import listed
 
 WORDED = {"method", "seed", "stability", "models", "periods", "timeline", "shown", "resamples", "remove_bias"}
-WORDED |= {"anomaly", "detrend", "scale", "weights", "modes", "variance", "of", "model", "target"}
+WORDED |= {"anomaly", "detrend", "scale", "weights", "modes", "variance", "of", "model", "target", "runs", "surrogates"}
 """Settings that other words cover, or that only choose what is shown."""
 ORIGINS = {"files": "gridded files", "table": "tables", "synthetic": "a generator of synthetic weather"}
 
@@ -68,7 +68,9 @@ def _measured(node: Node) -> dict[str, Any]:
         words["episodes"] = node.attrs("footprints")["definition"]
     if node.kind == "outlooks":
         words["account"] = node.attrs("legend")["account"]
-    if settings.get("method") == "assign" and settings["model"]:
+    if node.kind in ("cases", "comparisons"):
+        words["account"] = node.attrs("maps" if node.kind == "cases" else "legend")["account"]
+    if "patterns" in settings and settings.get("model"):
         words["patterns"] = f"in {_quoted(settings['model'])}"
     if node.kind == "levels":
         words["sample"] = node.attrs("levels")["sample"]
@@ -82,6 +84,13 @@ def _measured(node: Node) -> dict[str, Any]:
         words |= {"prepared": _prepared(node), "kept": listed(kept)}
     if settings.get("k") == "auto" and settings["method"] == "kmeans":
         words["k"] = f"{node.table('elbow').query('chosen').k.item()}, at the elbow's knee"
+    if settings.get("surrogates"):
+        words["k"] = (
+            f"{node.table('elbow').query('chosen').k.item()}, "
+            f"{'chosen' if settings['k'] == 'auto' else 'tested'} by the "
+            "classifiability index of Michelangeli et al. 1995 and the gap statistic, against "
+            f"{settings['surrogates']} red-noise surrogates"
+        )
     return words
 
 
@@ -114,6 +123,7 @@ def _further(node: Node, settings: Any) -> list[str]:
     """The settings that differ from their defaults, and that no sentence has named."""
     named = {key for _, key, _, _ in Formatter().parse(settings.definition.sentence)} | WORDED
     named |= {"fields"} if node.kind == "outlooks" else set()
+    named |= set(node.settings) - {"warming"} if node.kind == "cases" else set()
     named |= set(settings.refers) - {"given", "onset"}
     chosen = settings.model_dump(mode="json", exclude_defaults=True, exclude=named - {None})
     if node.kind == "features":

@@ -141,12 +141,18 @@ class Outline:
         if node.kind == "patterns":
             return self._weather(node, int(node.maps("patterns").frequency.values.argmax()) + 1)
         shelf = self.waiting[node]
+        if node.kind == "cases":
+            return shelf.first(3, 3) + self._folded(node, f"More on ‘{node.name}’")
         if node.kind == "outlooks":
             shown = shelf.take("skill", "horizon.csv", "reliability") or shelf.take("chances", "patterns")
             page = f"The latest start is on one page in outlooks/{node.name}/outlook.html."
             return [*shown, page, *self._folded(node, f"More on ‘{node.name}’")]
         shown = shelf.take("spells", "spells.csv", "spells_by_year.csv") or shelf.first(2, node.kind != "events")
         return shown + shelf.take("footprints", "episodes.csv") + self._folded(node, f"More on ‘{node.name}’")
+
+    def _change(self, node: Node) -> list[Part]:
+        shown = self.waiting[node].take("change", "agreement.csv", "frequencies", "models", "ranking.csv")
+        return shown + self._folded(node, f"Each run of ‘{node.name}’")
 
     def _of_kind(self, kind: str, opens_first: bool) -> Section:
         nodes = [
@@ -164,17 +170,22 @@ class Outline:
 
     def sections(self) -> list[Section]:
         links = [link for rivals in self.study.ranked_links for link in rivals]
+        change = Section(
+            "How it changes", [part for node in self.study.scenarios for part in self._change(node)], ["change"]
+        )
+        alike = self.top.take("agreement.csv", "overlaps.csv")
         main = self._main_link(links[0]) if links else []
         others: list[Part] = [self._other_link(link) for link in links[1:]]
         kinds = sorted((kind for kind in KINDS if kind != "links"), key=lambda kind: KINDS[kind].place_in_report)
         rest = [self._of_kind(kind, kind != "features" and not (links and kind == "patterns")) for kind in kinds]
         # Without a link the patterns lead; with one, the other links come before the other patterns.
-        outlooks, *results, patterns, features = rest
+        outlooks, cases, *results, patterns, features = rest
         ordered = (
-            [outlooks, *main, *results, Section(KINDS["links"].heading, others, ["links"]), patterns]
+            [outlooks, change, cases, *main, *results, Section(KINDS["links"].heading, others, ["links"]), patterns]
             if links
-            else [outlooks, patterns, *results]
+            else [outlooks, change, cases, patterns, *results]
         )
+        patterns.parts.extend([Section("How far the classifications agree", alike)] * bool(alike))
         sections = [section for section in [*ordered, features] if section.parts]
         if not links:
             sections.insert(1, Section("Look up", [Lookup("date"), Lookup("station")], ["look-up"]))

@@ -1,5 +1,6 @@
 """An outlook in plain sentences."""
 
+import json
 from functools import cached_property
 from pathlib import Path
 
@@ -92,9 +93,9 @@ class Latest:
             rows = self.events[self.events.region == "all"]
             shares, when = self.shares.loc[rows.time[rows.probability.idxmax()]], "Then"
         weather = self.weather[number := int(shares.to_numpy().argmax())]
-        return f"{when} {shares.max():.0%} of the members have pattern {self.names[number]}" + (
-            f": {weather}." if weather else "."
-        )
+        who = f"{shares.max():.0%} of the members have" if self.row.members > 1 else "the only member has"
+        mostly = " most often" * bool(self.row.members == 1 and self.events is None)
+        return f"{when} {who} pattern {self.names[number]}{mostly}" + (f": {weather}." if weather else ".")
 
     def change(self) -> str:
         if not self.node.has("changes.csv"):
@@ -114,7 +115,7 @@ class Latest:
         )
 
     def cautions(self) -> list[str]:
-        found = []
+        found: list[str] = json.loads(self.legend.attrs.get("cautions", "[]"))
         if later := int(self.legend.attrs["later_starts"]):
             found.append(
                 f"This is not the newest forecast: {counted(later, 'later start')} had no values within the "
@@ -125,6 +126,8 @@ class Latest:
                 f"{self.row.unusual:.0%} of the members' maps are unlike anything in training, so these "
                 "chances are less sure."
             )
+        if self.row.members == 1:
+            found.append("The forecast has a single member, so these chances leave out how unsure it is.")
         if self.row.fewest_members < self.row.members:
             found.append(f"Some leads have only {counted(self.row.fewest_members, 'member')}.")
         return found

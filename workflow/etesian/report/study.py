@@ -81,6 +81,11 @@ class Study:
         parts = {name for references in named for _, kind, name in references if kind == "events"}
         return parts | {link.settings["given"] for link in self.all("links")}
 
+    @property
+    def scenarios(self) -> list[Node]:
+        """The comparisons that measure a change."""
+        return [node for node in self.all("comparisons") if node.has("agreement.csv")]
+
     def patterns_of(self, node: Node) -> Node | None:
         """The classification that a node's pattern numbers belong to."""
         if node.kind == "links":
@@ -96,6 +101,8 @@ class Study:
         return self.node("events", node.settings["events"])
 
     def pattern_names(self, node: Node) -> list[str]:
+        if node.kind == "comparisons":
+            return node.maps("legend")["name"].values.tolist()
         patterns = self.patterns_of(node)
         return patterns.maps("patterns")["name"].values.tolist() if patterns else []
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from etesian.methods.statistics.verdicts import Verdict
 from etesian.report.columns import TABLES, Column, Form
 from etesian.report.study import Node, Study
 from etesian.report.style import shown
@@ -65,6 +66,8 @@ def _content(study: Study, node: Node, stem: str) -> pd.DataFrame:
     match stem:
         case "table":
             return table.sort_values(["region", "lift_adjusted"], ascending=False, kind="stable", key=_all_first)
+        case "transitions":
+            return table[table.verdict.isin([Verdict.MORE, Verdict.FEWER])] if "verdict" in table else table[:0]
         case "spells":
             return table.sort_values("hours", ascending=False, kind="stable")
         case "episodes":

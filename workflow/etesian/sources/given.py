@@ -9,7 +9,7 @@ from etesian.config.base import Node
 from etesian.config.definitions import code_named
 from etesian.data.field import Source
 from etesian.data.forecast import ForecastField
-from etesian.planning.user_files import user_paths
+from etesian.planning.user_files import user_files
 
 
 @dataclass(frozen=True)
@@ -25,5 +25,10 @@ class Given:
 
 def content_of(settings: Node) -> Any:
     """What the user's file holds, for a method that reads one."""
-    reader, paths = settings.reader, user_paths(settings)
-    return code_named(reader)(paths[0], settings) if reader and paths else None
+    paths = [
+        path
+        for key, own in user_files(settings).items()
+        for path in own
+        if key.split(".")[0] in (*settings.reads, "names")
+    ]
+    return code_named(settings.reader)(paths[0], settings) if settings.reader and paths else None

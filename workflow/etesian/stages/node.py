@@ -6,12 +6,13 @@ from pathlib import Path
 
 from etesian.analysis.running import Workspace, analyse
 from etesian.config.base import FORECAST_FIELDS
+from etesian.config.scenarios import RUN
 from etesian.planning.identity import digest
 from etesian.planning.jobs import Job
 from etesian.planning.logic import stage_logic
 from etesian.planning.places import CHECKPOINTS, STEPS
 from etesian.sources.given import content_of
-from etesian.stages.stored import opened, write_result
+from etesian.stages.stored import missing_runs, opened, write_result
 from etesian.storage.event_store import store_blocks
 from etesian.storage.pieces import Pieces
 
@@ -24,6 +25,8 @@ def run(job: Job, out: Path) -> None:
         from etesian.sources.forecasts.opening import open_forecasts
 
         inputs = {**inputs, FORECAST_FIELDS: open_forecasts(job.forecasts, inputs.get("fields", {}))}
+    if job.missing:
+        inputs = {**inputs, RUN: {**inputs.get(RUN, {}), **missing_runs(job.missing)}}
     workspace = Workspace(job.name, partial(store_blocks, out), scratch, pieces.get)
     write_result(analyse(settings, inputs, workspace, content_of(settings)), out)
     pieces.drop_unused()

@@ -6,11 +6,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import xarray as xr
+
 from etesian.analysis.result import Result
 from etesian.config.base import Inputs
 from etesian.config.definitions import code_named
 from etesian.config.kinds import KINDS
 from etesian.config.loading import load_node
+from etesian.config.scenarios import PROBLEM, RUN
 from etesian.storage import event_store
 from etesian.storage.field_store import open_field
 from etesian.storage.result_files import files_in, read_csv, read_netcdf, write_files
@@ -24,6 +27,11 @@ def write_result(result: Result, folder: Path) -> None:
     write_files(folder, result.tables, result.datasets)
     if record := getattr(result, "record", None):
         event_store.store_index(folder, record)
+
+
+def missing_runs(reasons: Mapping[str, str]) -> dict[str, xr.Dataset]:
+    """As if their jobs had found them broken."""
+    return {run: xr.Dataset(attrs={PROBLEM: reason}) for run, reason in reasons.items()}
 
 
 def _places_of(folder: Path, listed: Places, preferred: Places) -> Places:
@@ -52,6 +60,8 @@ def opened(places: Places, preferred: Places | None = None) -> Inputs:
     def opener(kind: str, path: str) -> Callable[[], Any]:
         if kind == "fields":
             return partial(open_field, Path(path))
+        if kind == RUN:
+            return partial(read_netcdf, Path(path, "run.nc"))
         return partial(open_node, kind, Path(path), preferred or places)
 
     return {

@@ -40,6 +40,12 @@ _TEXT_COLUMNS = [
     "units",
     "member",
     "previous",
+    "from_name",
+    "to_name",
+    "other",
+    "other_name",
+    "experiment",
+    "period",
 ]
 
 
@@ -76,7 +82,11 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     for name in table.select_dtypes(exclude=["number", "bool"]):
         if any(_as_text(value) is not value for value in table[name].unique()):
             table[name] = table[name].map(_as_text)
-    table.to_csv(path, index=False, float_format="%.9g", lineterminator="\n")
+    for name in table.select_dtypes("floating"):
+        # pandas would format each cell in Python, and long tables repeat a few values.
+        codes, distinct = pd.factorize(table[name] + 0.0)
+        table[name] = np.array([*(f"{value:.9g}" for value in distinct.tolist()), ""], object)[codes]
+    table.to_csv(path, index=False, lineterminator="\n")
 
 
 def as_read(table: pd.DataFrame) -> pd.DataFrame:

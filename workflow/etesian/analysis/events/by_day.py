@@ -49,7 +49,12 @@ def _windows(times: Times, counted: np.ndarray, base: np.ndarray, side: int) -> 
 
 
 def scan_by_day(
-    field: Field, settings: EventsNode, counted: np.ndarray, base: np.ndarray, least: float | None
+    field: Field,
+    settings: EventsNode,
+    counted: np.ndarray,
+    base: np.ndarray,
+    least: float | None,
+    by_step: np.ndarray | None,
 ) -> Iterator[Block]:
     sign, side = settings.sign, settings.days_each_side
     if field.times.pace > (2 * side + 1) * DAY:
@@ -76,7 +81,7 @@ def scan_by_day(
                 gaps += [np.isnan(values[in_base[rows]]).sum(axis=0), np.isnan(values).sum(axis=0)]
         lacks = lacks_base(settings, 1 - gaps[0] / max(in_base.sum(), 1), 1 - gaps[1] / len(needed))
         series[np.flatnonzero(lacks) // width, :, np.flatnonzero(lacks) % width] = np.nan
-        found = beyond_windows(series, sites, windows, rule, sign)
+        found = beyond_windows(series, sites, windows, rule, sign, None if by_step is None else by_step[:, columns])
         by_day = found.events.by_day
         threshold = ratio(np.nan_to_num(by_day) @ steps_in_slot, np.isfinite(by_day) @ steps_in_slot)
         cases = [

@@ -69,14 +69,22 @@ def _from(least: float, rows: Rows, gaps: np.ndarray) -> Rows:
         yield steps, np.where(values >= np.float32(least), values, np.float32(np.nan))
 
 
-def scan(field: Field, settings: EventsNode, given: float | None = None) -> Iterator[Block]:
+def thresholds_by_step(field: Field, settings: EventsNode, out: np.ndarray) -> None:
+    """For events with a window: fills counted steps × sites."""
+    for _ in scan(field, settings, by_step=out):
+        pass
+
+
+def scan(
+    field: Field, settings: EventsNode, given: float | None = None, by_step: np.ndarray | None = None
+) -> Iterator[Block]:
     """On the counted steps. A percentile's value may be `given` by another record."""
     steps, upper = counted_steps(field, settings), settings.sign > 0
     percent = settings.percentile if given is None else None
     base = base_steps(field.times, settings) if percent else steps
     least = None if not settings.base or settings.base.at_least is None else in_units_of(field, settings.base.at_least)
     if settings.window:
-        return scan_by_day(field, settings, steps, base, least)
+        return scan_by_day(field, settings, steps, base, least, by_step)
     keep = tail_length(len(base), percent, upper) if percent else 0
     at_once = bool(percent) and least is None and np.array_equal(base, steps)
     fixed = given if settings.percentile else in_units_of(field, settings.limit)

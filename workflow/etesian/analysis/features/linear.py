@@ -23,8 +23,9 @@ from etesian.methods.reduction.preparation import Preparation
 from etesian.methods.statistics.contingency import ratio
 
 log = logging.getLogger(__name__)
-FOREIGN_RESIDUAL, FOREIGN_SHARE = 4, 0.4
-"""A foreign map has so many times the training's largest variance outside the features, and this share of its own."""
+MOST_RAW_VALUES = 2**29
+FOREIGN_SHARE = 0.4
+"""A foreign map has at least this share of its variance outside the features."""
 
 
 @dataclass(frozen=True)
@@ -87,8 +88,8 @@ def by_eofs(settings: EofFeatures, fields: Mapping[str, Field]) -> Features:
 def raw(settings: RawFeatures, fields: Mapping[str, Field]) -> Features:
     def all_sites(_: str, prepared: Prepared) -> Reduction:
         (steps, sites), reader, kept = prepared.blocks.shape, prepared.reader, prepared.kept
-        if steps * sites > IN_MEMORY_VALUES:
-            raise UnfitInput(f"{steps:,} steps of {sites:,} sites pass 1 GB; use method eof, or a stride")
+        if steps * sites > MOST_RAW_VALUES:
+            raise UnfitInput(f"{steps:,} steps of {sites:,} sites pass 2 GB; use method eof, or a stride")
         scores = prepared.blocks.whole()
         if settings.gaps == "keep":
             scores[np.isnan(reader.field.read(reader.steps[reader.rows])[:, kept])] = np.nan
@@ -162,7 +163,10 @@ class Preparer(Encoder):
             is_empty = gaps == len(area)
             if gaps[~is_empty].any():
                 is_gap = np.isnan(values) & ~is_empty[..., None]
-                if settings.gaps == "drop" or (settings.gaps == "mean" and is_gap[~is_empty].all(axis=0).mean() > 0.5):
+                is_lacking = is_gap[~is_empty].all(axis=0)
+                if settings.gaps == "drop" and field.has_gaps_judged and not is_lacking.any():
+                    values[gaps > 0], is_gap[:] = np.nan, False
+                elif settings.gaps == "drop" or (settings.gaps == "mean" and is_lacking.mean() > 0.5):
                     raise StudyError(
                         f"the new '{name}' ({field.sites.describe()}) lacks values at training sites "
                         f"({grid.describe()}); widen its area, or narrow that of the training field"
@@ -216,5 +220,5 @@ class Projector(Preparer):
             squares.append(np.vecdot(values, values))
         scores, whole = np.concatenate(projections, dtype=float), np.concatenate(squares, dtype=float)
         residual, largest = whole * (1 - 1e-4) - np.vecdot(scores, scores), loadings.attrs["largest_residual"]
-        is_foreign = residual > np.maximum(FOREIGN_RESIDUAL * largest, FOREIGN_SHARE * whole)
-        return ordinary(scores)._replace(is_unusual=residual > largest, is_foreign=is_foreign)
+        foreignness = np.where(residual > FOREIGN_SHARE * whole, residual / max(largest, 1e-30), 0)
+        return ordinary(scores)._replace(is_unusual=residual > largest, foreignness=foreignness)

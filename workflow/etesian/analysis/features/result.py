@@ -20,6 +20,7 @@ from etesian.data.field import Source
 from etesian.data.labelled import times_of
 from etesian.data.meeting import refuse_other_steps
 from etesian.data.sites import Sites
+from etesian.data.smoothness import smoothness
 from etesian.data.times import Times
 from etesian.errors import StudyError
 from etesian.methods.reduction.preparation import spread
@@ -52,8 +53,8 @@ class Samples(NamedTuple):
     """By field: what was removed from each step as warming."""
     steady: np.ndarray | None = None
     """The values without the training's own warming either, where that differs."""
-    is_foreign: np.ndarray | bool = False
-    """Whether so much lies outside the features that it can hardly be the same variable."""
+    foreignness: np.ndarray | float = 0
+    """What lies outside the features, where 1 is the training's most. 0 if that is a small part of the map."""
 
 
 class Encoder:
@@ -167,7 +168,7 @@ class Features(Result):
             np.all([part.is_present for part in parts], axis=0),
             {name: shift.added for name, shift in shifts.items()},
             None if shared is None or scaled.shape[1] > 1 else self.encoder.finished(scaled - shared[:, None]),
-            reduce(np.logical_or, (part.is_foreign for part in parts)),
+            reduce(np.maximum, (part.foreignness for part in parts)),
         )
 
     def for_applying(self) -> Mapping[str, xr.Dataset]:
@@ -216,6 +217,13 @@ def _variance(parts: Mapping[str, Part]) -> pd.DataFrame:
     return table.assign(cumulative=table.groupby("field").explained.cumsum())
 
 
+def _smoothness(field: Source, times: Times) -> float | None:
+    """Of the first few training steps."""
+    steps = np.unique(np.searchsorted(field.times.seconds, times.seconds[:8]).clip(max=len(field.times) - 1))
+    each = smoothness(field.read(steps).reshape(-1, len(field.sites)), field.sites)
+    return round(float(np.nanmedian(each)), 2) if np.isfinite(each).any() else None
+
+
 def joined(
     settings: FieldFeatures,
     times: Times,
@@ -260,6 +268,7 @@ def joined(
                     "filter": field.meta.filter,
                     "kind": field.meta.kind,
                     "units": field.meta.units,
+                    "smoothness": _smoothness(field, times),
                 }
                 for name, field in fields.items()
             }

@@ -1,5 +1,6 @@
 """The classifications that need only the features."""
 
+import logging
 import math
 from typing import Any
 
@@ -9,7 +10,9 @@ import pandas as pd
 from etesian.analysis.features.result import Features
 from etesian.analysis.patterns.fitting import Fit, Task, classified
 from etesian.analysis.patterns.result import Patterns
+from etesian.analysis.result import Tables
 from etesian.config.base import fixed, seconds
+from etesian.methods.classify.classifiability import classifiability
 from etesian.methods.classify.kmeans import elbow_and_choice, kmeans
 from etesian.methods.classify.mixture import fit_mixture
 from etesian.methods.classify.models import Model
@@ -17,16 +20,31 @@ from etesian.methods.classify.partitions import fit_equal_area, fit_equal_freque
 from etesian.methods.classify.regimes import fit_regimes
 from etesian.methods.classify.sandra import fit_sandra
 from etesian.methods.classify.ward import fit_ward
+from etesian.methods.statistics.judging import above_noise
+from etesian.methods.statistics.verdicts import LEVEL, Verdict
+
+log = logging.getLogger(__name__)
+
+
+def _against_noise(settings: Any, task: Task) -> tuple[int, Tables]:
+    """The k to fit, and the evidence."""
+    found = classifiability(task.samples, task.times.joined, settings.k_max, settings.surrogates, task.seed)
+    k, ks = fixed(settings.k) or found.best(LEVEL), np.arange(2, settings.k_max + 1)
+    verdict = above_noise(LEVEL + 1e-12, np.minimum(found.p, found.gap_p))
+    if settings.k == "auto" and Verdict.ABOVE_NOISE not in verdict:
+        log.warning(f"no k stands out from red noise; k = {k} comes nearest, and only cuts a continuum")
+    return k, {"classifiability": pd.DataFrame({"k": ks, **found._asdict(), "verdict": verdict, "chosen": ks == k})}
 
 
 def by_kmeans(settings: Any, features: Features) -> Patterns:
     task = Task(settings, features)
-    found, curve = elbow_and_choice(task.samples, fixed(settings.k), settings.k_max, settings.starts, task.seed)
+    k, tables = _against_noise(settings, task) if settings.surrogates else (fixed(settings.k), {})
+    found, curve = elbow_and_choice(task.samples, k, settings.k_max, settings.starts, task.seed)
 
     def again(use: np.ndarray) -> Model:
         return Model(kmeans(task.samples[use], len(found.centres), settings.starts, task.seed).centres)
 
-    return task.finish(Fit(Model(found.by_frequency().centres), again, tables={"elbow": pd.DataFrame(curve)}))
+    return task.finish(Fit(Model(found.by_frequency().centres), again, tables={"elbow": pd.DataFrame(curve), **tables}))
 
 
 def by_sandra(settings: Any, features: Features) -> Patterns:

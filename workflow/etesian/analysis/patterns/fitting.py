@@ -134,6 +134,7 @@ class TrainingField(NamedTuple):
     kind: str | None
     units: str
     sites: Sites | None
+    smoothness: float | None = None
 
 
 class FeatureClassifier:
@@ -160,9 +161,8 @@ class FeatureClassifier:
 
     def trained_on(self, name: str) -> TrainingField:
         source, factor = self.features.source_of(name), self.features.dataset.get(f"factor_{name}")
-        return TrainingField(
-            source.get("kind"), source.get("units", ""), None if factor is None else off_sites(factor).sites
-        )
+        sites = None if factor is None else off_sites(factor).sites
+        return TrainingField(source.get("kind"), source.get("units", ""), sites, source.get("smoothness"))
 
     def samples(self, new: Readings, reference: Readings | None, keeps_warming: bool) -> Samples:
         return self.features.transform(new, reference, keeps_warming)

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
+from etesian.analysis.patterns.anchors import Anchors
 from etesian.analysis.patterns.assignment import Assignment, assigned
 from etesian.analysis.patterns.classification import Classification
 from etesian.analysis.patterns.result import Patterns, fields_behind, patterns_of
-from etesian.analysis.result import SavedModel
 from etesian.config.patterns import AssignedPatterns
 from etesian.data.meeting import meeting
 from etesian.errors import StudyError, naming
@@ -80,10 +80,10 @@ def _movement(earlier: Patterns, seen: np.ndarray, labels: np.ndarray) -> dict[s
     }
 
 
-def matched(patterns: Patterns, saved: SavedModel) -> Patterns:
+def matched(patterns: Patterns, anchors: Anchors) -> Patterns:
     found = patterns.classification
     with naming(f"match {patterns.settings.match}"):
-        earlier = saved.patterns("it")
+        earlier = anchors.match.patterns("it")
         assignment, old = _by_earlier(earlier, patterns), earlier.classification
         steps, theirs = meeting(found.times, assignment.classification.times)
         as_before, size = assignment.classification.labels[theirs], max(found.count, old.count)

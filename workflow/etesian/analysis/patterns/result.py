@@ -12,8 +12,12 @@ from etesian.analysis.patterns.classification import Classification
 from etesian.analysis.result import Result, Tables
 from etesian.config.patterns import BasePatterns, TablePatterns
 from etesian.data.labelled import long_table, one_row
+from etesian.methods.classify.models import numbered
 from etesian.methods.statistics import behaviour
 from etesian.methods.statistics.contingency import ratio
+from etesian.methods.statistics.judging import on_counts
+from etesian.methods.statistics.significance import false_discovery_rate
+from etesian.methods.statistics.transitions import preferences
 
 
 class Patterns(Result):
@@ -44,15 +48,29 @@ def fields_behind(result: Any) -> dict[str, Any]:
     return found | dict(result.inputs.get("fields", {}))
 
 
+def _transitions(moves: np.ndarray) -> pd.DataFrame:
+    numbers, (expected, p) = np.arange(len(moves)) + 1, preferences(moves)
+    q, chances = false_discovery_rate(p), ratio(moves, moves.sum(axis=1, keepdims=True))
+    verdict = np.where(np.eye(len(moves), dtype=bool), "", on_counts(q, moves > expected))
+    tests = {"expected": expected, "p": p, "q": q, "verdict": verdict}
+    return long_table({"from": numbers, "to": numbers}, steps=moves, probability=chances, **tests)
+
+
+def _with_names(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    if names == numbered(len(names)):
+        return table
+    keys = {"pattern": "name", "from": "from_name", "to": "to_name"}
+    return table.assign(**{name: np.array(names)[table[key] - 1] for key, name in keys.items() if key in table})
+
+
 def _behaviour(found: Classification) -> Tables:
     """An ensemble's members are laid end to end, with a gap between them."""
     members, count, labels = max(1, len(found.members)), found.count, found.labels.ravel()
     joined, months, years = (np.tile(steps, members) for steps in (found.times.joined, found.times.month, found.years))
     numbers, moves = np.arange(1, count + 1), behaviour.transitions(labels, joined, count)
-    chances = ratio(moves, moves.sum(axis=1, keepdims=True))
     tables = {
         "persistence": pd.DataFrame({"pattern": numbers, **behaviour.persistence(labels, joined, count)}),
-        "transitions": long_table({"from": numbers, "to": numbers}, steps=moves, probability=chances),
+        "transitions": _transitions(moves),
     }
     for key, groups in (("month", months), ("year", years)):
         keys, steps = behaviour.counts_by(labels, groups, count)
@@ -60,7 +78,8 @@ def _behaviour(found: Classification) -> Tables:
         tables[f"{key}ly"] = long_table({key: keys, "pattern": numbers}, steps=steps, frequency=shares)
     whole = np.isin(keys, behaviour.whole_years(years))
     slope, low, high = behaviour.trends(keys[whole] / 10, shares[whole])
-    return tables | {"trends": pd.DataFrame({"pattern": numbers, "per_decade": slope, "low": low, "high": high})}
+    tables["trends"] = pd.DataFrame({"pattern": numbers, "per_decade": slope, "low": low, "high": high})
+    return {stem: _with_names(table, found.names) for stem, table in tables.items()}
 
 
 def patterns_of(

@@ -56,6 +56,8 @@ class Rule(NamedTuple):
     """Values outside these do not count for it."""
     fewest_beyond: float
     """A window that lacks most of its values needs enough for so many to pass."""
+    is_for_all: bool = False
+    """Whether values that cannot pass get the other years' thresholds too."""
 
 
 class Findings(NamedTuple):
@@ -147,7 +149,7 @@ def _leave_out_years(
             row, found = rows[middle], np.uint64(0)
             for site in range(len(count)):
                 hits[found] = site
-                found += np.uint64(series[row, site] > lowest[site])
+                found += np.uint64((series[row, site] > lowest[site]) | (rule.is_for_all & (lowest[site] < np.inf)))
             for hit in range(found):
                 site, absent, used = hits[hit], np.uint64(0), 0
                 for place in range(len(rows)):
@@ -241,8 +243,14 @@ def _collect(
             cursor[site] += 1
 
 
-def beyond_windows(tiles: np.ndarray, sites: int, windows: Windows, rule: Rule, sign: int) -> Findings:
-    """From `lay_in_tiles`. The last step is NaN, and so are the sites that only fill the last tile."""
+def beyond_windows(
+    tiles: np.ndarray, sites: int, windows: Windows, rule: Rule, sign: int, by_step: np.ndarray | None = None
+) -> Findings:
+    """From `lay_in_tiles`. The last step is NaN, and so are the sites that only fill the last tile.
+
+    `by_step` gets the threshold of each counted step and site.
+    """
+    rule = rule._replace(is_for_all=by_step is not None)
     (count, _, width), length, tail = tiles.shape, len(windows.counted), windows.tail(rule.share)
     by_day, ties = np.full((count, windows.slots, width), np.nan, np.float32), np.zeros((count, 2, width))
     counts, total = np.zeros((count, 3, width), np.int32), np.zeros((count, width))
@@ -255,6 +263,8 @@ def beyond_windows(tiles: np.ndarray, sites: int, windows: Windows, rule: Rule, 
             day = np.empty((1 << (hour.base[0].size - 1).bit_length(), width), np.float32)
             _thresholds(series, hour, rule, stretches, day, by_day[tile], own, ties[tile])
         _judge(series, windows.counted, windows.slot, by_day[tile], own, is_missing, counts[tile], total[tile])
+        if by_step is not None:
+            by_step[:, tile * width : (tile + 1) * width] = sign * own[windows.counted, : sites - tile * width]
         is_missing[:, sites - tile * width :] = False
         missing[tile], found = np.packbits(is_missing).reshape(length, -1), counts[tile, 0]
         parts.append((np.empty(found.sum(), np.int32), *np.empty((2, found.sum()), np.float32)))

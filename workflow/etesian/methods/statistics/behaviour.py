@@ -58,11 +58,17 @@ def trends(years: np.ndarray, values: np.ndarray) -> Estimate:
     return Estimate.around(slope, margin)
 
 
-def _split(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Total, frequency and within parts, from each side's weights and sums: 2 × patterns × columns."""
+def _shares_and_rates(first: np.ndarray, second: np.ndarray) -> tuple[tuple[np.ndarray, np.ndarray], ...]:
+    """From each side's weights and sums: 2 × patterns × columns."""
     (f1, r1), (f2, r2) = ((ratio(w, w.sum(axis=0)), ratio(s, w)) for w, s in (first, second))
     # A pattern that one side lacks can only count as a change in frequency.
     r1, r2 = np.nan_to_num(np.where(np.isnan(r1), r2, r1)), np.nan_to_num(np.where(np.isnan(r2), r1, r2))
+    return (f1, r1), (f2, r2)
+
+
+def _split(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Total, frequency and within parts."""
+    (f1, r1), (f2, r2) = _shares_and_rates(first, second)
     frequency, within = ((f2 - f1) * (r1 + r2) / 2).sum(axis=0), ((r2 - r1) * (f1 + f2) / 2).sum(axis=0)
     return np.where(np.isnan(f1 + f2).all(axis=0), np.nan, [frequency + within, frequency, within])
 
@@ -82,6 +88,27 @@ def split_change(first: np.ndarray, second: np.ndarray) -> Estimate:
     Each side is years × (weights, sums) × patterns × columns. The parts add up to the total exactly.
     """
     return difference(_split, first, second)
+
+
+def _log_ratios(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """As `_split`, but of the ratio. The circulation's is the geometric mean of those with either side's rates."""
+    (f1, r1), (f2, r2) = _shares_and_rates(first, second)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        total = np.log((f2 * r2).sum(axis=0) / (f1 * r1).sum(axis=0))
+        by_first, by_second = (np.log((f2 * rates).sum(axis=0) / (f1 * rates).sum(axis=0)) for rates in (r1, r2))
+        frequency = np.where(np.isfinite(by_first), by_first, by_second) + np.where(
+            np.isfinite(by_second), by_second, by_first
+        )
+        return np.array([total, frequency / 2, total - frequency / 2])
+
+
+def risk_ratios(first: np.ndarray, second: np.ndarray) -> Estimate:
+    """Of a rate, and its factors from pattern frequency and from within patterns, whose product it is."""
+    with np.errstate(invalid="ignore"):
+        found = np.exp(difference(_log_ratios, first, second))
+    # No interval holds where one year has all of a side's events.
+    is_sure = np.all([(side[:, 1].sum(axis=1) > 0).sum(axis=0) > 1 for side in (first, second)], axis=0)
+    return Estimate(np.where(np.isinf(found[0]), np.nan, found[0]), *np.where(is_sure, found[1:], np.nan))
 
 
 def yearly_counts(counts: Counts, labels: np.ndarray, patterns: int, years: np.ndarray, use: np.ndarray) -> np.ndarray:

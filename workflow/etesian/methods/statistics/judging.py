@@ -10,6 +10,8 @@ from etesian.methods.statistics.significance import Estimate, false_discovery_ra
 from etesian.methods.statistics.verdicts import LEVEL, Verdict
 
 FEWEST_EPISODES = 5
+LEAST_AGREEMENT = 0.8
+"""Among models, as in the IPCC's sixth report."""
 FURTHEST_PERIOD = 4
 """In lengths of the record. A rarer level rests on the distribution's form more than on the data."""
 
@@ -30,6 +32,21 @@ def beside_zero(difference: Estimate) -> np.ndarray:
 def above_noise(value: np.ndarray | float, most_by_chance: np.ndarray | float) -> np.ndarray:
     excess = np.asarray(value - most_by_chance)
     return first_of({Verdict.TOO_FEW: np.isnan(excess), Verdict.ABOVE_NOISE: excess > 0}, Verdict.NOISE)
+
+
+def on_votes(mean: Estimate, agreeing: float) -> np.ndarray:
+    """The models' mean must differ from zero, and enough of them share its sign."""
+    verdict = beside_zero(mean)
+    return np.where((verdict != Verdict.TOO_FEW) & (agreeing < LEAST_AGREEMENT), str(Verdict.UNCLEAR), verdict)
+
+
+def on_analogues(better_matched: float) -> np.ndarray:
+    share = np.asarray(better_matched)
+    return first_of({Verdict.TOO_FEW: np.isnan(share), Verdict.UNMATCHED: share > 1 - LEVEL}, Verdict.SOUND)
+
+
+def on_counts(q: np.ndarray, is_more: np.ndarray) -> np.ndarray:
+    return first_of({Verdict.TOO_FEW: np.isnan(q), Verdict.UNCLEAR: q >= LEVEL, Verdict.MORE: is_more}, Verdict.FEWER)
 
 
 def on_levels(level: Estimate, limit: float, misfit: np.ndarray, period_in_records: np.ndarray) -> np.ndarray:
@@ -74,7 +91,6 @@ def with_verdicts(found: Judged) -> dict[str, np.ndarray]:
     # Cells with too few episodes count as tests: had chance given them more, they would have been.
     q = false_discovery_rate(np.where(np.isnan(found.p) & np.isfinite(found.lift_adjusted), 1, found.p))
     q[np.isnan(found.p)] = np.nan
-    cases = {Verdict.TOO_FEW: np.isnan(q), Verdict.UNCLEAR: q >= LEVEL, Verdict.MORE: found.lift_adjusted > 1}
-    verdict = first_of(cases, Verdict.FEWER)
+    verdict = on_counts(q, found.lift_adjusted > 1)
     *names, _ = found._fields
     return {name: getattr(found, name) for name in names} | {"q": q, "episodes": found.episodes, "verdict": verdict}

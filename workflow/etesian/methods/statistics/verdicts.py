@@ -18,6 +18,7 @@ class Verdict(StrEnum):
     TOO_RARE = "beyond the record"
     ABOVE_NOISE = "above noise"
     NOISE = "within noise"
+    UNMATCHED = "no good analogue"
 
 
 CODES = {verdict: code for code, verdict in enumerate(Verdict, -1)}

@@ -22,6 +22,8 @@ FEWEST_WEEKS = 140
 """They begin on each day, so these are twenty separate ones."""
 PULL = 3.0
 """Toward the curve of independent days. It tells only where the weeks hardly differ."""
+LEAST_SLOPE = {AT_A_SITE: 0.5, USUAL: 0.8, ANYWHERE: 0.3}
+"""For b. A fit without a stormy year gives it low chances, so held-out ones that vary little seem to run backward."""
 
 
 class Weeks(NamedTuple):
@@ -44,21 +46,33 @@ def week_chance(summed_hazard: np.ndarray, curve: np.ndarray) -> np.ndarray:
     return -np.expm1(-np.exp(np.clip(curve[..., 0] + curve[..., 1] * np.log(summed_hazard), -30, 5)))
 
 
-def _fitted(summed_hazard: np.ndarray, share: np.ndarray, year: np.ndarray, years: int) -> np.ndarray:
-    """The curve without each year, and last with all. By Fisher's scoring, of which one step takes a year out."""
+def _fitted(
+    summed_hazard: np.ndarray, share: np.ndarray, year: np.ndarray, years: int, least_slope: float
+) -> np.ndarray:
+    """The curve without each year, and last with all."""
     used = np.isfinite(summed_hazard + share)
     if used.sum() < FEWEST_WEEKS:
         return np.full((years + 1, 2), np.nan)
     summed_hazard, share, year = summed_hazard[used], share[used], year[used]
+    curves = _scored_curves(summed_hazard, share, year, years, 1, PULL)
+    if curves[-1, 1] < least_slope:
+        return _scored_curves(summed_hazard, share, year, years, least_slope, 1e9)
+    return curves
+
+
+def _scored_curves(
+    summed_hazard: np.ndarray, share: np.ndarray, year: np.ndarray, years: int, drawn_to: float, strength: float
+) -> np.ndarray:
+    """By Fisher's scoring, of which one step takes a year out. The slope is `drawn_to` a value with some `strength`."""
     design = np.column_stack([np.ones(len(share)), np.log(summed_hazard)])
-    independent, pull = np.array([0.0, 1]), np.diag([0.01, PULL])
+    prior, pull = np.array([0.0, drawn_to]), np.diag([0.01, strength])
     curve = np.array([np.log(hazard(np.clip(share.mean(), 1e-6, 0.999)) / summed_hazard.mean()), 1])
     for _ in range(100):
         chance = week_chance(summed_hazard, curve).clip(1e-12, 1 - 1e-6)
         slope = hazard(chance) / chance
         pulls = design * (slope * (share - chance))[:, None]
         weights = design[:, :, None] * (design * (slope * hazard(chance) * (1 - chance))[:, None])[:, None]
-        gradient, information = pulls.sum(axis=0) - pull @ (curve - independent), weights.sum(axis=0) + pull
+        gradient, information = pulls.sum(axis=0) - pull @ (curve - prior), weights.sum(axis=0) + pull
         step = np.linalg.solve(information, gradient)
         if np.abs(step).max() < 1e-6:
             break
@@ -115,7 +129,10 @@ class WeekSums(Additive):
             ANYWHERE: (forecast, np.sign(share)),
         }
         curves = [
-            [_fitted(*own, year[weeks.first], int(year.max()) + 1) for own in zip(hazards.T, shares.T, strict=True)]
-            for hazards, shares in kinds.values()
+            [
+                _fitted(*own, year[weeks.first], int(year.max()) + 1, LEAST_SLOPE[kind])
+                for own in zip(hazards.T, shares.T, strict=True)
+            ]
+            for kind, (hazards, shares) in kinds.items()
         ]
         return np.moveaxis(np.array(curves), 2, 0)

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from etesian.methods.statistics.verdicts import Verdict
 from etesian.report.figures.planes import name_points, plane_height
+from etesian.report.figures.scenarios import scenarios
 from etesian.report.look import PALETTE, width
 from etesian.report.style import Drawing, Scale, charts, label_patterns, labelled, shown
 from etesian.storage.result_files import read_csv, read_netcdf
@@ -86,6 +87,9 @@ def comparisons(folder: Path) -> Iterator[Drawing]:
         ("mean", labelled("bias in the target", units), factor[0]),
     ]
     panels = [panel for panel in panels if f"{panel[0]}_bias" in table]
+    if (folder / "runs.csv").exists():
+        yield from scenarios(folder, legend)
+        return
     for name, rows in table.groupby("model", sort=False):
         if _has_plane(legend):
             figure, words = _on_plane(rows, panels, legend)

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from etesian.data.labelled import SiteValues, off_sites
 from etesian.data.times import in_season_order
 from etesian.report.figures.composites import composite_maps
-from etesian.report.figures.elbows import elbow
+from etesian.report.figures.elbows import classifiability, elbow
 from etesian.report.figures.planes import classes_on_plane
 from etesian.report.maps.frame import is_mappable
 from etesian.report.maps.panels import Panels
@@ -81,5 +81,6 @@ def patterns(folder: Path) -> Iterator[Drawing]:
     yield from composite_maps(read_netcdf(folder / "composites.nc"), legend)
     yield from classes_on_plane(folder, legend)
     yield from _behaviour(folder, legend["name"].values.tolist())
+    yield from classifiability(folder)
     yield from elbow(folder)
     yield from _importance(folder / "importance.nc")

@@ -42,8 +42,12 @@ def ecmwf_kind(layout: Layout) -> str | None:
         or "**" in str(attrs.get("units"))
         or "scale_factor" in layout.encoding
     ):
-        return next((kind for kind, names in _ECMWF_NAMES.items() if re.fullmatch(names, layout.variable)), None)
+        return kind_by_short_name(layout.variable)
     return None
+
+
+def kind_by_short_name(variable: str) -> str | None:
+    return next((kind for kind, names in _ECMWF_NAMES.items() if re.fullmatch(names, variable)), None)
 
 
 def describe(layout: Layout) -> Meta:

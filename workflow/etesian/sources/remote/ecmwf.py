@@ -73,6 +73,16 @@ def _retrieve(client: Any, query: dict[str, Any], part: Path, server: str) -> bo
     return True
 
 
+def _refuse_other_forecast(message: Any, query: dict[str, Any], server: str) -> None:
+    """A stale mirror, or an index that does not fit its file, sends sound messages of something else."""
+    date, time, step = (eccodes.codes_get(message, key, int) for key in ("dataDate", "dataTime", "endStep"))
+    if (date, time, step) != (int(query["date"].replace("-", "")), 100 * query["time"], query["step"]):
+        raise Transient(
+            f"{server} sent step {step} of {date} {time // 100:02} UTC in place of step {query['step']} of "
+            f"{query['date']} {query['time']:02} UTC"
+        )
+
+
 def _step(client: Any, query: dict[str, Any], part: Path, request: dict[str, Any]) -> bytes:
     server = server_name(request["server"])
     if not _retrieve(client, query, part, server):
@@ -85,17 +95,20 @@ def _step(client: Any, query: dict[str, Any], part: Path, request: dict[str, Any
             f"{server} has no '{request['variable']}' at {request['level'] or 'the surface'} in step {query['step']}"
             f"{hint}; check variable and level against ECMWF's list of open data"
         )
-    messages = []
+    messages, members = [], set()
     try:
         for message in _messages(part):
+            _refuse_other_forecast(message, query, server)
+            members.add(eccodes.codes_get(message, "number", int) if "number" in query else 0)
             if request["area"]:
                 _cut(message, Area(**request["area"]))
             messages.append(eccodes.codes_get_message(message))
     except eccodes.GribInternalError as error:
         raise Transient(f"{server} sent a damaged message for step {query['step']} ({error})") from None
     # The client passes over members that the index lacks.
-    if len(messages) != (wanted := len(query.get("number", [0]))):
-        raise Transient(f"{server} sent {len(messages)} of {wanted} members for step {query['step']}")
+    wanted = set(query.get("number", [0]))
+    if members != wanted or len(messages) != len(wanted):
+        raise Transient(f"{server} sent {len(members & wanted)} of {len(wanted)} members for step {query['step']}")
     return b"".join(messages)
 
 

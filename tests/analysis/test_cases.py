@@ -1,0 +1,88 @@
+"""Single events and their analogues, against a search by brute force and planted truths."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from scipy.spatial.distance import cdist
+
+import etesian
+from etesian.errors import StudyError
+from etesian.methods.numerics.neighbours import Eligible, nearest_steps
+from support.calibration_climate import PERIODS, case_verdicts, flow
+from support.helpers import result, run, small_study
+
+
+def features_of(pressure):
+    return etesian.extract_features({"mslp": pressure}, method="raw", weights="none")
+
+
+@pytest.mark.parametrize(("width", "modes"), [(7, 7), (400, 10), (400, 400)])
+def test_every_steps_neighbours_equal_brute_force(width, modes):
+    rng = np.random.default_rng(width + modes)
+    samples = (rng.normal(size=(1500, modes)) @ rng.normal(size=(modes, width))).astype(np.float32)
+    moment = np.arange(1500.0)
+    gap = np.abs(np.subtract.outer(day := moment % 366, day))
+    distance = cdist(samples, samples)
+    distance[(np.minimum(gap, 366 - gap) > 30) | (np.abs(np.subtract.outer(moment, moment)) < 180)] = np.inf
+    found = nearest_steps(samples, 20, Eligible(day, moment, 30, 180))
+    np.testing.assert_allclose(found.distance, np.sort(distance)[:, :20], rtol=1e-5)
+    np.testing.assert_allclose(np.take_along_axis(distance, found.step, 1), found.distance, rtol=1e-5)
+
+
+@pytest.mark.parametrize(("date", "days"), [("1990-07-10", 1), ("1990-12-31", 3)])
+def test_a_cases_analogues_equal_brute_force(date, days):
+    weather = flow(1)
+    times, maps = weather.indexes["time"], weather.mslp.values.reshape(weather.sizes["time"], -1)
+    first, features = times.get_loc(date), features_of(weather.mslp)
+    found = etesian.analogues(features, date, end=times[first + days - 1], fields={"tas": weather.tas}, warming="keep")
+    squares = [((maps[step : step + days] - maps[first : first + days]) ** 2).sum() for step in range(len(maps) - days)]
+    chosen = []
+    for step in np.argsort(squares):
+        in_year = min(abs(times[step] - times[first].replace(year=times[step].year + shift)) for shift in (-1, 0, 1))
+        if in_year.days <= 30 and abs(step - first) > 200 and all(abs(step - own) >= 4 + days for own in chosen):
+            chosen.append(step)
+        if len(chosen) == 20:
+            break
+    assert pd.to_datetime(found.analogues.time).tolist() == times[chosen].tolist()
+    means = weather.tas.weighted(np.cos(np.radians(weather.lat))).mean(["lat", "lon"]).values
+    assert found.analogues.tas_mean.tolist() == pytest.approx([means[step : step + days].mean() for step in chosen])
+
+
+def test_planted_warming_is_found_and_a_strange_day_has_no_good_analogue():
+    weather = flow(2)
+    weather["tas"] += 3.0 * (weather.time.dt.year >= PERIODS[1]["start"])
+    weather["mslp"].loc["2001-03-03"] += 3000 * np.array([1, -1, 1])
+    settings = {"features": features_of(weather.mslp), "fields": {"tas": weather.tas}}
+    case = etesian.analogues(date="1995-06-01", periods=PERIODS, **settings)
+    change = case.change.set_index("field").loc["tas"]
+    assert 1.5 < change.low < 3 < change.high < 4.5
+    assert case.case.better_matched[0] < 0.95
+    assert etesian.analogues(date="2001-03-03", **settings).case.verdict[0] == "no good analogue"
+    with pytest.raises(StudyError, match="do not have 2030-01-01"):
+        etesian.analogues(date="2030-01-01", **settings)
+
+
+@pytest.mark.slow
+def test_without_change_few_cases_differ():
+    p = np.concatenate([case_verdicts(seed, 8) for seed in range(6)])
+    assert 0.01 <= (p < 0.05).mean() <= 0.1
+
+
+@pytest.mark.parametrize(("in_flow", "in_air"), [(0.3, 0), (0, 0.6)])
+def test_a_planted_trend_lands_in_its_own_part(in_flow, in_air):
+    weather = flow(3, drift=in_flow)
+    weather["tas"] += in_air * xr.DataArray(np.arange(weather.sizes["time"]) / 3652.5, dims="time")
+    trends = etesian.analogues(features_of(weather.mslp), fields={"tas": weather.tas}).table.set_index("part")
+    assert trends.per_decade[["circulation", "residual"]].tolist() == pytest.approx([2 * in_flow, in_air], abs=0.12)
+
+
+def test_a_study_gives_a_cases_pattern_footprint_and_rank():
+    run(small_study())
+    worst = result("events/gales/episodes.csv").iloc[0]
+    day = worst.peak_time[:10]
+    run(small_study(cases={"storm": {"features": "pcs", "events": "gales", "date": day, "analogues": 5}}))
+    case, labels = result("cases/storm/case.csv").iloc[0], result("patterns/som/labels.csv")
+    assert (case["rank"], case.return_years) == (1, 4)
+    assert case.pattern == labels.pattern[labels.time.str.startswith(day)].item()
+    assert 0 < case.extent == pytest.approx(result("cases/storm/lead_up.csv").event_share.iloc[-1])

@@ -1,0 +1,1 @@
+"""Single events and their analogues."""

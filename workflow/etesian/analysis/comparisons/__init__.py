@@ -1,0 +1,1 @@
+"""Climate models: against a reference, and from one experiment to another."""
