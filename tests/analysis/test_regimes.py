@@ -49,7 +49,7 @@ def test_names_reach_the_links_and_two_on_one_pattern_are_refused():
     run(study)
     labels = result("patterns/som/labels.csv").set_index("time")
     assert labels.name[labels.index.str.startswith("2002-01-15")].item() == "Stormy"
-    assert "Stormy" in set(result("links/link/links.csv").name)
+    assert "Stormy" in set(result("links/link/table.csv").name)
     study["patterns"]["som"]["names"]["Calm"] = labels.index[labels.name == "Stormy"][0][:10]
     with pytest.raises(StudyError, match="the same pattern as the day of"):
         run(study)
