@@ -104,7 +104,8 @@ def _check_reply(path: str, request: dict[str, Any]) -> None:
         batch *= max(1, 24 // batch)
         for start in range(0, len(got), batch):
             values = read_box(dataset, layout, slice(start, start + batch), (slice(None), slice(None)))
-            is_empty = np.isnan(values).all(axis=(1, 2, 3)) & np.isin(got[start : start + batch], expected)
+            is_empty = np.isnan(values).reshape(len(values), -1).all(axis=1)
+            is_empty &= np.isin(got[start : start + batch], expected)
             if is_empty.any() and not can_be_empty(request["variable"][0]):
                 raise StudyError("some of its steps are empty")
 
