@@ -74,7 +74,10 @@ def test_a_planted_trend_lands_in_its_own_part(in_flow, in_air):
     weather = flow(3, drift=in_flow)
     weather["tas"] += in_air * xr.DataArray(np.arange(weather.sizes["time"]) / 3652.5, dims="time")
     trends = etesian.analogues(features_of(weather.mslp), fields={"tas": weather.tas}).table.set_index("part")
-    assert trends.per_decade[["circulation", "residual"]].tolist() == pytest.approx([2 * in_flow, in_air], abs=0.12)
+    from_flow = 2 * (weather.mslp[..., 0] - weather.mslp[..., 2]).mean("lat") / 1000
+    parts = (part.groupby("time.year").mean() for part in (from_flow, weather.tas.mean(["lat", "lon"]) - from_flow))
+    planted = [10 * np.polyfit(part.year, part, 1)[0] for part in parts]
+    assert trends.per_decade[["circulation", "residual"]].tolist() == pytest.approx(planted, abs=0.05)
 
 
 def test_a_study_gives_a_cases_pattern_footprint_and_rank():

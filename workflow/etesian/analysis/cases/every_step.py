@@ -55,16 +55,21 @@ class Adjustment:
         self.years, year, sizes = np.unique(years, return_inverse=True, return_counts=True)
         is_whole = np.isin(self.years, whole_years(years))
 
+        def fitted(values: np.ndarray) -> np.ndarray:
+            return SiteFits(regressors, values.shape[1]).add(regressors, values).coefficients()
+
         def block(columns: slice) -> tuple[Adjusted, np.ndarray]:
             values = span_means(weights, field.read(steps, columns))
-            coefficients = SiteFits(regressors, values.shape[1]).add(regressors, values).coefficients()
+            coefficients = fitted(values)
             steady = (values - regressors.columns @ coefficients).astype(np.float32)
             total = steady + np.outer(regressors.columns[:, -1], coefficients[-1])
             lent = np.where(np.isnan(steady), np.nan, span_means(analogues, steady))
             lent -= ratio(np.nansum(lent, axis=0), (~np.isnan(lent)).sum(axis=0))
             # A mean of analogues is weaker than the weather that it stands for, and noisier. Regression undoes both.
-            shared = np.nansum(lent * steady, axis=0)
-            gain = np.nan_to_num(ratio(shared, np.nansum(lent**2, axis=0))).clip(0)
+            # It too goes without the trend, which would else weaken the very part that is sought.
+            moving = lent - regressors.columns @ fitted(lent)
+            shared = np.nansum(moving * steady, axis=0)
+            gain = np.nan_to_num(ratio(shared, np.nansum(moving**2, axis=0))).clip(0)
             parts = np.array([np.where(np.isnan(lent), np.nan, total), gain * lent])
             seen = group_sums(~np.isnan(lent), year, len(sizes))
             seen *= (seen >= LEAST_YEAR * sizes[:, None]) & is_whole[:, None]
