@@ -151,6 +151,7 @@ def test_days_are_the_trainings_hour_where_it_has_instants(patterns):
     forecast = mixed(record("mslp"), STARTS, [0] * 9).assign_coords(lead=pd.to_timedelta(range(0, 49, 6), "h"))
     table = etesian.outlook(at_noon, forecast).patterns
     assert table.lead.unique().tolist() == [12, 36]
+    assert (table.time == table.start + pd.to_timedelta(table.lead, "h")).all()
     np.testing.assert_allclose(table.probability, by_hand(patterns, forecast.isel(lead=[2, 6])).ravel())
 
 
@@ -230,10 +231,11 @@ def broken(change):
         (lambda values: values[1, 2].fill(np.nan), "start 2003-01-09 00:00, member 2, lead 0 h has no values"),
         (lambda values: values[2].fill(np.nan), "start 2003-01-13 00:00, member 0, lead 0 h has no values"),
         (lambda values: values[0, :, 1].fill(np.nan), "lead 24 h has no values"),
-        (lambda values: values[0, 1, 3, 2].fill(np.nan), "lacks values at training sites"),
+        (lambda values: values[0, 1, 3, 2].fill(np.nan), "member 1, lead 72 h has no values, or not at every site"),
         (lambda values: values[0, 1, 2].fill(101325), "member 1, lead 48 h has one value everywhere"),
         (lambda values: np.divide(values, 100, out=values), "times as far from its pattern"),
-        (lambda values: np.subtract(values[..., 2, 3], 15000, out=values[..., 2, 3]), "unlike anything in training"),
+        (lambda values: np.subtract(values[..., 2, 3], 15000, out=values[..., 2, 3]), "is noise"),
+        (lambda values: np.subtract(values[..., 2, :], 5000, out=values[..., 2, :]), "unlike anything in training"),
     ],
 )
 def test_broken_forecasts_get_no_chances(patterns, change, words):
@@ -330,3 +332,22 @@ def test_open_data_that_are_lacking_leave_no_file():
             with pytest.raises(StudyError, match=words):
                 run(open_data_study(url, **{"date": "2026-12-01"} | settings))
     assert not list(Path("resources/downloads").rglob("*.grib2"))
+
+
+@pytest.mark.slow
+def test_open_data_of_another_day_are_not_kept_and_another_lead_keeps_earlier_starts():
+    forecast = mixed(record("mslp"), STARTS[:2], LEADS[:2], 1).assign_coords(
+        start=pd.date_range("2026-12-01", periods=2)
+    )
+    publish("site", around_the_globe(forecast))
+    stale, newer = sorted(Path("site").rglob("*-24h-*.grib2"))
+    sound = newer.read_bytes()
+    newer.write_bytes(stale.read_bytes())
+    with open_data_server("site", [], []) as url:
+        run(open_data_study(url, date="2026-12-01", lead="12h", members=1))
+        study = open_data_study(url, date="2026-12-02", lead="1d", members=1)
+        with pytest.raises(StudyError, match="sent step 24 of 20261201 00 UTC in place of step 24 of 2026-12-02"):
+            run(study)
+        newer.write_bytes(sound)
+        run(study)
+    assert result("outlooks/today/starts.csv").last_lead.tolist() == [0, 24]

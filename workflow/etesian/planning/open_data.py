@@ -53,7 +53,7 @@ def fetched_starts(field: OpenDataField) -> list[Path]:
 
 def starts_before(field: OpenDataField, newest: Path) -> list[Path]:
     """Also those that were fetched with another `lead`, of which the longest stands in."""
-    leads = (field.model_copy(update={"lead": f"{hours}h"}) for hours in range(0, LONGEST_HOURS + 1, 3))
+    leads = (field.model_copy(update={"lead": f"{hours}h"}) for hours in range(3, LONGEST_HOURS + 1, 3))
     folders = [*dict.fromkeys(map(folder_of, leads)), folder_of(field)]
     by_name = {file.name: file for folder in folders for file in _starts_in(folder, field)}
     return [by_name[name] for name in sorted(by_name) if name < newest.name]

@@ -46,8 +46,9 @@ def _part(name: str, prepared: Prepared, reduction: Reduction, suffix: str) -> P
         squares = reduction.scores**2
         explained = squares.sum(axis=0) / prepared.blocks.squares
         loadings = prepared.on_all_sites(reduction.components.astype(np.float32))
-        residual = (prepared.squares - squares.sum(axis=1)).max()
-        model[f"eof_{name}"] = on_sites(loadings, field.sites, [f"mode_{name}"], suffix, largest_residual=residual)
+        residual = prepared.squares - squares.sum(axis=1)
+        sizes = {"largest_residual": residual.max(), "mean_residual": residual.mean()}
+        model[f"eof_{name}"] = on_sites(loadings, field.sites, [f"mode_{name}"], suffix, **sizes)
     removed, factor = map(prepared.on_all_sites, (preparation.coefficients, preparation.factor))
     model[f"removed_{name}"] = on_sites(removed, field.sites, ["regressor"], suffix, units=field.meta.units)
     model[f"factor_{name}"] = on_sites(factor, field.sites, [], suffix)
@@ -221,4 +222,5 @@ class Projector(Preparer):
         scores, whole = np.concatenate(projections, dtype=float), np.concatenate(squares, dtype=float)
         residual, largest = whole * (1 - 1e-4) - np.vecdot(scores, scores), loadings.attrs["largest_residual"]
         foreignness = np.where(residual > FOREIGN_SHARE * whole, residual / max(largest, 1e-30), 0)
-        return ordinary(scores)._replace(is_unusual=residual > largest, foreignness=foreignness)
+        outside = residual.clip(0) / max(loadings.attrs.get("mean_residual", np.inf), 1e-30)
+        return ordinary(scores)._replace(is_unusual=residual > largest, foreignness=foreignness, outside=outside)

@@ -55,6 +55,8 @@ class Samples(NamedTuple):
     """The values without the training's own warming either, where that differs."""
     foreignness: np.ndarray | float = 0
     """What lies outside the features, where 1 is the training's most. 0 if that is a small part of the map."""
+    outside: np.ndarray | float = 0
+    """Likewise for any map, where 1 is the training's mean."""
 
 
 class Encoder:
@@ -169,6 +171,7 @@ class Features(Result):
             {name: shift.added for name, shift in shifts.items()},
             None if shared is None or scaled.shape[1] > 1 else self.encoder.finished(scaled - shared[:, None]),
             reduce(np.maximum, (part.foreignness for part in parts)),
+            reduce(np.maximum, (part.outside for part in parts)),
         )
 
     def for_applying(self) -> Mapping[str, xr.Dataset]:

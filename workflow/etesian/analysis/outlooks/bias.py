@@ -8,15 +8,19 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from etesian.analysis.outlooks.extents import Extent, shortfalls
 from etesian.analysis.outlooks.sampling import Sampled, Sampler
+from etesian.analysis.outlooks.soundness import foreign_starts, refuse_far
 from etesian.data.forecast import ForecastField
 from etesian.data.times import HOUR
-from etesian.errors import StudyError
+from etesian.errors import StudyError, naming
 from etesian.methods.numerics.nearest import group_means, group_sums
 from etesian.methods.statistics.contingency import ratio
 from etesian.sources.forecasts.derived import shared_starts
 
 FEWEST_STARTS = 10
+MOST_UNUSUAL = 0.1
+"""With a larger share of unusual maps, the hindcasts have a bias outside the features."""
 
 
 class _Errors(NamedTuple):
@@ -25,6 +29,14 @@ class _Errors(NamedTuple):
     keys: np.ndarray
     sums: np.ndarray
     """Their number, their squared sizes, and then the errors in each feature."""
+
+
+class _Checked(NamedTuple):
+    errors: _Errors
+    maps: int
+    unusual: int
+    foreign: str | None
+    extents: list[Extent]
 
 
 class ByLead(NamedTuple):
@@ -45,10 +57,16 @@ class Bias:
             ) from None
         times = self.clock.record
         self.usual = group_means(np.nan_to_num(self.truth), times.month * 24 + times.hour, 13 * 24)
-        parts: list[_Errors] = list(sampler.each(hindcasts, shared_starts(hindcasts).seconds, self._errors))
-        if not parts:
-            raise StudyError("remove_bias: no hindcast reaches into the training's season; give ones that do")
-        keys, self.sums = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+        with naming("remove_bias"):
+            parts: list[_Checked] = list(sampler.each(hindcasts, shared_starts(hindcasts).seconds, self._checked))
+            if not parts:
+                raise StudyError("no hindcast reaches into the training's season; give ones that do")
+            self.reaches_outside = sum(one.unusual for one in parts) > MOST_UNUSUAL * sum(one.maps for one in parts)
+            """Whether a part of the bias lies outside the features, where it stays and makes maps look foreign."""
+            if not self.reaches_outside and (foreign := next((one.foreign for one in parts if one.foreign), None)):
+                raise StudyError(foreign)
+            shortfalls((extent for one in parts for extent in one.extents), sampler.refuses_gaps, hindcasts.values())
+        keys, self.sums = (np.concatenate(arrays) for arrays in zip(*(one.errors for one in parts), strict=True))
         self.year, self.month, self.lead = keys.T
         self.by_lead = cache(self._by_lead)
 
@@ -57,6 +75,16 @@ class Bias:
         stamps = np.take_along_axis(sampled.batch.stamps, sampled.is_in_season.argmax(axis=1)[:, None], axis=1)
         times = self.clock.at(stamps)
         return self.clock.seasons(times, self.sampler.trained.attrs["latitude"] < 0), times.month
+
+    def _checked(self, sampled: Sampled) -> _Checked:
+        """One broken map would spoil the mean error of many starts."""
+        is_present, farness = sampled.is_present, np.zeros(sampled.is_present.shape)
+        if len(samples := sampled.values[is_present]):
+            labels = self.sampler.classifier.model.assign(samples, np.zeros(len(samples), bool))
+            farness[is_present] = self.sampler.farness(samples, labels)
+        refuse_far(sampled.batch, farness)
+        foreign = foreign_starts(sampled.batch, sampled.foreignness, is_present)
+        return _Checked(self._errors(sampled), len(samples), int(sampled.is_unusual.sum()), foreign, sampled.extents())
 
     def _errors(self, sampled: Sampled) -> _Errors:
         """Against the training's weather of the same step where it has that, and else against its month's mean."""

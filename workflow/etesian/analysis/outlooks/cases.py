@@ -33,7 +33,7 @@ class CaseArrays:
     @classmethod
     def of(cls, batch: Batch, counts: np.ndarray, unusual: np.ndarray) -> CaseArrays:
         """From starts × leads × patterns."""
-        start, lead = is_case = np.nonzero(members := counts.sum(axis=-1))
+        start, lead = is_case = np.nonzero(members := counts.sum(axis=-1).round().astype(int))
         return cls(
             batch.starts[start],
             batch.leads[lead],
@@ -48,7 +48,13 @@ class CaseArrays:
         starts, _, leads = one.labels.shape
         cell = np.arange(starts * leads).reshape(starts, 1, leads) * patterns + one.labels
         counts = np.bincount(cell[one.labels >= 0], minlength=starts * leads * patterns).astype(np.int32)
-        return cls.of(one.batch, counts.reshape(starts, leads, patterns), one.is_unusual.sum(axis=1))
+        counts = counts.reshape(starts, leads, patterns)
+        if one.doubt:
+            is_there = one.labels >= 0
+            doubted = np.bincount(cell[is_there], one.doubt.chance[is_there], counts.size).reshape(counts.shape)
+            counts = counts - doubted
+            counts[..., one.doubt.otherwise] += doubted.sum(axis=-1)
+        return cls.of(one.batch, counts, one.is_unusual.sum(axis=1))
 
 
 class Cases:
@@ -66,9 +72,11 @@ class Cases:
         self.all, self.clock = CaseArrays(**{key: values[order] for key, values in joined.items()}), clock
         length = max(clock.step, longest_step)
         before = clock.stamps(self.all.start // length * length - clock.step)
-        stamps = np.union1d(self.all.stamp, before if longest_step else self.all.stamp[:1])
+        # A week's chance is that of all the record's steps, also those between a forecast's leads.
+        between = np.unique(self.all.stamp)[:, None] + np.arange(0, 2 * DAY * (clock.step < DAY) or 1, clock.step)
+        stamps = np.union1d(between, before if longest_step else self.all.stamp[:1])
         self.steps: Moments = clock.at(stamps)
-        """Those that a case is for, and the last that had ended at each start."""
+        """Those that a case is for, any between them, and the last that had ended at each start."""
         self.step, self.before = np.searchsorted(stamps, self.all.stamp), np.searchsorted(stamps, before)
         self.starts, self.of_start = np.unique(self.all.start, return_inverse=True)
         self.leads, self.of_lead = np.unique(self.all.lead, return_inverse=True)
@@ -87,13 +95,19 @@ class Cases:
         text = np.array(moment_text(self.starts, self.steps.calendar))
         return text if (self.starts % DAY).any() else text.astype("U10")
 
+    @cached_property
+    def step_text(self) -> np.ndarray:
+        """Days that are instants keep their hour."""
+        are_instants = np.array_equal(self.all.start + self.all.lead, self.all.stamp)
+        return np.array(self.steps.text(with_clock=bool(self.clock.offset) and are_instants))
+
     def rows(self, key: str, labels: Any, **columns: np.ndarray) -> pd.DataFrame:
         """A row for each case and label, from arrays over both."""
         count = len(labels)
         named = {
             "start": pd.Categorical.from_codes(self.of_start.repeat(count), pd.Index(self.start_text)),
             "lead": hours(self.all.lead).repeat(count),
-            "time": pd.Categorical.from_codes(self.step.repeat(count), pd.Index(self.steps.text())),
+            "time": pd.Categorical.from_codes(self.step.repeat(count), pd.Index(self.step_text)),
             key: np.tile(labels, len(self)),
         }
         return pd.DataFrame(named | {name: values.ravel() for name, values in columns.items()})

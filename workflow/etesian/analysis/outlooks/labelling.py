@@ -2,21 +2,30 @@
 
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from etesian.analysis.outlooks.batches import Arrays, Batch, starts_in_words
+from etesian.analysis.outlooks.batches import Arrays, Batch
 from etesian.analysis.outlooks.bias import Bias
+from etesian.analysis.outlooks.extents import Extent
+from etesian.analysis.outlooks.regimes import CutRuns
 from etesian.analysis.outlooks.sampling import Sampled, Sampler
+from etesian.analysis.outlooks.soundness import foreign_starts, refuse_far
 from etesian.analysis.patterns.folds import fold_arrays
 from etesian.config.definitions import code_named
 from etesian.data.field import array_digest
 from etesian.errors import StudyError
 from etesian.methods.classify.models import Model, renumbered
-from etesian.methods.numerics.nearest import distances_to
+from etesian.methods.classify.regimes import Regimes
 
-BEYOND_WEATHER = 3
-"""No weather lies so many times as far from its pattern as any in the training."""
+
+class Doubt(NamedTuple):
+    """Of regimes that an end of the forecast cuts short."""
+
+    chance: np.ndarray
+    """For each label, that it should be `otherwise`."""
+    otherwise: int
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,8 @@ class Labelled:
     """From 0; -1 where a member has none."""
     is_unusual: np.ndarray
     notes: list[str]
+    doubt: Doubt | None
+    extents: list[Extent]
 
 
 class Labeller:
@@ -36,6 +47,8 @@ class Labeller:
         self.leaves_year_out = leaves_year_out and self.trained.fold_labels is not None
         arrays = [self.trained.labels, *(self.trained.model[key] for key in sorted(self.trained.model))]
         self.digest, self.fold = [array_digest(*arrays), self.leaves_year_out], cache(self._fold)
+        has_regimes = self.trained.attrs.get("model") == Regimes.__name__
+        self.cut_runs = CutRuns(self.trained, sampler.classifier.training_samples()) if has_regimes else None
 
     def _fold(self, number: int) -> Model:
         patterns = self.sampler.patterns
@@ -56,18 +69,6 @@ class Labeller:
         step = self.trained.times.containing(self.sampler.clock.at(stamps))
         return np.where(step >= 0, self.sampler.patterns.datasets["regression"]["group"].values[step], -1)
 
-    def _farness(self, samples: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """1 for as far as the training's furthest step."""
-        means, distance = self.trained.means, self.trained.distance
-        if means is None or distance is None:
-            return (
-                np.linalg.norm(samples, axis=1)
-                / np.linalg.norm(self.sampler.classifier.training_samples(), axis=1).max()
-            )
-        # A class that the training left empty has no mean, and patterns that fit exactly have no spread.
-        typical = np.sqrt(np.nanmean(np.vecdot(means, means)))
-        return distances_to(samples, np.nan_to_num(means), labels) / max(distance.max(), typical)
-
     def _piece(self, sampled: Sampled, bias: np.ndarray | None) -> Arrays:
         is_present, stamps = sampled.is_present, sampled.batch.stamps
         samples = (sampled.values if bias is None else sampled.values - bias[:, None])[is_present]
@@ -81,30 +82,25 @@ class Labeller:
             # A member's neighbouring steps come along, whichever year they are of.
             rows = np.isin(member, member[folds == fold]) if self.leaves_year_out else slice(None)
             own[folds == fold] = self.fold(fold).assign(samples[rows], joined[rows])[folds[rows] == fold]
-        labels, farness = np.full(is_present.shape, -1, np.int16), np.zeros(is_present.shape, np.float32)
+        labels, (farness, doubt) = np.full(is_present.shape, -1, np.int16), np.zeros((2, *is_present.shape), np.float32)
         if len(samples):
-            labels[is_present], farness[is_present] = own, self._farness(samples, own)
-        return {"labels": labels, "farness": farness}
+            labels[is_present], farness[is_present] = own, self.sampler.farness(samples, own)
+            if self.cut_runs:
+                labels[is_present], doubt[is_present] = self.cut_runs.settled(samples, joined)
+        return {"labels": labels, "farness": farness} | ({"doubt": doubt} if self.cut_runs else {})
 
     def labelled(self, sampled: Sampled) -> Labelled:
         bias, batch = self.bias.of(sampled) if self.bias else None, sampled.batch
         origin = [sampled.origin, self.digest, None if bias is None else array_digest(bias)]
         piece = self.sampler.workspace.remember(origin, lambda: self._piece(sampled, bias))
-        way_out = "check the forecast's variable, level and units"
-        if (is_beyond := piece["farness"] > BEYOND_WEATHER).any():
-            raise StudyError(
-                f"{batch.first_of(is_beyond)} lies {piece['farness'][is_beyond][0]:.1f} times as far from its pattern "
-                f"as any step in training; {way_out}"
-            )
-        is_foreign = 2 * sampled.is_foreign.sum(axis=(1, 2)) > sampled.is_present.sum(axis=(1, 2))
-        if is_foreign.any() and not self.bias:
-            raise StudyError(
-                f"most maps of {starts_in_words(batch.starts[is_foreign][:1].tolist(), batch.calendar)} are unlike "
-                f"anything in training; {way_out}, or set remove_bias"
-            )
-        # The bias outside the features stays, and would make every map unusual.
-        is_unusual = (piece["farness"] > 1 + 1e-4) | (sampled.is_unusual & (self.bias is None))
-        return Labelled(batch, piece["labels"], is_unusual, sampled.notes)
+        refuse_far(batch, piece["farness"])
+        is_unusual = piece["farness"] > 1 + 1e-4
+        if not (self.bias and self.bias.reaches_outside):
+            if foreign := foreign_starts(batch, sampled.foreignness, sampled.is_present):
+                raise StudyError(foreign)
+            is_unusual |= sampled.is_unusual
+        doubt = Doubt(piece["doubt"], self.cut_runs.none) if self.cut_runs else None
+        return Labelled(batch, piece["labels"], is_unusual, sampled.notes, doubt, sampled.extents())
 
 
 def with_earlier_members(batches: list[Labelled], lag: int) -> list[Labelled]:
@@ -114,13 +110,16 @@ def with_earlier_members(batches: list[Labelled], lag: int) -> list[Labelled]:
     )
     starts, found = np.array([start for start, _, _ in rows]), []
     for place, (start, one, row) in enumerate(rows):
-        stamps, labels, is_unusual = one.batch.stamps[row], [], []
+        stamps, labels, is_unusual, doubts = one.batch.stamps[row], [], [], []
         for _, earlier, its_row in rows[np.searchsorted(starts, start - lag) : place + 1]:
             theirs = earlier.batch.stamps[its_row]
             step = np.searchsorted(theirs, stamps).clip(max=len(theirs) - 1)
             is_shared = (theirs[step] == stamps) & (one.labels[row] >= 0).any(axis=0)
             labels.append(np.where(is_shared, earlier.labels[its_row][:, step], -1))
             is_unusual.append(is_shared & earlier.is_unusual[its_row][:, step])
+            if earlier.doubt:
+                doubts.append(is_shared * earlier.doubt.chance[its_row][:, step])
+        doubt = one.doubt._replace(chance=np.vstack(doubts)[None]) if one.doubt else None
         batch = replace(one.batch, starts=np.array([start]), stamps=stamps[None])
-        found.append(Labelled(batch, np.vstack(labels)[None], np.vstack(is_unusual)[None], one.notes))
+        found.append(Labelled(batch, np.vstack(labels)[None], np.vstack(is_unusual)[None], one.notes, doubt, []))
     return found

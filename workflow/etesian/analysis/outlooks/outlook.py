@@ -13,8 +13,10 @@ import xarray as xr
 from etesian.analysis.events.result import Events
 from etesian.analysis.outlooks.bias import Bias
 from etesian.analysis.outlooks.cases import CaseArrays, Cases
+from etesian.analysis.outlooks.extents import Extent, shortfalls
 from etesian.analysis.outlooks.fits import Fits, climatology_of
 from etesian.analysis.outlooks.labelling import Labelled, Labeller, with_earlier_members
+from etesian.analysis.outlooks.likeness import refuse_other_events
 from etesian.analysis.outlooks.sampling import Sampler
 from etesian.analysis.outlooks.scores import verification, week_scores
 from etesian.analysis.outlooks.sites import RegionalChances, SitePass, resampled_blocks
@@ -28,8 +30,9 @@ from etesian.analysis.running import Workspace
 from etesian.config.base import seconds
 from etesian.config.outlooks import OutlooksNode
 from etesian.data.forecast import ForecastField, start_in_words
-from etesian.data.times import pace_text
+from etesian.data.times import HOUR, pace_text
 from etesian.errors import StudyError
+from etesian.methods.classify.models import numbered
 from etesian.methods.statistics.contingency import ratio
 from etesian.sources.forecasts.derived import shared_starts
 from etesian.support.once import each_message_once
@@ -42,6 +45,8 @@ class Classified:
     batches: list[Labelled]
     clock: Clock
     tables: Tables
+    cautions: list[str]
+    """About the latest start."""
 
 
 def _starts(settings: OutlooksNode, fields: Mapping[str, ForecastField]) -> np.ndarray:
@@ -49,6 +54,15 @@ def _starts(settings: OutlooksNode, fields: Mapping[str, ForecastField]) -> np.n
     if lacking := len(np.unique(np.concatenate([field.starts.seconds for field in fields.values()]))) - len(shared):
         log.warning(f"{lacking} earlier starts are not in all of {list(fields)}, and are left out")
     return shared.seconds[shared.steps_within(settings)]
+
+
+def _season_edges(sampler: Sampler, latest: Extent) -> list[str]:
+    batch = latest.batch
+    outside = batch.leads[~sampler.is_in_season(batch.stamps[batch.starts == latest.start][0])] / HOUR
+    if not len(outside):
+        return []
+    leads = f"leads from {outside[0]:g} to {outside[-1]:g} h lie" if len(outside) > 1 else f"lead {outside[0]:g} h lies"
+    return [f"The {leads} outside the training's season, where no chance can be given."]
 
 
 def _classified(
@@ -69,9 +83,13 @@ def _classified(
     following = starts[np.searchsorted(starts, every).clip(max=len(starts) - 1)]
     needed = every[(following >= every) & (following - every <= lag)]
     batches: list[Labelled] = list(sampler.each(fields, needed, Labeller(sampler, bias, is_verified).labelled))
+    extents = [extent for one in batches for extent in one.extents]
+    cautions = shortfalls(extents, sampler.refuses_gaps, fields.values())
+    if extents:
+        cautions += _season_edges(sampler, max(extents, key=lambda one: one.start))
     if lag:
         batches = [one for one in with_earlier_members(batches, lag) if one.batch.starts[0] in starts]
-    return Classified(batches, sampler.clock, {"bias": bias.table()} if bias and batches else {})
+    return Classified(batches, sampler.clock, {"bias": bias.table()} if bias and batches else {}, cautions)
 
 
 def _events_table(passed: SitePass, regional: RegionalChances) -> pd.DataFrame:
@@ -154,6 +172,8 @@ def outlook(
     patterns = link.patterns if link else patterns
     if observed and patterns and not link:
         raise StudyError(f"{settings.model} holds patterns alone, and so no chances to verify; give that of a link")
+    if observed and link:
+        refuse_other_events(settings.fitted, link, observed)
     named = settings.fields.values() or [str(settings.target)]
     starts, lag = _starts(settings, {name: forecasts[name] for name in named}), seconds(settings.lagged or "0s")
     classified = _classified(settings, patterns, forecasts, starts, workspace) if patterns else None
@@ -172,9 +192,12 @@ def outlook(
     cases = Cases(parts, clock, observed.record.times.pace if observed else 0)
     tables, datasets = {"starts": cases.starts_table(), **(classified.tables if classified else {})}, {}
     notes = [note for one in classified.batches for note in one.notes] if classified else []
+    cautions = classified.cautions if classified else []
     if patterns:
         names = np.arange(patterns.classification.count) + 1
         tables["patterns"] = cases.rows("pattern", names, probability=cases.shares)
+        if (shown := patterns.classification.names) != numbered(len(shown)):
+            tables["patterns"]["name"] = pd.Categorical.from_codes(tables["patterns"].pattern - 1, pd.Index(shown))
     if link or target:
         refit = None
         if not link:
@@ -184,6 +207,7 @@ def outlook(
         passed = SitePass(cases, fits, observed, shares, resampled_blocks(cases, is_southern), bool(patterns))
         chances, datasets["sites"] = _chances(passed, classified.batches if classified else [])
         tables, notes = tables | chances, notes + (shares.notes if shares else [])
+        cautions = shares.cautions if shares and not classified else cautions
     notes = list(dict.fromkeys(notes))
     for text in notes:
         log.info(text)
@@ -196,6 +220,7 @@ def outlook(
         patterns,
         account=_account(settings, cases, workspace.name),
         events=events,
+        cautions=json.dumps(cautions),
         notes=json.dumps(notes),
         credit=max(forecasts[name].credit for name in named),
         step=clock.step,
@@ -216,4 +241,6 @@ def _chances(passed: SitePass, batches: list[Labelled]) -> tuple[Tables, xr.Data
         tables["weeks"] = weeks.drop(columns=["block", "weight"], errors="ignore")
         if passed.observed:
             tables["week_scores"] = week_scores(weeks)
+            if tables["week_scores"].empty:
+                log.warning("observed covers none of the forecasts' weeks, so these are not scored")
     return tables, passed.maps()

@@ -92,8 +92,14 @@ class Matched(NamedTuple):
     """Those that its steps have in the record."""
     leads: np.ndarray
 
+    @property
+    def loose_leads(self) -> int:
+        """How many at its end may be empty, as parts of a day or of a filter's window."""
+        meta, has_spans = self.source.meta, self.source.times.spans is not None
+        return len(self.leads) if meta.filter else int(has_spans or meta.kind not in (None, "instant"))
 
-def _finished(source: Source, **settings: Any) -> Source:
+
+def finished(source: Source, **settings: Any) -> Source:
     return finish(source, CopyField(source="field", field="forecast", **settings))
 
 
@@ -104,19 +110,19 @@ def _by_day(source: Source, wanted: Wanted) -> Source:
         times.spans is not None and times.spans.min() < DAY
     )
     if not has_parts:
-        return _finished(source, units=units) if units else source
+        return finished(source, units=units) if units else source
     statistic, is_at_hour = wanted.statistic(source), times.seconds % DAY == wanted.clock.offset
     if statistic is None and is_at_hour.any():
         note(f"each day is the forecast for {wanted.clock.offset / HOUR:02.0f} UTC, the hour of the training's days")
         return Subset(source, is_at_hour)
     note(f"each day is the {statistic or 'mean'} of the forecast's steps")
-    return _finished(source, daily=statistic or "mean", units=units)
+    return finished(source, daily=statistic or "mean", units=units)
 
 
 def _within_days(source: Source, wanted: Wanted) -> Source:
     clock, spans = wanted.clock, source.times.spans
     if wanted.kind == "mean" and source.times.step < clock.step and source.meta.kind != "total":
-        source = _finished(source, every=f"{clock.step}s")
+        source = finished(source, every=f"{clock.step}s")
     elif spans is not None and (spans != clock.step).any():
         raise StudyError(
             f"its values span up to {spans.max() / HOUR:g} h, and the record's steps come {pace_text(clock.step)}; "
@@ -129,7 +135,10 @@ def _within_days(source: Source, wanted: Wanted) -> Source:
 
 def matched(source: Source, wanted: Wanted, start: int) -> Matched:
     if source.times.calendar != wanted.clock.record.calendar:
-        raise StudyError(f"its calendar is {source.times.calendar}, and the record's {wanted.clock.record.calendar}")
+        raise StudyError(
+            f"its calendar is {source.times.calendar}, and the record's {wanted.clock.record.calendar}; "
+            "give both the same"
+        )
     if source.times.seconds[-1] - start > LONGEST_LEAD:
         raise StudyError(f"its leads pass the limit of {LONGEST_LEAD // DAY} days; check their units")
     if source.times.spans is not None and source.times.spans.max() > 1.5 * DAY:

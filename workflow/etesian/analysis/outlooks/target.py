@@ -1,21 +1,23 @@
 """A forecast of the events' own variable: the share of its members that pass the events' threshold."""
 
 import logging
-import tempfile
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from etesian.analysis.events.result import Events
-from etesian.analysis.outlooks.batches import Arrays, Batch, batches_of, origin_of, starts_in_words
+from etesian.analysis.outlooks.batches import Arrays, Batch, batches_of, naming_starts, origin_of
 from etesian.analysis.outlooks.cases import CaseArrays, Cases
-from etesian.analysis.outlooks.steps import Clock, Wanted, matched
+from etesian.analysis.outlooks.extents import Extent, extents_of, shortfalls
+from etesian.analysis.outlooks.screening import Covering, Plausible, Range, Whole
+from etesian.analysis.outlooks.spill import spilled
+from etesian.analysis.outlooks.steps import Clock, Wanted, finished, matched
+from etesian.analysis.outlooks.thresholds import Thresholds
 from etesian.analysis.running import Workspace
-from etesian.data.calendar_days import CalendarDays
 from etesian.data.field import Source, array_digest
 from etesian.data.forecast import ForecastField
-from etesian.data.notes import taking_notes
+from etesian.data.notes import note, taking_notes
 from etesian.data.times import DAY
 from etesian.errors import StudyError, naming
 from etesian.methods.numerics.parallel import ordered_map
@@ -35,6 +37,7 @@ class Counted(NamedTuple):
     beyond: np.ndarray
     """At each site, how many of them."""
     notes: list[str]
+    extents: list[Extent]
 
 
 class Target:
@@ -54,22 +57,41 @@ class Target:
         self.wanted = Wanted(clock if is_reduced else Clock(record.times), kind, record.units)
         self.sites = events.source.sites if rule.area_mean else record.sites
         self.weights = self.sites.area * sites_with_data(events.source, self.sites.area) if rule.area_mean else None
-        limits = np.vstack([block.by_day for _, block in record.in_turn()]).T if rule.window else events.threshold[None]
-        self.limits = limits if rule.percentile else limits.astype(np.float32)
+        self.thresholds, self.range = Thresholds(events, workspace), Range.of(events.source)
         digest = array_digest(
-            self.limits, np.asarray(self.weights, float), np.array([self.wanted.clock.step, self.wanted.clock.offset])
+            np.asarray(self.weights, float), np.array([self.wanted.clock.step, self.wanted.clock.offset, *self.range])
         )
-        self.digest = [digest, self.sites.digest, kind, record.units, rule.sign, rule.window]
+        rules = [kind, record.units, rule.sign, rule.window, events.source.meta.filter, refuses_gaps]
+        self.digest = [digest, self.thresholds.digest, self.sites.digest, *rules]
 
-    def _on_sites(self, source: Source) -> Source:
+    def _on_sites(self, source: Source, starts: Sequence[int]) -> Source:
         record = self.events.record
         if record.units and not source.meta.units:
             raise StudyError(f"it states no units, and the events are in {record.units}; set its source_units")
+        source = Whole(source, self.field, starts, self.refuses_gaps)
         if len(source.sites) > 1 or len(self.sites) > 1:
             source = regridded(source, self.sites)
         if self.weights is not None and len(source.sites) > 1:
-            source = area_mean(source, self.weights)
+            source = area_mean(Covering(source, self.field, starts, self.weights), self.weights)
         return Converted(source, record.units) if record.units and record.units != source.meta.units else source
+
+    def _filtered(self, source: Source, start: int) -> Source:
+        """With the `total` and `rolling` of the events' field, unless it has them."""
+        observed, record = self.events.source.meta, self.events.record
+        if not observed.filter or observed.filter == source.meta.filter:
+            return source
+        lengths = [part.split(": ") for part in observed.filter.split(", ")]
+        keys = [key for key, _ in lengths]
+        is_amount = source.meta.kind == "total" or source.times.step >= record.times.step
+        is_plain = keys in (["total"], ["rolling"], ["total", "rolling"]) and not source.meta.filter
+        if not is_plain or ("total" in keys and not (observed.kind == "total" and is_amount)):
+            raise StudyError(
+                f"the events' field has {observed.filter}, and this one {source.meta.filter or 'no filter'}; "
+                "give it the same steps and filter"
+            )
+        note(f"the target takes the {observed.filter} of the events' field")
+        on_steps = matched(source, Wanted(Clock(record.times), record.kind, record.units), start).source
+        return finished(on_steps, **dict(lengths))
 
     def _piece(self, starts: Sequence[int]) -> Arrays:
         source, wanted, rule = self.field.ensemble(starts, self.sites), self.wanted, self.events.settings
@@ -80,35 +102,42 @@ class Target:
             )
         if source.meta.kind == "total" and wanted.kind in ("max", "min") and self.events.record.kind == "total":
             raise StudyError("its totals cannot be set against those of shorter steps; give both fields daily: sum")
-        source, stamps, leads = matched(self._on_sites(source), wanted, starts[0])
-        members, sites = source.meta.members[: len(source.meta.members) // len(starts)], len(source.sites)
-        every = wanted.clock.at(stamps[:, None] + np.subtract(starts, starts[0]))
-        row = CalendarDays.of(self.events.record.times).slot(every) if rule.window else np.zeros(len(every), int)
+        found = matched(self._filtered(self._on_sites(source, starts), starts[0]), wanted, starts[0])
+        source, stamps = Plausible(found.source, self.field, starts, self.range), found.stamps
+        members, sites = source.members, len(source.sites)
+        every = stamps[:, None] + np.subtract(starts, starts[0])
         is_present = np.empty((len(stamps), len(starts), len(members)), bool)
         beyond = np.empty((len(stamps), len(starts), sites), np.uint16)
         for steps in source.batches(len(stamps)):
             values = source.read(np.arange(steps.start, steps.stop)).reshape(-1, len(starts), len(members), sites)
-            limits, is_gap = self.limits[row.reshape(len(stamps), -1)[steps]][:, :, None], np.isnan(values)
+            limits, is_gap = self.thresholds.at(wanted.clock.at(every[steps])), np.isnan(values)
+            limits = np.broadcast_to(limits, (every[steps].size, sites)).reshape(-1, len(starts), 1, sites)
             is_present[steps] = ~is_gap.all(axis=-1)
             counts = (values > limits if rule.sign > 0 else values < limits).sum(axis=2)
             is_unknown = (is_gap & is_present[steps, ..., None]).any(axis=2) | np.isnan(limits[:, :, 0])
             beyond[steps] = np.where(is_unknown, UNKNOWN, counts)
-        by_start = {"is_present": np.moveaxis(is_present, 0, 2), "beyond": beyond.swapaxes(0, 1)}
-        return {"stamps": stamps, "leads": leads, "members": np.array(members), **by_start}
+        return {
+            "stamps": stamps,
+            "leads": found.leads,
+            "members": np.array(members),
+            "loose_leads": np.array(found.loose_leads),
+            "is_present": np.moveaxis(is_present, 0, 2),
+            "beyond": beyond.swapaxes(0, 1),
+        }
 
     def _counted(self, starts: Sequence[int]) -> Counted:
-        calendar = self.field.starts.calendar
-
         def compute() -> Arrays:
-            with naming(starts_in_words(starts, calendar)), taking_notes() as notes:
+            with naming_starts(starts, self.field.starts.calendar), taking_notes() as notes:
                 return self._piece(starts) | {"notes": np.array(notes, str)}
 
         with naming("target"):
             piece = self.workspace.remember([self.digest, origin_of({"": self.field}, starts)], compute)
-            batch = Batch.of(starts, piece, calendar)
+            batch, is_present = Batch.of(starts, piece, [self.field]), piece["is_present"]
+            is_wanted = np.ones(batch.stamps.shape, bool)
             if self.refuses_gaps:
-                batch.refuse_gaps(piece["is_present"], np.ones(batch.stamps.shape, bool))
-        return Counted(batch, piece["is_present"].sum(axis=1), piece["beyond"], piece["notes"].tolist())
+                batch.refuse_gaps(is_present, is_wanted)
+        extents = extents_of(batch, is_present, is_wanted)
+        return Counted(batch, is_present.sum(axis=1), piece["beyond"], piece["notes"].tolist(), extents)
 
     def each(self, starts: np.ndarray) -> Iterator[Counted]:
         return ordered_map(self._counted, batches_of({"": self.field}, starts))
@@ -116,24 +145,25 @@ class Target:
     def own_cases(self, starts: np.ndarray) -> list[CaseArrays]:
         """In the months in which the events count."""
         parts, months = [], np.unique(self.events.record.times.month)
-        for batch, members, _, _ in self.each(starts):
+        for batch, members, *_ in self.each(starts):
             members = members * np.isin(self.wanted.clock.at(batch.stamps).month, months).reshape(members.shape)
             parts.append(CaseArrays.of(batch, members[..., None], np.zeros_like(members)))
         return parts
 
 
 class TargetShares:
-    """For each case and site. The counts wait in a file without a name, so that memory does not grow with them."""
+    """For each case and site."""
 
     def __init__(self, target: Target, cases: Cases, lag: int) -> None:
         shape, self.notes = (len(cases), len(target.events.record.sites)), list[str]()
-        target.workspace.scratch.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryFile(dir=target.workspace.scratch) as file:
-            self.beyond, self.members = np.memmap(file, np.uint16, shape=shape), np.zeros(len(cases), np.float32)
+        self.beyond, self.members = spilled(target.workspace, shape, np.uint16), np.zeros(len(cases), np.float32)
+        extents: list[Extent] = []
         stamps, starts = target.wanted.clock.stamps(cases.all.stamp), target.field.starts.seconds
         following = cases.starts[np.searchsorted(cases.starts, starts).clip(max=len(cases.starts) - 1)]
-        for batch, members, beyond, notes in target.each(starts[(following >= starts) & (following - starts <= lag)]):
+        needed = starts[(following >= starts) & (following - starts <= lag)]
+        for batch, members, beyond, notes, own_extents in target.each(needed):
             self.notes += notes
+            extents += own_extents
             for row, start in enumerate(batch.starts):
                 own = np.arange(*np.searchsorted(cases.all.start, [start, start + lag + 1]))
                 lead = np.searchsorted(batch.stamps[row], stamps[own]).clip(max=len(batch.leads) - 1)
@@ -141,6 +171,8 @@ class TargetShares:
                 own, lead = own[is_shared], lead[is_shared]
                 self.beyond[own] = np.minimum(self.beyond[own] + beyond[row, lead].astype(np.int32), UNKNOWN)
                 self.members[own] += members[row, lead]
+        with naming("target"):
+            self.cautions = shortfalls(extents, target.refuses_gaps, [target.field])
         if not self.members.any():
             raise StudyError(
                 f"target has none of the outlook's starts and leads; it starts {target.field.starts.span()}"

@@ -35,7 +35,6 @@ def _calibrated(chances: np.ndarray, steps_a_week: int, curve: np.ndarray) -> np
 def _weeks_of(one: Labelled, cases: Cases, regional: RegionalChances, curves: np.ndarray) -> list[WeekCases]:
     """A week begins with a start's first step, and needs one on each of its days. Each member is one possible week."""
     batch, has_label, found = one.batch, (one.labels >= 0).any(axis=1), []
-    steps = np.searchsorted(cases.steps.seconds, batch.stamps).clip(max=len(cases.steps) - 1)
     firsts, steps_a_week = has_label.argmax(axis=1), WEEK // cases.steps.step
     for first in np.unique(firsts):
         since = batch.leads - batch.leads[first]
@@ -44,8 +43,18 @@ def _weeks_of(one: Labelled, cases: Cases, regional: RegionalChances, curves: np
             is_whole = (one.labels[..., leads] >= 0).all(axis=2) & (firsts == first)[:, None]
             if len(np.unique(since[leads] // DAY)) < 7 or not (rows := np.flatnonzero(is_whole.any(axis=1))).size:
                 continue
-            own = steps[np.ix_(rows, leads)]
-            chances, curve = regional.by_pattern[own[:, None], one.labels[rows][..., leads]], curves[own[:, 0], :, None]
+            # Each of the record's steps has its own hour's chances, with the pattern of the nearest lead.
+            offsets = np.arange(steps_a_week) * cases.steps.step
+            nearest = leads[np.abs(since[leads] - since[leads[0]] - offsets[:, None]).argmin(axis=1)]
+            own = np.searchsorted(cases.steps.seconds, batch.stamps[rows, leads[0], None] + offsets)
+            own = own.clip(max=len(cases.steps) - 1)
+            chances, curve = (
+                regional.by_pattern[own[:, None], one.labels[rows][..., nearest]],
+                curves[own[:, 0], :, None],
+            )
+            if one.doubt:
+                otherwise = regional.by_pattern[own, one.doubt.otherwise][:, None]
+                chances = chances + one.doubt.chance[rows][..., nearest, None] * (otherwise - chances)
             at_a_site = _calibrated(chances, steps_a_week, curve[:, AT_A_SITE])
             anywhere = np.maximum(
                 at_a_site, week_chance(steps_a_week * hazard(chances).mean(axis=-2), curve[:, ANYWHERE])
@@ -70,7 +79,7 @@ def week_table(batches: list[Labelled], passed: SitePass, regional: RegionalChan
         "start": cases.start_text[np.searchsorted(cases.starts, weeks.start)],
         "week": weeks.week,
         "lead": hours(weeks.lead),
-        "time": np.array(cases.steps.text())[weeks.step],
+        "time": cases.step_text[weeks.step],
     }
     table = pd.DataFrame({key: values.repeat(len(regions)) for key, values in columns.items()})
     table["region"] = np.tile(regions, len(weeks.week))

@@ -8,7 +8,7 @@ import numpy as np
 
 from etesian.config.fields import BaseField
 from etesian.data.field import Source
-from etesian.data.forecast import ForecastField
+from etesian.data.forecast import ForecastField, remedies
 from etesian.data.sites import Sites
 from etesian.data.times import Times
 from etesian.errors import StudyError
@@ -41,6 +41,7 @@ class DerivedForecasts(ForecastField):
         self.starts = starts[starts.steps_within(field)]
         self.is_synthetic = any(part.is_synthetic for part in self.parts.values())
         self.credit = max(part.credit for part in self.parts.values())
+        self.is_checked = all(part.is_checked for part in self.parts.values())
         self.records = {name: given.fields[name] for _, _, name in field.references() if name not in self.parts}
         files = [state.digest for paths in given.files.values() for state in states_of(paths).values()]
         records = [
@@ -49,6 +50,9 @@ class DerivedForecasts(ForecastField):
             if not given.scratch
         ]
         self._shared_origin = [self.field.choices(), files, records]
+
+    def remedy(self, start: int) -> str:
+        return remedies(self.parts.values(), start)
 
     def origin(self, start: int) -> Any:
         return [self._shared_origin, [part.origin(start) for part in self.parts.values()]]

@@ -12,7 +12,7 @@ import xarray as xr
 
 from etesian.config.fields import GriddedField
 from etesian.data.field import Source
-from etesian.data.forecast import ForecastField
+from etesian.data.forecast import ForecastField, start_in_words
 from etesian.data.sites import Selection, Sites, select_sites, surrounding
 from etesian.data.times import DAY, Times
 from etesian.errors import StudyError, naming
@@ -22,7 +22,7 @@ from etesian.planning.places import UNPACKED
 from etesian.planning.states import remembered, states_of
 from etesian.sources.arrays import as_in_a_file
 from etesian.sources.finishing import finish
-from etesian.sources.forecasts.layouts import Held, starts_in, together
+from etesian.sources.forecasts.layouts import Held, latest_start, starts_in, together
 from etesian.sources.forecasts.totals import with_totals_settled
 from etesian.sources.given import Given
 from etesian.sources.gridded.containers import opened, unpacked
@@ -68,7 +68,10 @@ class _File:
             try:
                 calendars = {held[0].template.times.calendar for held in self.held.values()}
             except NotInFile as error:
-                return [[], "", str(error)]
+                if self.dataset is not None:
+                    return [[], "", str(error)]
+                with opened(self.path) as datasets:
+                    return [[], "", str(error), latest_start(datasets)]
             return [list(self.held), min(calendars, default=""), f"{self.path} has no step"]
 
         if not self.state:
@@ -80,6 +83,8 @@ class Listing(NamedTuple):
     starts: list[int]
     calendar: str
     why_none: str
+    other_start: int | None = None
+    """The latest of what it holds in the variable's place."""
 
 
 class _Leads(FilesSource):
@@ -148,7 +153,8 @@ def for_one_start[F: Any](field: F) -> F:
 class FileForecasts(ForecastField):
     def __init__(self, files: list[_File], field: GriddedField) -> None:
         self.field, self.files = for_one_start(field), dict[int, list[_File]]()
-        self.credit = ECMWF_CREDIT if field.source == "ecmwf-open-data" else ""
+        self.is_checked = field.source == "ecmwf-open-data"
+        self.credit = ECMWF_CREDIT if self.is_checked else ""
         listings = [file.listing() for file in files]
         for file, listing in zip(files, listings, strict=True):
             for start in listing.starts:
@@ -163,6 +169,22 @@ class FileForecasts(ForecastField):
             raise StudyError(f"its files have the calendars {sorted(calendars)}; make them several fields")
         starts = Times(np.array(sorted(self.files)), calendars.pop())
         self.starts = starts[starts.steps_within(field)]
+        for listing in listings:
+            if (other := listing.other_start) is None or other <= starts.seconds[-1]:
+                continue
+            if Times(np.array([other]), starts.calendar).within(field)[0]:
+                raise StudyError(
+                    f"the newest start, {start_in_words(other, starts.calendar)}, lacks the variable: "
+                    f"{listing.why_none}. Fetch it again, narrow the path, or set an earlier end"
+                )
+
+    def remedy(self, start: int) -> str:
+        first, *others = self.files[start]
+        if first.dataset is not None:
+            return "mend the array"
+        if self.is_checked:
+            return f"delete {first.path} and run again, which fetches the newest start anew"
+        return f"replace {first.path}{f' and the other {len(others)} of that start' * bool(others)} with a sound copy"
 
     def _held(self, start: int) -> list[tuple[_File, Held]]:
         return [(file, held) for file in self.files[start] for held in file.held[start]]

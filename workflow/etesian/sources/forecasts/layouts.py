@@ -143,6 +143,16 @@ def starts_in(datasets: list[xr.Dataset], variable: str | None, field: GriddedFi
     return only_one(datasets, variable, lambda number, name: _held(datasets[number], number, name, field))
 
 
+def latest_start(datasets: list[xr.Dataset]) -> int | None:
+    """Of any variable."""
+    found = []
+    for dataset in datasets:
+        if (name := _start_name({str(key): one for key, one in dataset.variables.items()})) is not None:
+            starts = decoded(name, dataset.variables[name])
+            found += [] if starts is None else starts.seconds.tolist()
+    return max(found, default=None)
+
+
 def together(kindred: list[Held]) -> Layout:
     """Reads these starts side by side, on the times of the first."""
     first = kindred[0]
