@@ -44,8 +44,8 @@ def run(folder):
     codes = autoencoder.apply(ours.network.encode, maps.__getitem__, held_out)
     on_cpu = ours.network.cpu().encode(torch.from_numpy(maps[held_out])).detach().numpy()
     quality = (
-        f"validation error {errors[0]:.3f} against {errors[1]:.3f}; a second run is "
-        f"{'identical' if is_repeatable else 'different'}; codes within {np.abs(codes - on_cpu).max() / codes.std():.0e} "
-        "of a CPU's"
+        f"validation error {errors[0]:.3f} against {errors[1]:.3f}; a rerun is "
+        f"{'identical' if is_repeatable else 'different'}; "
+        f"codes within {np.abs(codes - on_cpu).max() / codes.std():.0e} of a CPU's"
     )
     yield Row(f"{BATCHES:,} batches of {BATCH} at 64 × 128", "plain torch", seconds, theirs, quality)

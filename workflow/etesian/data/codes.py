@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from etesian.data.field import extremes_of
 from etesian.data.notes import note
@@ -105,7 +106,8 @@ class Codes:
         """In place, with all of the record at hand."""
         if not self._blank_declared(values):
             return
-        is_nine = np.isin(values, NINES)
+        if not (is_nine := pd.Series(values, copy=False).isin(NINES).to_numpy(copy=True)).any():
+            return
         is_other = ~is_nine & ~np.isnan(values)
         self._judge(values, np.unique(values[is_nine]).tolist(), values[is_other], where, sees_spikes=True)
         # What is usual at sea level stands apart on a mountain.

@@ -21,7 +21,7 @@ from etesian.sources.tables.stations import (
     positions_in,
 )
 from etesian.sources.tables.table import TableSource
-from etesian.sources.tables.values import Part
+from etesian.sources.tables.values import Part, long_rows
 
 ABOUT_FILES = {
     "time",
@@ -110,9 +110,7 @@ def frame_source(frame: pd.DataFrame, field: TableField, sites: Any) -> Source:
         "span": np.zeros(len(times), int) if times.spans is None else times.spans,
         "line": np.arange(len(times)),
     }
-    rows = pd.DataFrame({key: np.repeat(column, frame.shape[1]) for key, column in steps.items()})
-    station = pd.Categorical.from_codes(np.tile(np.arange(frame.shape[1]), len(times)), frame.columns.astype(str))
-    rows = rows.assign(station=station, value=values.ravel(), path=pd.Series(field.path[0], rows.index, "category"))
+    rows = long_rows(steps, list(frame.columns.astype(str)), values, field.path[0])
 
     def locate(names: pd.Index) -> pd.DataFrame:
         names = names.astype(str)

@@ -63,7 +63,7 @@ def _rows(path: str) -> np.ndarray:
     sheet.keep(is_filled & ~np.asarray(is_units))
     rows = sheet.parse(columns, lambda cells: parse_numbers(cells, None, sheet.delimiter))
     if (is_bad := ~(rows >= 0).all(axis=1)).any():
-        raise StudyError(f"{path}, line {sheet.cells.index[is_bad][0]}: needs a speed and a power, neither below zero")
+        raise StudyError(f"{path}, line {sheet.lines[is_bad][0]}: needs a speed and a power, neither below zero")
     return rows * [stated.scale * conversion(stated.units, "m/s")[0] if stated else 1, 1]
 
 

@@ -77,7 +77,7 @@ def read_weights(path: str, variable: str | None) -> Weights:
     values = sheet.parse([weight], lambda cells: parse_numbers(cells, None, sheet.delimiter))
     if (lacks := np.isnan(lat + lon + values[:, 0])).any():
         raise StudyError(
-            f"{path}, line {sheet.cells.index[lacks.argmax()]}: it lacks its lat, lon or weight; "
+            f"{path}, line {sheet.lines[lacks.argmax()]}: it lacks its lat, lon or weight; "
             "fill that in, or delete the row"
         )
     return Weights(path, lat, lon, values[:, 0], is_map=False)

@@ -93,8 +93,9 @@ def parse_numbers(
 
 def parse_degrees(cells: pd.Series) -> np.ndarray:
     """Decimal degrees, or degrees, minutes and seconds such as 43°18'25"N and 431825N."""
-    degrees = np.full(len(cells), np.nan)
-    for row, cell in enumerate(cells):
+    is_decimal = cells.str.fullmatch(r"-?[0-9]+(\.[0-9]+)?")
+    degrees = cells.where(is_decimal).to_numpy(float, na_value=np.nan, copy=True)
+    for row, cell in zip(np.flatnonzero(~is_decimal), cells[~is_decimal], strict=True):
         text = cell.upper().replace(",", ".").replace("−", "-")
         text = re.sub(r"^(\d{2,3})(\d\d)(\d\d)([NSEW])$", r"\1 \2 \3\4", text)
         parts = re.findall(r"\d*\.?\d+", text)

@@ -132,9 +132,11 @@ def _parsed(cells: pd.Series, settings: TableTimes) -> tuple[pd.DataFrame, str |
 def _refuse_strays(sheet: Sheet, undated: pd.Series, value_columns: list[int]) -> None:
     """Empty rows, notes, units and repeated headers have no figure where one belongs; totals say what they are."""
     stray = undated.str.fullmatch(r"\d[\d\W]{5,}")
-    for column in value_columns if len(undated) else ():
-        cell = sheet.text(column)[undated.index].astype(str)
-        stray |= cell.str.fullmatch(r"[+-]?[\d.,]+") & ~cell.isin([*BLANKS, sheet.header[column]])
+    if len(undated):
+        cells = sheet.codes(value_columns, undated.index)
+        is_figure = sheet.distinct.str.fullmatch(r"[+-]?[\d.,]+") & ~sheet.distinct.isin(BLANKS)
+        headings = sheet.distinct.get_indexer([sheet.header[column] for column in value_columns])
+        stray |= (is_figure[cells] & (cells != headings[:, None])).any(axis=0)
     is_summary = undated.str.fullmatch(SUMMARY_ROW, case=False)
     if (stray & ~is_summary).any():
         raise BadCell(
@@ -147,7 +149,7 @@ def _refuse_strays(sheet: Sheet, undated: pd.Series, value_columns: list[int]) -
 def _offsets_by_row(sheet: Sheet) -> pd.Series:
     """USGS names each row's zone."""
     if (column := sheet.find("tz_cd")) is None:
-        return pd.Series(pd.NaT, sheet.cells.index, "timedelta64[s]")
+        return pd.Series(pd.NaT, sheet.lines, "timedelta64[s]")
     names = sheet.text(column).astype(str)
     if (is_unknown := ~names.isin(_US_OFFSETS)).any():
         raise StudyError(

@@ -30,16 +30,21 @@ def isd_units(sheet: Sheet, column: int) -> Stated | None:
     return Stated(units, 0.1) if units and _is_isd(sheet, column) else None
 
 
-def split_flags(sheet: Sheet, column: int, flags: dict[str, list[str]]) -> None:
+def split_flags(sheet: Sheet, columns: list[int], flags: dict[str, list[str]]) -> None:
     """Where a cell holds a value and its flag, leave the value if it is good, and else nothing."""
-    accepted = next((good for name, good in flags.items() if sheet.find(name) == column), None)
-    if accepted is None and not _is_isd(sheet, column):
-        return
+    named = {sheet.find(name): good for name, good in flags.items()}
+    has_pairs = sheet.columns_with(sheet.distinct.str.fullmatch(_FLAGGED_CELL))
+    for column in columns:
+        if column in named or (has_pairs[column] and _is_isd(sheet, column)):
+            _split(sheet, column, named.get(column))
+
+
+def _split(sheet: Sheet, column: int, accepted: list[str] | None) -> None:
     cells = sheet.text(column).astype(str)
     value, flag = (part for _, part in cells.str.extract(f"^{_FLAGGED_CELL}$").items())
     is_bad = flag.isin(_ISD_BAD) if accepted is None else ~flag.isin(accepted)
     good = value.mask(is_bad | value.fillna("").str.fullmatch(r"[+-]?9+"), "")
-    sheet.cells[column] = good.where(value.notna(), cells).astype("category")
+    sheet.replace(column, good.where(value.notna(), cells))
     note("cells hold a value and its flag; those flagged as suspect, wrong or missing are left out")
 
 

@@ -32,6 +32,8 @@ def _as_units(text: str) -> Stated | None:
 
 def _legend(sheet: Sheet, column: int) -> str:
     """The line that explains a column, as ECA&D and KNMI write it: `RH : rain (in 0.1 mm) (-1 for <0.05 mm)`."""
+    if not sheet.titles:
+        return ""
     entry = re.compile(rf"\W*(?:\d+-\d+\s+)?{re.escape(bare_name(sheet.header[column]))}\s*[:=](.*)")
     return next((match[1] for line in sheet.titles if (match := entry.match(line))), "")
 
@@ -75,7 +77,7 @@ def stated_units(sheet: Sheet, column: int, is_station: bool = False, wanted: st
     """
     name = sheet.header[column]
     texts = brackets(name)
-    texts += [cell for row in sheet.first_rows if not re.search(r"\d\d", "".join(row)) for cell in [row[column]]]
+    texts += [row[column] for row in sheet.unit_rows]
     for words in re.findall(r"\bin \(?(?=((?:0[.,]0*1 ?)?[^\s(),]+(?: [A-Za-z]+)?))", _legend(sheet, column)):
         texts += [words, words.rsplit(" ", 1)[0], words.rstrip(";.")]
     texts += _in_unit_column(sheet) + ([] if is_station else [_ending(name)])

@@ -42,6 +42,17 @@ def _cells(line: str, delimiter: str) -> list[str]:
     return next(csv.reader([line.strip("\r\n").lstrip("#\ufeff ")], delimiter=delimiter, skipinitialspace=True), [])
 
 
+def _coded(cells: pd.DataFrame) -> tuple[pd.Index, np.ndarray]:
+    """The distinct cells in order, from the empty one on; and columns × rows of places among them.
+
+    A table of thousands of stations has few distinct cells, so text is looked at once and not in each column.
+    """
+    codes, spellings = pd.factorize(cells.to_numpy().T.ravel())
+    cleaned = np.array([normalize("NFC", spelling.strip()) for spelling in spellings] + [""], object)
+    places, distinct = pd.factorize(cleaned, sort=True)
+    return pd.Index(distinct, dtype=str), places.astype(np.int32)[codes].reshape(cells.shape[::-1])
+
+
 class Sheet:
     """Rows are indexed by line number.
 
@@ -65,7 +76,7 @@ class Sheet:
                 # One spare column shows rows that are longer than the header.
                 cells = pd.read_csv(
                     file, sep=r"\s+" if self.delimiter == " " else self.delimiter, skiprows=line,
-                    header=None, names=range(len(self.header) + 1), index_col=False, dtype="category",
+                    header=None, names=range(len(self.header) + 1), index_col=False, dtype=object,
                     na_filter=False, skip_blank_lines=False, skipinitialspace=True, low_memory=False,
                 )  # fmt: skip
         except (UnicodeError, LookupError) as error:
@@ -74,10 +85,11 @@ class Sheet:
             ) from None
         except (pd.errors.ParserError, csv.Error, OSError, EOFError) as error:
             raise StudyError(f"{path} cannot be read as a table ({error}); mend that line or save it again") from None
-        self.cells = cells.set_axis(cells.index + line + 1)
-        self.first_rows = [
-            [str(cell).strip() for cell in row] for row in cells.head(2).astype(object).fillna("").to_numpy()
-        ]
+        self.lines, self._kept = cells.index + line + 1, np.arange(len(cells))
+        self.distinct, self._codes = _coded(cells)
+        first_rows = (self.distinct[codes].tolist() for codes in self._codes[:, :2].T)
+        self.unit_rows = [row for row in first_rows if not re.search(r"\d\d", "".join(row))]
+        """Those right below the header that could hold units."""
         if (is_long := self.text(len(self.header)) != "").any():
             raise StudyError(
                 f"{path}, line {is_long.idxmax()}: more cells than the header has; quote any that hold a separator"
@@ -95,11 +107,14 @@ class Sheet:
     def _find_header(self, lines: list[str], anchors: Sequence[str]) -> int:
         """The header's line number."""
         wanted = {_key(anchor) for anchor in anchors}
+        mentioning = [
+            (number, line) for number, line in enumerate(lines, 1) if any(map(_key(line).__contains__, wanted))
+        ]
         # A title may mention an anchor between spaces, or as a label: true headers have the most cells.
         for delimiters in (_DELIMITERS[:-1], " "):
             found = [
                 (number, delimiter, names)
-                for number, line in enumerate(lines, 1)
+                for number, line in mentioning
                 for delimiter in delimiters
                 if len(names := _cells(line, delimiter)) > 1 and wanted & {*map(_key, [*names, *map(bare_name, names)])}
             ]
@@ -139,15 +154,25 @@ class Sheet:
         return column
 
     def text(self, column: int) -> pd.Series:
-        cells = self.cells[column].cat
-        distinct, codes = np.unique(
-            cells.categories.astype(str).str.strip().str.normalize("NFC").to_numpy(str), return_inverse=True
-        )
-        stripped = pd.Categorical.from_codes(np.append(codes, -1)[cells.codes], pd.Index(distinct, dtype=str))
-        return pd.Series(stripped.set_categories(stripped.categories.union([""])), self.cells.index).fillna("")
+        """Its categories are the column's cells in all rows, kept or not, and the empty one."""
+        codes, used = pd.factorize(np.append(self._codes[column], 0), sort=True)
+        return pd.Series(pd.Categorical.from_codes(codes[self._kept], self.distinct[used], validate=False), self.lines)
+
+    def codes(self, columns: Sequence[int], lines: pd.Index) -> np.ndarray:
+        """Columns × lines of places in `distinct`."""
+        return self._codes[np.ix_(np.array(columns, int), self._kept[self.lines.get_indexer(lines)])]
+
+    def columns_with(self, is_wanted: np.ndarray) -> np.ndarray:
+        """For each column, whether it holds any of the `distinct` cells that are marked."""
+        return np.asarray(is_wanted)[self._codes].any(axis=1)
+
+    def replace(self, column: int, text: pd.Series) -> None:
+        self.distinct = self.distinct.append(pd.Index(text.unique(), dtype=str).difference(self.distinct))
+        self._codes = self._codes.copy()
+        self._codes[column, self._kept] = self.distinct.get_indexer(text)
 
     def keep(self, rows: pd.Series | np.ndarray) -> None:
-        self.cells = self.cells[rows]
+        self.lines, self._kept = self.lines[np.asarray(rows)], self._kept[np.asarray(rows)]
 
     @contextmanager
     def blaming(self, text: pd.Series, column: str) -> Iterator[None]:
@@ -160,15 +185,15 @@ class Sheet:
 
     def parse(self, columns: Sequence[int], parser: Callable[[pd.Series], np.ndarray]) -> np.ndarray:
         """Rows × columns of numbers. The parser sees the distinct cells of all columns at once."""
-        texts = [self.text(column).cat.remove_unused_categories() for column in columns]
-        distinct = pd.Index(np.unique(np.concatenate([text.cat.categories.to_numpy(str) for text in texts])), dtype=str)
+        codes, is_used = self.codes(columns, self.lines), np.zeros(len(self.distinct), bool)
+        is_used[codes], numbers = True, np.empty(len(self.distinct))
         try:
-            numbers = parser(pd.Series(distinct))
+            numbers[is_used] = parser(pd.Series(self.distinct[is_used]))
         except BadCell as error:
-            place = next(i for i, text in enumerate(texts) if error.cell in text.cat.categories)
-            with self.blaming(texts[place], self.header[columns[place]]):
+            column = columns[(codes == self.distinct.get_loc(error.cell)).any(axis=1).argmax()]
+            with self.blaming(self.text(column), self.header[column]):
                 raise
-        return np.stack([numbers[distinct.get_indexer(t.cat.categories)][t.cat.codes] for t in texts], axis=1)
+        return numbers[np.ascontiguousarray(codes.T)]
 
 
 def _text(path: str, encoding: str, errors: str = "strict") -> IO[str]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import union_categoricals
 
 from etesian.config.fields import MAX_GENERATED, TableField
 from etesian.data.cadence import cadence, most_common, rounded
@@ -44,6 +45,14 @@ def _read(paths: list[str], field: TableField) -> tuple[list[Part], list[Sheet]]
     return parts, sheets
 
 
+def _joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """Without a copy of a single one, and without spelling out the names in each row."""
+    if len(tables) == 1:
+        return tables[0]
+    names = {key: union_categoricals([table[key] for table in tables]) for key in ("station", "path")}
+    return pd.concat([table.drop(columns=list(names)) for table in tables], ignore_index=True).assign(**names)
+
+
 def _in_common_units(parts: list[Part], field: TableField) -> tuple[pd.DataFrame, str]:
     """All rows without their codes, in the first part's units."""
     groups: dict[tuple[str, float], list[pd.DataFrame]] = {}
@@ -66,21 +75,22 @@ def _in_common_units(parts: list[Part], field: TableField) -> tuple[pd.DataFrame
     kept = [new for old, new in field.replace.items() if old == f"{new:.10g}"]
     (target, _), tables = next(iter(groups)), []
     for (units, factor), group in groups.items():
-        rows = pd.concat(group, ignore_index=True)
+        rows = _joined(group)
         values = rows.value.to_numpy(copy=True)
         # Words alone do not say that there are no codes.
         numbers = None if field.missing and not declared else declared
         Codes(
             field.source_units or units or field.units or "", numbers, kept, factor, is_lumpy=field.absent == 0
-        ).blank_in_table(values, pd.factorize(rows.station)[0], rows.path[0])
+        ).blank_in_table(values, rows.station.cat.codes.to_numpy(), rows.path[0])
         gain, offset = conversion(units, target)
-        tables.append(rows.assign(value=values * (factor * gain) + offset))
-    return pd.concat(tables, ignore_index=True), target
+        values *= factor * gain
+        values += offset
+        tables.append(rows.assign(value=pd.Series(values, copy=False)))
+    return _joined(tables), target
 
 
 def _one_value_each(rows: pd.DataFrame, duplicates: str, is_circular: bool) -> pd.DataFrame:
-    is_repeated = rows.duplicated(["step", "column"], keep=False)
-    if not is_repeated.any():
+    if not (is_repeated := rows.duplicated(["step", "column"], keep=False)).any():
         return rows
     if duplicates != "refuse" and is_circular:
         if duplicates != "mean":
@@ -104,6 +114,15 @@ def _one_value_each(rows: pd.DataFrame, duplicates: str, is_circular: bool) -> p
     return rows.drop_duplicates(["step", "column"])
 
 
+def _order_if_distinct(rows: pd.DataFrame, columns: int) -> np.ndarray | slice | None:
+    """By step and column. None if two rows share both."""
+    place = rows.step.to_numpy().astype(np.int64) * columns + rows.column.to_numpy()
+    if (place[1:] > place[:-1]).all():
+        return slice(None)
+    order = np.argsort(place)
+    return order if np.diff(place[order]).all() else None
+
+
 def _is_uneven(seconds: np.ndarray) -> bool:
     """A record may change its step, or keep to uneven hours each day. A list of what happened does neither."""
     gaps = rounded(np.diff(seconds))
@@ -114,7 +133,8 @@ def _is_uneven(seconds: np.ndarray) -> bool:
 
 def _is_list(seconds: np.ndarray, column: np.ndarray) -> bool:
     """By the first hundred stations."""
-    stations = (np.unique(stamps) for _, stamps in pd.Series(seconds[column < 100]).groupby(column[column < 100]))
+    first = np.flatnonzero(column < 100)
+    stations = (np.unique(stamps) for _, stamps in pd.Series(seconds[first]).groupby(column[first]))
     verdicts = [_is_uneven(stamps) for stamps in stations if len(stamps) >= FEWEST_ROWS]
     return 2 * sum(verdicts) > len(verdicts)
 
@@ -145,20 +165,22 @@ class TableSource(Source):
         """`locate` gives the `station`, `lat` and `lon` behind each name."""
         rows, units = _in_common_units(parts, field)
         spelling, names = pd.factorize(rows.station)
-        positions = locate(names)
+        positions = locate(pd.Index(names.astype(str)))
         station, _ = pd.factorize(positions.station)
         positions = positions.drop_duplicates("station")
         selection = select_sites(
             positions.lat, positions.lon, positions.station.to_numpy(str), field.area, field.stride
         )
         self.sites, self.zone = selection.sites, parts[0].zone
-        column = np.full(len(positions), -1)
+        column = np.full(len(positions), -1, np.int32)
         column[selection.indices[0]] = np.arange(len(self.sites))
-        rows = rows.assign(column=column[station[spelling]]).query("column >= 0")
-        stamps = rows.time.to_numpy("datetime64[s]").astype(np.int64)
-        seconds = np.unique(stamps)
-        seconds = _every_step(seconds, field) if field.absent == 0 else seconds
-        rows = rows.assign(step=np.searchsorted(seconds, stamps))
+        rows = rows.assign(column=pd.Series(column[station][spelling], copy=False))
+        rows = rows[rows.column >= 0] if column.min() < 0 else rows
+        stamps = rows.time.to_numpy("datetime64[s]").view(np.int64)
+        step, listed = pd.factorize(stamps, sort=True)
+        seconds = _every_step(listed, field) if field.absent == 0 else listed
+        step = np.searchsorted(seconds, listed).astype(np.int32)[step]
+        rows = rows.assign(step=pd.Series(step, rows.index, copy=False))
         self.times = Times(seconds, spans=self._spans(rows, len(seconds)) if field.uses_bounds else None)
         name, declared = parts[0].name, field.source_units or units or field.units or ""
         self.meta = Meta(
@@ -170,33 +192,39 @@ class TableSource(Source):
             is_zero_filled=field.absent == 0,
         )
         is_circular = self.meta.circular if field.circular is None else field.circular
-        known = _one_value_each(rows.dropna(subset="value"), field.duplicates, is_circular)
         self._unlisted = 0.0 if field.absent == 0 else np.nan
-        if field.absent == 0:
+        if (order := _order_if_distinct(rows, len(self.sites))) is None:
+            known = _one_value_each(rows.dropna(subset="value"), field.duplicates, is_circular)
             # A row with an empty cell stays unknown.
-            known = pd.concat([known, rows[rows.value.isna()]]).drop_duplicates(["step", "column"])
-        known = known.sort_values(["step", "column"])
-        self._step, self._column = known.step.to_numpy(), known.column.to_numpy()
-        self._value = known.value.to_numpy().astype(np.float32)
+            rows = pd.concat([known, rows[rows.value.isna()]]).drop_duplicates(["step", "column"])
+            order = _order_if_distinct(rows, len(self.sites))
+        step, column, value = (rows[key].to_numpy()[order] for key in ("step", "column", "value"))
+        kept = slice(None) if field.absent == 0 or not np.isnan(value).any() else ~np.isnan(value)
+        self._step, self._column = step[kept], column[kept]
+        self._value = value[kept].astype(np.float32)
 
     @staticmethod
     def _spans(rows: pd.DataFrame, steps: int) -> np.ndarray | None:
         """None unless every row has one, and the stations agree on it."""
+        if not rows.span.all():
+            return None
         spans = np.full(steps, most_common(rows.span.to_numpy()[:1000]))
         spans[rows.step] = rows.span
-        return spans if rows.span.all() and (spans[rows.step] == rows.span).all() else None
+        return spans if (spans[rows.step] == rows.span).all() else None
 
     def origin(self, steps: np.ndarray) -> Any:
         """The values themselves, so that new rows leave the earlier years as they are stored."""
         held = slice(*np.searchsorted(self._step, [steps[0], steps[-1] + 1]))
-        return array_digest(self.times.seconds[self._step[held]], self._column[held], self._value[held])
+        return array_digest(
+            self.times.seconds[self._step[held]], self._column[held].astype(np.int64), self._value[held]
+        )
 
     def read(self, steps: np.ndarray) -> np.ndarray:
         out = np.full((len(steps), self.width), self._unlisted, np.float32)
-        held = np.arange(*np.searchsorted(self._step, [steps[0], steps[-1] + 1]))
-        rows = np.searchsorted(steps, self._step[held])
-        wanted = steps[rows] == self._step[held]
-        out[rows[wanted], self._column[held[wanted]]] = self._value[held[wanted]]
+        bounds = np.searchsorted(self._step, np.array([steps, steps + 1], self._step.dtype))
+        sizes = bounds[1] - bounds[0]
+        held = np.repeat(bounds[0] - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
+        out[np.repeat(np.arange(len(steps)), sizes), self._column[held]] = self._value[held]
         return out
 
 

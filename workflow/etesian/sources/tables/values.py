@@ -4,6 +4,8 @@ import math
 from copy import copy
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
+from itertools import takewhile
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,10 +35,20 @@ class Part:
     zone: tzinfo = UTC
 
 
-def _holds_only_words(sheet: Sheet, column: int) -> bool:
-    """As a column of remarks does. One that is only blank is a station without data."""
-    cells = sheet.text(column).cat.categories
-    return not cells.str.contains(r"^\W*\d").any() and not cells.str.lower().isin(BLANKS).all()
+def long_rows(lines: dict[str, np.ndarray], stations: Any, values: np.ndarray, path: str) -> pd.DataFrame:
+    """A `Part`'s rows, from lines × columns. `stations` is a list for the columns, or a Categorical for the lines."""
+    if isinstance(stations, list):
+        named = pd.Categorical(stations)
+        stations = pd.Categorical.from_codes(np.tile(named.codes, len(values)), named.categories, validate=False)
+    rows = {key: np.repeat(column, values.shape[1]) for key, column in lines.items()}
+    paths = pd.Categorical.from_codes(np.zeros(values.size, np.int8), [path], validate=False)
+    return pd.DataFrame({**rows, "station": stations, "value": values.ravel(), "path": paths}, copy=False)
+
+
+def _hold_only_words(sheet: Sheet) -> np.ndarray:
+    """For each column, as one of remarks does. One that is only blank is a station without data."""
+    cells = sheet.distinct
+    return ~sheet.columns_with(cells.str.contains(r"^\W*\d")) & sheet.columns_with(~cells.str.lower().isin(BLANKS))
 
 
 def station_column(sheet: Sheet, field: TableField) -> int | None:
@@ -52,17 +64,17 @@ def value_columns(sheet: Sheet, field: TableField) -> list[int]:
         station_column(sheet, field),
         *map(sheet.find, [*field.where, *field.flags]),
     }
+    is_words = _hold_only_words(sheet)
     return [
         column
         for column, name in enumerate(sheet.header)
-        if name and column not in taken and not name.endswith("_timestamp") and not _holds_only_words(sheet, column)
+        if name and column not in taken and not name.endswith("_timestamp") and not is_words[column]
     ]
 
 
 def _numbers(sheet: Sheet, columns: list[int], field: TableField) -> np.ndarray:
     words = [code for code in field.missing or [] if isinstance(code, str)]
-    for column in columns:
-        split_flags(sheet, column, field.flags)
+    split_flags(sheet, columns, field.flags)
     values = sheet.parse(
         columns, lambda cells: parse_numbers(cells, field.decimal, sheet.delimiter, words, field.replace)
     )
@@ -80,9 +92,10 @@ def _numbers(sheet: Sheet, columns: list[int], field: TableField) -> np.ndarray:
 
 def _refuse_short_rows(sheet: Sheet) -> None:
     """Between spaces an empty cell leaves no trace, and the cells after it move up."""
-    numeric = [column for column in range(len(sheet.header)) if not _holds_only_words(sheet, column)]
-    is_short = sheet.text(numeric[-1]) == ""
-    if sheet.delimiter == " " and len(sheet.header) > 2 and is_short.any() and not is_short.all():
+    if sheet.delimiter != " " or len(sheet.header) <= 2:
+        return
+    is_short = sheet.text(np.flatnonzero(~_hold_only_words(sheet)[: len(sheet.header)])[-1]) == ""
+    if is_short.any() and not is_short.all():
         raise StudyError(
             f"{sheet.path}, line {is_short.idxmax()}: a cell is lacking, and spaces do not show which; "
             "write NA in its place, or save the table with commas"
@@ -93,11 +106,11 @@ def _stated(sheet: Sheet, columns: list[int], field: TableField, before: Sheet) 
     """`before` is the sheet with its rows that hold no data."""
     if field.source_units:
         return [None] * len(columns)
-    stated = [stated_units(sheet, column, field.wide, field.units) or isd_units(sheet, column) for column in columns]
-    if None in stated:
+    each = (stated_units(sheet, column, field.wide, field.units) or isd_units(sheet, column) for column in columns)
+    if len(stated := list(takewhile(bool, each))) < len(columns):
         return [None] * len(columns)  # a bracket after some stations' names holds no units
-    before.keep(~before.cells.index.isin(sheet.cells.index))
-    for column, units in zip(columns, stated, strict=True):
+    before.keep(~before.lines.isin(sheet.lines))
+    for column, units in zip(columns, stated, strict=True) if len(before.lines) else ():
         refuse_other_units(sheet, before.text(column).astype(str), units)
     return stated
 
@@ -116,7 +129,7 @@ def parts_of(sheet: Sheet, field: TableField) -> list[Part]:
     if field.wide and not columns:
         raise StudyError(f"{sheet.path} has no column of numbers beside the time; check the file")
     if not field.wide and len(columns) != 1:
-        choices = ", ".join(sheet.header[column] for column in columns)
+        choices = ", ".join(sheet.header[column] for column in columns[:30]) + ", …" * (len(columns) > 30)
         raise StudyError(f"{sheet.path}: set variable to one of {choices}, or wide: true if these are stations")
     before = copy(sheet)
     dated = dated_rows(sheet, field, columns, station_column(sheet, field))
@@ -125,21 +138,21 @@ def parts_of(sheet: Sheet, field: TableField) -> list[Part]:
     _refuse_hidden_percent(sheet, stated, values)
     if (skipped := dated.time.isna() & ~np.isnan(values).all(axis=1)).any():
         raise StudyError(f"{sheet.path}, line {skipped.idxmax()}: the clocks skipped this time; check timezone")
+    is_dated = dated.time.notna().to_numpy()
     lines = {
         "time": dated.time.to_numpy("datetime64[s]"),
         "span": np.zeros(len(values), int) if dated.span is None else dated.span.to_numpy(int),
         "line": dated.time.index.to_numpy(),
     }
-    parts = []
+    lines, parts = {key: column[is_dated] for key, column in lines.items()}, []
     for units in dict.fromkeys(stated):
         places = [place for place, other in enumerate(stated) if other == units]
         headers = [sheet.header[columns[place]] for place in places]
-        names = np.tile(headers, len(values)) if field.wide else dated.station.to_numpy()
-        rows = {key: np.repeat(column, len(places)) for key, column in lines.items()}
-        table = pd.DataFrame({**rows, "station": names, "value": values[:, places].ravel(), "path": sheet.path})
+        own = values if is_dated.all() and len(places) == len(columns) else values[np.ix_(is_dated, places)]
+        table = long_rows(lines, headers if field.wide else dated.station.array[is_dated], own, sheet.path)
         unknown = "" if units or field.wide or field.source_units else ", ".join(brackets(headers[0]))
         name = field.variable or bare_name(headers[0])
-        parts.append(Part(table.dropna(subset="time"), units, name, unknown, dated.zone))
+        parts.append(Part(table, units, name, unknown, dated.zone))
     return parts
 
 
