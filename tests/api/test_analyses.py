@@ -99,6 +99,7 @@ def test_the_docstrings_examples():
     pressure, wind = weather(end=2008), weather("wind_speed", shape=[3, 4], end=2008)
     scope = {"etesian": etesian, "pressure": pressure, "wind": wind}
     order = "find_events extract_features classify find_regions link leaderboard return_levels compare forecast"
+    order += " ensemble outlook analogues agreement"
     for name in [*order.split(), "load", "percentile", "field", "run"]:
         function = getattr(etesian, name)
         assert all(f"{heading}\n" in function.__doc__ for heading in ("Parameters", "Returns", "Examples"))

@@ -71,8 +71,10 @@ def converted():
         archive = {"path": f"{web}/a.zarr", "variable": "x", "start": 2001, "end": "2001-03"}
         fields = CASES | {source: archive | {"source": source} for source in ("arco", "weatherbench")}
         plan = run({"fields": fields})
+    # Forecasts are never stored as pieces.
+    stored_kinds = [model for model in models_in(FieldNode) if not model.is_only_forecast]
     assert {settings["source"] for settings in fields.values()} == {
-        source for model in models_in(FieldNode) for source in get_args(model.model_fields["source"].annotation)
+        source for model in stored_kinds for source in get_args(model.model_fields["source"].annotation)
     }
     found = {}
     for name in fields:

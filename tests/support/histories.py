@@ -23,6 +23,7 @@ import snakemake.cli
 import yaml
 from pydantic import TypeAdapter
 
+import etesian
 from etesian.config.kinds import NODE_TYPES
 from etesian.config.loading import load_study
 from etesian.errors import StudyError
@@ -127,6 +128,18 @@ def write_catalogue(seed, years):
     table.to_csv("in/types.csv", index=False)
 
 
+def write_runs(seed, years):
+    for number, experiment in enumerate(("historical", "future")):
+        weather = gridded(np.random.default_rng([number, seed * number]), days(years), 1010, "hPa")
+        weather.to_netcdf(f"in/run_{experiment}.nc", format="NETCDF3_64BIT")
+
+
+def write_model(seed, years):
+    pressure = gridded(np.random.default_rng(seed), days(years), 1010, "hPa").x
+    features = etesian.extract_features({"p": pressure}, modes=2)
+    etesian.classify(features, method="kmeans", k=3, k_max=3, starts=1, stability=0).save("in/model.nc")
+
+
 INPUTS = {
     "in/p_*.nc": write_yearly_files,
     "in/t.zarr": write_zarr,
@@ -139,10 +152,13 @@ INPUTS = {
     "in/mask.nc": write_mask,
     "in/types.csv": write_catalogue,
     "in/curve.csv": write_curve,
+    "in/run_*.nc": write_runs,
+    "in/model.nc": write_model,
 }
 
 GENERATED = {"source": "synthetic", "shape": [3, 4], "start": 2001, "end": 2004, "area": BOX}
 ERA5_BOX = {"north": 50.25, "south": 50, "west": 0, "east": 0.25}
+RUN = {"path": "in/run_{experiment}.nc", "variable": "x"}
 QUICK = {"features": "pcs", "stability": 0}
 NODES = {
     "fields": {
@@ -191,6 +207,8 @@ NODES = {
         "lamb": {"method": "jenkinson-collison", "field": "p", "centre": {"lat": 45, "lon": 0}, "composites": []},
         "types": {"method": "table", "path": "in/types.csv", "composites": ["t"]},
         "applied": {"method": "assign", "patterns": "kmeans", "fields": {"p": "p"}},
+        "ported": {"method": "assign", "model": "in/model.nc", "fields": {"p": "p"}},
+        "matched": QUICK | {"method": "kmeans", "k": 3, "k_max": 3, "starts": 1, "match": "in/model.nc"},
     },
     "events": {
         "gales": {"field": "gust", "above": "p90"},
@@ -220,7 +238,8 @@ NODES = {
     },
     "levels": {"rare": {"events": "gales", "patterns": "som"}},
     "comparisons": {
-        "bias": {"patterns": "kmeans", "target": "t", "models": {"m": {"fields": {"p": "p"}, "target": "smooth"}}}
+        "bias": {"patterns": "kmeans", "target": "t", "models": {"m": {"fields": {"p": "p"}, "target": "smooth"}}},
+        "scenarios": {"patterns": "kmeans", "runs": {"fields": {"p": RUN}}},
     },
     "forecasts": {
         "flow": {"method": "som", "predictors": ["u", "v"], "targets": ["t"], "test": {"start": 2004}, "shape": [1, 2]},
@@ -335,6 +354,16 @@ VALUES = {
     "years": [[2, 5]],
     "separation": ["1d"],
     "models": [{"n": {"fields": {"p": "p"}, "target": "t"}}],
+    "model": ["in/model.nc"],
+    "match": ["in/model.nc"],
+    "names": [{"first": "2001-01-05"}, {"ridge": {"high": {"lat": 45, "lon": 0}}}],
+    "surrogates": [19],
+    "runs": [{"fields": {"p": RUN | {"end": 2003}}}],
+    "baseline_experiment": ["future"],
+    "baseline": [{"end": 2003}],
+    "warming_levels": [[1.5]],
+    "preindustrial": [{"end": 2002}],
+    "exclude": [["future"]],
     "target": ["t", "smooth"],
     "test": [{"start": 2003}],
     "sizes": [[[2, 2]]],
@@ -368,7 +397,7 @@ def texts_in(value):
         return {text for item in value.items() for text in texts_in(list(item))}
     if isinstance(value, list):
         return {text for item in value for text in texts_in(item)}
-    return {value}
+    return {value.replace("{experiment}", "*") if isinstance(value, str) else value}
 
 
 def named_by(kind, settings):
