@@ -1,7 +1,14 @@
+import gc
 import os
 from pathlib import Path
 
 import pytest
+
+# Before NumPy loads. Threads that spin while they wait take the cores from the tests beside them.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+# As in a job's own process.
+gc.set_threshold(50_000)
 
 DATA = Path(os.environ["ETESIAN_TEST_DATA"]).resolve() if os.environ.get("ETESIAN_TEST_DATA") else None
 

@@ -23,12 +23,18 @@ COARSE = {"dpi": 72}
 
 
 def run(config, drawing=False, today=None, cache=None):
-    """Run a study's missing jobs in this process and the current directory. Much quicker than Snakemake."""
+    """Run a study's missing jobs in this process and the current directory. Much quicker than Snakemake.
+
+    `drawing` is True for all figures and the report, or lists the nodes to draw, such as "links.link".
+    """
     plan = Plan(load_study({"name": "test", "figures": COARSE, **config}), today)
     review = Review(plan)
     review.drop_broken_manifests()
     review.retire_outdated()
-    waiting = [job for job in plan.jobs() if drawing or job.stage not in ("figures", "report")]
+    waiting = [job for job in plan.jobs() if drawing is True or job.stage not in ("figures", "report")]
+    if isinstance(drawing, list):
+        figures = {job.rule: job for job in plan.jobs("figures")}
+        waiting += [figures[f"figures.{node}"] for node in drawing]
     for job in waiting:
         if not Path(job.stamp).exists():
             jobs.run(job, plan.study.cluster.scheduler, cache)
