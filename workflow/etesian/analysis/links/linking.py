@@ -184,7 +184,7 @@ def link(
         "step": pace_text(pair.times.pace),
         "calendar": record.times.calendar,
         "years": len(pair.calendar.years),
-        "left_out": "years" if np.array_equal(pair.blocks, pair.calendar.year) else "single months",
+        "left_out": "years" if np.array_equal(pair.blocks, pair.calendar.fold) else "single months",
         "baseline": pair.calendar.in_words(),
         "events": events.settings.in_words(),
     }

@@ -7,6 +7,7 @@ broken line through the years. They are fitted to each site by penalised maximum
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import cycle, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -101,8 +102,12 @@ class Occurrences:
         return self._fit(kept, [knots.copy() for knots in self._knots], self.calendar.has_trend)
 
     @cached_property
+    def without_each_fold(self) -> list[Baseline]:
+        return [self.without(self.calendar.fold == fold) for fold in range(self.calendar.fold.max() + 1)]
+
+    @property
     def without_each_year(self) -> list[Baseline]:
-        return [self.without(self.calendar.year == year) for year in range(len(self.calendar.years))]
+        return list(islice(cycle(self.without_each_fold), len(self.calendar.years)))
 
     @cached_property
     def without_trend(self) -> Baseline:

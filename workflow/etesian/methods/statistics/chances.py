@@ -52,7 +52,7 @@ class ChanceSums(Additive):
             mean = ratio((fit.by_year * seen).sum(axis=0), seen.sum(axis=0))
             return np.nan_to_num(fit.by_year * rate / mean) @ weights
 
-        fits = [sites.baseline, *sites.without_each_year]
+        fits = [sites.baseline, *sites.without_each_fold]
         flat = np.broadcast_to(rate @ weights, (len(seen), weights.shape[1]))
         usual = (chance_of(sites.without_trend.by_slot) * in_month) @ weights
         return cls(chance, usual, in_month @ weights, np.array([flat, *map(relative, fits)]))

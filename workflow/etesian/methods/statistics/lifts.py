@@ -14,6 +14,7 @@ from etesian.methods.numerics.nearest import group_sums
 from etesian.methods.statistics.baseline import Occurrences
 from etesian.methods.statistics.contingency import Additive, ratio
 from etesian.methods.statistics.significance import jackknife, t_quantile
+from etesian.methods.statistics.slots import MOST_REFITS
 
 ENOUGH_YEARS = 6
 """With fewer, single months are left out in place of years."""
@@ -29,7 +30,7 @@ BASELINE_ERROR = 0.01
 
 def resampling_blocks(years: np.ndarray, months: np.ndarray) -> np.ndarray:
     keys = years if len(np.unique(years)) >= ENOUGH_YEARS else years * 12 + months
-    return np.unique(keys, return_inverse=True)[1]
+    return np.unique(keys, return_inverse=True)[1] % MOST_REFITS
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,8 @@ class Evidence(Additive):
     @classmethod
     def of(cls, sites: Occurrences, labels: np.ndarray, patterns: int, blocks: np.ndarray) -> Evidence:
         count = int(blocks.max()) + 1
-        are_years = np.array_equal(blocks, sites.calendar.year)
-        baselines = sites.without_each_year if are_years else (sites.without(blocks == block) for block in range(count))
+        are_years = np.array_equal(blocks, sites.calendar.fold)
+        baselines = sites.without_each_fold if are_years else (sites.without(blocks == block) for block in range(count))
         without = [
             sites.sums(baseline, np.where(blocks == block, -1, labels), patterns).expected
             for block, baseline in enumerate(baselines)

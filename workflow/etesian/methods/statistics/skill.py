@@ -4,7 +4,7 @@ A pattern multiplies the odds of the site's baseline. So patterns that know only
 forecast the baseline, and score zero.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from etesian.methods.numerics.nearest import group_sums, kernel
 from etesian.methods.statistics.baseline import Baseline, Occurrences, chance_of
 from etesian.methods.statistics.contingency import ratio
 from etesian.methods.statistics.significance import Estimate, half_width
+from etesian.methods.statistics.slots import MOST_REFITS
 
 PRIOR_DAYS = 5
 """So many days on which events come as usual draw each pattern's factor toward 1."""
@@ -61,8 +62,10 @@ class HeldOut(NamedTuple):
 
 def with_baselines(sites: Occurrences) -> Iterator[tuple[int, Baseline, HeldOut]]:
     """Each year, with the baseline without it as its forecast."""
-    for year, baseline in enumerate(sites.without_each_year):
-        steps = np.flatnonzero(sites.calendar.year == year)
+    in_order, sizes = np.argsort(sites.calendar.year, kind="stable"), np.bincount(sites.calendar.year)
+    for year, (baseline, steps) in enumerate(
+        zip(sites.without_each_year, np.split(in_order, sizes.cumsum()[:-1]), strict=True)
+    ):
         observed, usual = sites.observed[steps], chance_of(baseline.odds(sites.calendar, steps))
         yield (
             year,
@@ -76,18 +79,33 @@ def _of_year(fits: np.ndarray, year: int) -> np.ndarray:
     return fits[min(year, len(fits) - 1)]
 
 
+def _once_for_each_fit[T](fit: Callable[[int, Baseline], T], classified: np.ndarray) -> Callable[[int, Baseline], T]:
+    """Years that are left out together share it, unless each has its own classification."""
+    made: dict[int, T] = {}
+
+    def once(year: int, baseline: Baseline) -> T:
+        if len(classified) > 1 or year < MOST_REFITS:
+            made[year % MOST_REFITS] = fit(year, baseline)
+        return made[year % MOST_REFITS]
+
+    return once
+
+
 def factors_without(
     sites: Occurrences, baseline: Baseline, year: int, labels: np.ndarray, patterns: int, prior: float
 ) -> np.ndarray:
     """Patterns × sites, on the baseline without that year. `labels` is fits × steps."""
-    training = np.where(sites.calendar.year == year, -1, _of_year(labels, year))
+    training = np.where(sites.calendar.left_out_with(year), -1, _of_year(labels, year))
     return Balance.of(sites, baseline, training, patterns).factors(sites, prior)
 
 
 def held_out(sites: Occurrences, labels: np.ndarray, patterns: int, prior: float) -> Iterator[HeldOut]:
     """`labels` is fits × steps."""
+    fitted = _once_for_each_fit(
+        lambda year, baseline: factors_without(sites, baseline, year, labels, patterns, prior), labels
+    )
     for year, baseline, held in with_baselines(sites):
-        factors = factors_without(sites, baseline, year, labels, patterns, prior)
+        factors = fitted(year, baseline)
         odds = baseline.odds(sites.calendar, held.steps) * factors[_of_year(labels, year)[held.steps]]
         yield held._replace(forecast=chance_of(odds))
 
@@ -122,8 +140,9 @@ def _normal_equations(
 def held_out_softly(sites: Occurrences, membership: np.ndarray, prior: float) -> Iterator[HeldOut]:
     """From fits × steps × patterns. The patterns' chances are mixed by membership, and rescaled by least squares."""
     count = membership.shape[-1]
-    for year, baseline, held in with_baselines(sites):
-        member, is_held_out = _of_year(membership, year), sites.calendar.year == year
+
+    def fit(year: int, baseline: Baseline) -> tuple[np.ndarray, np.ndarray]:
+        member, is_held_out = _of_year(membership, year), sites.calendar.left_out_with(year)
         labels, odds = np.where(is_held_out, -1, member.argmax(axis=1)), baseline.odds(sites.calendar)
         factors = Balance.of(sites, baseline, labels, count).factors(sites, prior)
         training = np.where((member > LEAST_MEMBERSHIP) & ~is_held_out[:, None], member, 0).astype(np.float32)
@@ -131,8 +150,12 @@ def held_out_softly(sites: Occurrences, membership: np.ndarray, prior: float) ->
         _normal_equations(sites.observed, sites.event, odds, training, factors, gram, moments)
         gram = gram.T.astype(float) + np.tril(np.moveaxis(gram, -1, 0), -1)
         ridge = prior * chance_of(odds.mean(axis=0) * factors).T ** 2 + 1e-12
-        scales = 1 + np.linalg.solve(gram + ridge[..., None] * np.eye(count), moments.T[..., None])[..., 0].T
-        chances = (scale * chance_of(odds[held.steps] * factor) for scale, factor in zip(scales, factors, strict=True))
+        return factors, 1 + np.linalg.solve(gram + ridge[..., None] * np.eye(count), moments.T[..., None])[..., 0].T
+
+    fitted = _once_for_each_fit(fit, membership)
+    for year, baseline, held in with_baselines(sites):
+        member, odds = _of_year(membership, year), baseline.odds(sites.calendar, held.steps)
+        chances = (scale * chance_of(odds * factor) for factor, scale in zip(*fitted(year, baseline), strict=True))
         forecast = sum(share[:, None] * chance for share, chance in zip(member[held.steps].T, chances, strict=True))
         yield held._replace(forecast=np.clip(forecast, 0, 1))
 

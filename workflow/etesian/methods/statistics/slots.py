@@ -8,6 +8,8 @@ import numpy as np
 
 TREND_YEARS, FEWEST_TREND_YEARS = 20, 3
 """The trend can bend about this often, and needs so many years."""
+MOST_REFITS = 100
+"""A longer record leaves out every hundredth year at once, so that its time grows only as its length does."""
 STIFFNESS = 0.05
 """The penalty on the squared steps between knots. It only keeps a fit to few events finite."""
 
@@ -70,6 +72,14 @@ class Calendar:
     """The distinct ones, each a whole season."""
     year: np.ndarray
     """Each step's place among them."""
+
+    @cached_property
+    def fold(self) -> np.ndarray:
+        """For each step, the refit that leaves it out."""
+        return self.year % MOST_REFITS
+
+    def left_out_with(self, year: int) -> np.ndarray:
+        return self.fold == year % MOST_REFITS
 
     @cached_property
     def season(self) -> Line:
