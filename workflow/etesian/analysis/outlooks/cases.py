@@ -47,11 +47,10 @@ class CaseArrays:
     def of_labels(cls, one: Labelled, patterns: int) -> CaseArrays:
         starts, _, leads = one.labels.shape
         cell = np.arange(starts * leads).reshape(starts, 1, leads) * patterns + one.labels
-        counts = np.bincount(cell[one.labels >= 0], minlength=starts * leads * patterns).astype(np.int32)
-        counts = counts.reshape(starts, leads, patterns)
+        is_there, shape = one.labels >= 0, (starts, leads, patterns)
+        counts: np.ndarray = np.bincount(cell[is_there], minlength=np.prod(shape)).astype(np.int32).reshape(shape)
         if one.doubt:
-            is_there = one.labels >= 0
-            doubted = np.bincount(cell[is_there], one.doubt.chance[is_there], counts.size).reshape(counts.shape)
+            doubted = np.bincount(cell[is_there], one.doubt.chance[is_there], counts.size).reshape(shape)
             counts = counts - doubted
             counts[..., one.doubt.otherwise] += doubted.sum(axis=-1)
         return cls.of(one.batch, counts, one.is_unusual.sum(axis=1))

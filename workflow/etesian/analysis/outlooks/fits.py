@@ -126,7 +126,7 @@ class Fits:
         pair, direct = self.refit.pair, self.refit.direct
         sites = self._occurrences(self.refit, columns, observed)
         for fit, year in enumerate(self.left_out[1:].tolist(), 1):
-            own, baseline = self.fit == fit, sites.without(pair.calendar.year == year)
+            own, baseline = self.fit == fit, sites.without(pair.calendar.left_out_with(year))
             steps = self.training_step[own]
             usual[own] = odds[own] = baseline.odds(pair.calendar, steps)
             if direct:

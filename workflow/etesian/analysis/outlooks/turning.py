@@ -55,7 +55,7 @@ def turned_starts(
     np.maximum.at(last, start, times.seconds[rows])
     rows = rows[((upright[:, 0] > SUSPECT) & (last - first >= LONGEST_RECORD))[start]]
     for name, source in sources.items():
-        if len(rows) and source.sites.axes and len(source.sites) == np.size(source.sites.grid_lat):
+        if len(rows) and (axes := source.sites.axes) and len(source.sites) == len(axes[0]) * len(axes[1]):
             readings = {key: Reading(_UpsideDown(one) if key == name else one, rows) for key, one in sources.items()}
             with suppress(StudyError):  # a mask that does not fit when it is turned was the right way up
                 turned = _misfits(classifier.samples(readings, None, True), rows % count, count)

@@ -145,7 +145,7 @@ def starts_in(datasets: list[xr.Dataset], variable: str | None, field: GriddedFi
 
 def latest_start(datasets: list[xr.Dataset]) -> int | None:
     """Of any variable."""
-    found = []
+    found: list[int] = []
     for dataset in datasets:
         if (name := _start_name({str(key): one for key, one in dataset.variables.items()})) is not None:
             starts = decoded(name, dataset.variables[name])
