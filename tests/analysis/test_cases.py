@@ -89,3 +89,27 @@ def test_a_study_gives_a_cases_pattern_footprint_and_rank():
     assert (case["rank"], case.return_years) == (1, 4)
     assert case.pattern == labels.pattern[labels.time.str.startswith(day)].item()
     assert 0 < case.extent == pytest.approx(result("cases/storm/lead_up.csv").event_share.iloc[-1])
+
+
+def test_a_longer_period_does_not_bring_more_extreme_analogues():
+    weather, periods = flow(4), [{"end": 1978}, {"start": 1979}]
+    settings = {"features": features_of(weather.mslp), "fields": {"tas": weather.tas}, "periods": periods}
+    slope = (weather.mslp[..., 0] - weather.mslp[..., 2]).mean("lat").to_series()
+    cases = [etesian.analogues(date=day, **settings) for day in slope.groupby(slope.index.month).idxmax()[::2]]
+    assert cases[0].analogues.period.value_counts().tolist() == pytest.approx([80, 20], abs=12)
+    assert np.mean([case.change.change[0] for case in cases]) == pytest.approx(0, abs=0.35)
+
+
+def test_stations_that_open_and_close_keep_the_warming():
+    weather = flow(5)
+    heat = weather.tas + xr.DataArray(np.arange(weather.sizes["time"]) / 3652.5, dims="time") + 5 * weather.lon / 10
+    year = weather.time.dt.year
+    relayed = heat.where(((weather.lon == 0) & (year <= 1992)) | ((weather.lon > 0) & (year >= 1989)))
+    fields = {"whole": heat.assign_attrs(units="K"), "relayed": relayed.assign_attrs(units="K")}
+    case = etesian.analogues(features_of(weather.mslp), "2005-06-01", periods=PERIODS, fields=fields)
+    assert case.change.change[1] == pytest.approx(case.change.change[0], abs=0.15)
+    every = etesian.analogues(features_of(weather.mslp), fields=fields)
+    whole, relayed = every.table.query("part == 'total'").per_decade
+    assert relayed == pytest.approx(whole, abs=0.03)
+    plain = heat.weighted(np.cos(np.radians(heat.lat))).mean(["lat", "lon"]).groupby("time.year").mean().values
+    assert every.yearly.query("field == 'whole'").total.tolist() == pytest.approx(plain - plain.mean(), abs=0.02)

@@ -101,7 +101,9 @@ def test_a_warming_level_is_the_first_twenty_years_that_reach_it():
     [
         (lambda weather: weather.assign(psl=weather.psl.assign_attrs(units="Pa")), "check its variable and units"),
         (lambda weather: weather.assign(tas=weather.tas.assign_attrs(units="K")), "check its units"),
-        (lambda weather: weather.isel(time=slice(800)), "only 3 of the 6 years"),
+        (lambda weather: weather.isel(time=slice(800)), "it has 3 years"),
+        (lambda weather: weather.isel(time=weather.time.dt.month > 2), "steps in Jan, Feb"),
+        (lambda weather: weather.assign(tas=weather.tas.where(weather.time.dt.year != 2073, -273.15)), "on 2073-01-01"),
     ],
 )
 def test_a_run_that_would_give_a_wrong_change_is_named(damage, cause):
@@ -128,3 +130,18 @@ def test_missing_and_broken_runs_fail_the_comparison_and_the_others_finish():
     run(study, drawing=True)
     assert finished.items() <= made_runs().items()
     assert "warmed" in Path("results/test/summary.txt").read_text()
+
+
+def test_dry_days_count_although_the_models_threshold_is_zero():
+    def with_rain(weather, dry):
+        amount = np.where(np.random.default_rng(0).random(weather.sizes["time"]) < dry, 0, 2 + np.abs(weather.tas.T))
+        return weather.assign(tas=(weather.tas.dims, amount.T / 10, {"units": "mm"}))
+
+    reference = with_rain(climate(0), 0.5)
+    write_run(with_rain(climate(1, model=0), 0.55), "M", "historical")
+    write_run(with_rain(climate(2, 2071, model=0), 0.75), "M", "ssp")
+    patterns = etesian.classify(etesian.extract_features({"mslp": reference.psl}, modes=3), method="kmeans", k=3)
+    runs = scenario_study()["comparisons"]["future"]["runs"]
+    found = etesian.compare(patterns, events=etesian.find_events(reference.tas, below=1), runs=runs).scenarios
+    total = found.query("quantity == 'event_rate' and part == 'total'").iloc[0]
+    assert [total.baseline, total.value] == pytest.approx([0.55, 0.2], abs=0.02)

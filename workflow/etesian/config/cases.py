@@ -38,7 +38,7 @@ class CasesNode(Node):
     fields: Names | None = Field(
         None, description="Fields to average over the analogues, beside those of the features and the events."
     )
-    analogues: int = Field(20, ge=1, le=500, description="How many, in each period.")
+    analogues: int = Field(20, ge=1, le=500, description="How many; the longer of two periods gets more.")
     periods: list[Period] = Field([], max_length=2, description="Two periods whose analogues are compared.")
     window: Duration = Field("30d", description="The most by which an analogue's time of year differs.")
     separation: Duration = Field("5d", description="The least time between two analogues of a case.")

@@ -51,10 +51,10 @@ def _names(patterns: Patterns | None, times: Times) -> dict[str, Any]:
 def _analogues_table(
     search: Search, periods: Sequence[Analogues], weather: Mapping[str, Weather], patterns: Patterns | None
 ) -> pd.DataFrame:
-    steps, count = np.concatenate([found.steps for found in periods]), search.settings.analogues
+    steps, counts = np.concatenate([found.steps for found in periods]), [len(found.chosen) for found in periods]
     columns = {
-        "period": np.repeat([found.label for found in periods], count),
-        "rank": np.tile(np.arange(count) + 1, len(periods)),
+        "period": np.repeat([found.label for found in periods], counts),
+        "rank": np.concatenate([np.arange(count) + 1 for count in counts]),
         "time": np.array(search.times.text())[steps],
         "distance": np.concatenate([found.distance[found.chosen] for found in periods]),
         "correlation": search.correlation(steps),
@@ -140,12 +140,11 @@ def _maps(
 
 def _account(settings: CasesNode, periods: Sequence[Analogues]) -> str:
     when = settings.date if settings.end in (None, settings.date) else f"{settings.date} to {settings.end}"
+    counts = " and ".join(f"{len(found.chosen)} in {found.label}" for found in periods)
     text = (
-        f"The analogues of {when} (Yiou et al. 2017) are the {settings.analogues} spans nearest to it in "
-        f"‘{settings.features}’, in {' and in '.join(found.label for found in periods)}. They lie within "
-        f"{settings.window} "
-        f"of its time of year, {OWN_SEASON_DAYS} days or more from it, and {settings.separation} or more from "
-        "each other."
+        f"The analogues of {when} (Yiou et al. 2017) are the spans nearest to it in ‘{settings.features}’, {counts}. "
+        f"They lie within {settings.window} of its time of year, {OWN_SEASON_DAYS} days or more from it, and "
+        f"{settings.separation} or more from each other."
     )
     return text + " The periods were compared by Welch's test, with a jackknife over years." * (len(periods) > 1)
 
@@ -158,7 +157,7 @@ def _one_case(
     events: Events | None,
 ) -> Result:
     search = Search(settings, features)
-    times, periods = search.times, [search.within(period) for period in settings.periods or [Period()]]
+    times, periods = search.times, search.within(settings.periods or [Period()])
     if len(periods) > 1 and len(np.intersect1d(periods[0].candidates, periods[1].candidates)):
         raise StudyError("the two periods overlap; let the second start after the first ends")
     weather = {}

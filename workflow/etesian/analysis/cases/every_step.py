@@ -9,7 +9,7 @@ import xarray as xr
 from scipy import sparse
 
 from etesian.analysis.cases.search import OWN_SEASON_DAYS, eligible_in, samples_of
-from etesian.analysis.cases.weather import span_means, span_weights
+from etesian.analysis.cases.weather import span_means, span_weights, year_effects
 from etesian.analysis.composites import coordinate_suffixes
 from etesian.analysis.features.result import Features
 from etesian.analysis.result import Result
@@ -26,6 +26,7 @@ from etesian.methods.reduction.preparation import SiteFits
 from etesian.methods.statistics.behaviour import trends, whole_years
 from etesian.methods.statistics.contingency import ratio
 from etesian.methods.statistics.judging import beside_zero
+from etesian.methods.statistics.overlaps import Overlaps
 from etesian.methods.statistics.significance import Estimate
 
 PARTS = ["total", "circulation", "residual"]
@@ -58,7 +59,7 @@ class Adjustment:
         def fitted(values: np.ndarray) -> np.ndarray:
             return SiteFits(regressors, values.shape[1]).add(regressors, values).coefficients()
 
-        def block(columns: slice) -> tuple[Adjusted, np.ndarray]:
+        def block(columns: slice) -> tuple[Adjusted, np.ndarray, Overlaps]:
             values = span_means(weights, field.read(steps, columns))
             coefficients = fitted(values)
             steady = (values - regressors.columns @ coefficients).astype(np.float32)
@@ -79,18 +80,21 @@ class Adjustment:
             slopes = ratio(np.nansum(by_year * decade, axis=1), np.nansum(decade**2, axis=0))
             area = field.sites.area[columns]
             sums = np.array([*(np.nan_to_num(parts) @ area), ~np.isnan(lent) @ area])
-            return Adjusted(slopes, ratio(gain * shared, np.nansum(steady**2, axis=0))), sums
+            overlaps = Overlaps.of(np.nan_to_num(by_year) * seen, seen, area)
+            return Adjusted(slopes, ratio(gain * shared, np.nansum(steady**2, axis=0))), sums, overlaps
 
-        adjusted, sums = zip(
+        adjusted, sums, overlaps = zip(
             *map_blocks(block, field.column_blocks(2**21 // max(weights.shape)), each_thread=2), strict=True
         )
         self.sites = Adjusted(*(np.concatenate(own, axis=-1) for own in zip(*adjusted, strict=True)))
         *parts, weight = np.sum(sums, axis=0)
         self.by_step = _with_residual(ratio(np.array(parts), weight))
         """Parts × steps, of the area mean."""
-        seen = np.bincount(year, weight > 0)
-        seen *= (seen >= LEAST_YEAR * sizes) & is_whole
-        self.by_year = ratio(group_sums(np.nan_to_num(self.by_step.T), year, len(sizes)), seen[:, None])
+        seen = np.bincount(year, weight > 0) * (sum(own.weight for own in overlaps) > 0)
+        plain = ratio(group_sums(np.nan_to_num(self.by_step.T), year, len(sizes)), seen[:, None])
+        level = ratio(seen @ np.nan_to_num(plain), seen.sum())
+        self.by_year = np.where(seen[:, None] > 0, _with_residual(year_effects(overlaps).T).T + level, np.nan)
+        self.by_step += np.nan_to_num(self.by_year - plain)[year].T
 
     def trends(self) -> Estimate:
         is_known = ~np.isnan(self.by_year[:, 0])
@@ -110,7 +114,7 @@ def every_step(settings: CasesNode, features: Features, fields: Mapping[str, Fie
             f"{times.text()[is_short.argmax()]} has under {settings.analogues} steps of other years within "
             f"{settings.window} of its time of year; lower analogues, or widen window or the record"
         )
-    years = times.season_years(features.dataset.attrs["latitude"] < 0)
+    years = times.year if len(np.unique(times.month)) == 12 else times.season_years()
     suffixes = coordinate_suffixes({name: field.sites for name, field in fields.items()})
     maps, series, yearly, slopes = {}, {}, [], []
     for name, field in fields.items():

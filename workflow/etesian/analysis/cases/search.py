@@ -1,5 +1,6 @@
 """The spans of a record that are most like a case."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -91,25 +92,35 @@ class Search:
                 squares[:, rows] += squared_distances(own, theirs)
         return np.sqrt(squares / self.length)
 
-    def _closest(self, candidates: np.ndarray, distance: np.ndarray) -> np.ndarray:
+    def _closest(self, candidates: np.ndarray, distance: np.ndarray, count: int) -> np.ndarray:
         """Each is the closest that lies far enough from those before it."""
         left, moments, chosen = distance.copy(), self.times.seconds[candidates], list[int]()
-        while len(chosen) < self.settings.analogues and np.isfinite(left.min(initial=np.inf)):
+        while len(chosen) < count and np.isfinite(left.min(initial=np.inf)):
             chosen.append(int(left.argmin()))
             left[np.abs(moments - moments[chosen[-1]]) < self.apart] = np.inf
         return np.array(chosen, int)
 
-    def within(self, period: Period) -> Analogues:
-        is_inside = self.times.within(period)
-        candidates = self.candidates[is_inside[self.spans(self.candidates)].all(axis=1)]
+    def within(self, periods: Sequence[Period]) -> list[Analogues]:
+        """Each gives the same share of its spans. Else a longer one's would be closer, and so more extreme."""
+        inside = [self.candidates[self.times.within(own)[self.spans(self.candidates)].all(axis=1)] for own in periods]
+        counts = np.rint(
+            self.settings.analogues * np.array([max(len(own), 1) for own in inside]) / max(min(map(len, inside)), 1)
+        )
+        found = {
+            place: self._within(periods[place], inside[place], int(counts[place]))
+            for place in np.argsort(counts).tolist()
+        }
+        return [found[place] for place in range(len(periods))]
+
+    def _within(self, period: Period, candidates: np.ndarray, count: int) -> Analogues:
         distance = self._distances(self.own[:1], candidates)[0]
-        if len(chosen := self._closest(candidates, distance)) < self.settings.analogues:
+        if len(chosen := self._closest(candidates, distance, count)) < count:
             asked = period.model_dump(exclude_none=True) or "the record"
             raise StudyError(
                 f"{asked} has only {len(chosen)} separate analogues from other years; lower analogues, or "
                 "widen it or window"
             )
-        first, last = self.times.year[is_inside][[0, -1]]
+        first, last = self.times.year[self.times.within(period)][[0, -1]]
         return Analogues(f"{first}–{last}", candidates, distance, chosen)
 
     def correlation(self, firsts: np.ndarray) -> np.ndarray:
@@ -125,6 +136,6 @@ class Search:
         moments, closeness = self.times.seconds, []
         for rival, distance in zip(rivals, self._distances(rivals, found.candidates), strict=True):
             distance[np.abs(moments[found.candidates] - moments[rival]) < OWN_SEASON_DAYS * DAY] = np.inf
-            if len(chosen := self._closest(found.candidates, distance)):
+            if len(chosen := self._closest(found.candidates, distance, len(found.chosen))):
                 closeness.append(distance[chosen].mean())
         return float(np.mean(np.array(closeness) < found.distance[found.chosen].mean())) if closeness else np.nan

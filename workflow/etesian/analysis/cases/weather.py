@@ -1,6 +1,8 @@
 """A field's weather in a case, before it, in its season, and in its analogues."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial, reduce
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +14,9 @@ from etesian.data.field import Field
 from etesian.data.meeting import meeting
 from etesian.data.times import DAY, Times
 from etesian.errors import StudyError
+from etesian.methods.numerics.nearest import group_sums
 from etesian.methods.statistics.contingency import ratio
+from etesian.methods.statistics.overlaps import Overlaps
 from etesian.methods.statistics.two_samples import Contrast, Uncertain
 
 LEAD_UP_DAYS = (-4, -2)
@@ -31,6 +35,12 @@ def span_weights(spans: np.ndarray, times: Times, field: Times) -> sparse.csr_ar
 def span_means(weights: sparse.csr_array, values: np.ndarray) -> np.ndarray:
     seen = weights @ ~np.isnan(values)
     return ratio(weights @ np.nan_to_num(values), np.where(seen >= LEAST_COVER * weights.sum(axis=1)[:, None], seen, 0))
+
+
+def year_effects(blocks: Sequence[Overlaps]) -> np.ndarray:
+    if not (overlaps := reduce(add, blocks)).is_joined:
+        raise StudyError("its early and its late sites share no year, so no change can be measured; narrow its period")
+    return overlaps.effects()
 
 
 class SiteWeather(NamedTuple):
@@ -63,20 +73,29 @@ class Weather:
         weights = weights[:, steps]
         chosen = np.searchsorted(search.candidates, np.concatenate([found.steps for found in periods]))
 
-        def block(columns: slice) -> tuple[SiteWeather, np.ndarray]:
+        _, year = np.unique(times.season_years()[search.candidates], return_inverse=True)
+
+        def block(effects: np.ndarray, columns: slice) -> tuple[SiteWeather, np.ndarray, Overlaps, bool]:
             means = span_means(weights, field.read(steps, columns))
             case, season, lead_up = means[0], means[1 : -len(days)], means[-len(days) :]
             known, area = ~np.isnan(season), field.sites.area[columns]
-            usual = ratio(np.nansum(season, axis=0), known.sum(axis=0))
+            usual = ratio(np.nansum(season, axis=0) - effects[year] @ known, known.sum(axis=0))
+            sums, counts = (group_sums(part, year, len(effects)) for part in (np.nan_to_num(season), known))
+            overlaps = Overlaps.of(sums, counts, area)
             rarity = np.where(np.isnan(case), np.nan, ratio((season < case).sum(axis=0), known.sum(axis=0)))
             p = Contrast.of(*self._means(season[chosen])).p if len(periods) > 1 else np.full(len(case), np.nan)
             departures = means[: -len(days)] - usual
             sums = np.array([np.nan_to_num(departures) @ area, ~np.isnan(departures) @ area])
-            return SiteWeather(case, usual, lead_up - usual, rarity, season[chosen], p), sums
+            has_gaps = bool((known.any(axis=0) & ~known.all(axis=0)).any())
+            return SiteWeather(case, usual, lead_up - usual, rarity, season[chosen], p), sums, overlaps, has_gaps
 
-        parts, sums = zip(
-            *map_blocks(block, field.column_blocks(2**22 // max(weights.shape)), each_thread=2), strict=True
-        )
+        def passed(effects: np.ndarray) -> Iterator[tuple]:
+            blocks = field.column_blocks(2**22 // max(weights.shape))
+            return zip(*map_blocks(partial(block, effects), blocks, each_thread=2), strict=True)
+
+        parts, sums, overlaps, has_gaps = passed(np.zeros(year.max() + 1))
+        if any(has_gaps):
+            parts, sums, *_ = passed(year_effects(overlaps))
         self.sites = SiteWeather(*(np.concatenate(own, axis=-1) for own in zip(*parts, strict=True)))
         (total, weight), area = np.sum(sums, axis=0), field.sites.area * ~np.isnan(self.sites.usual)
         # Through departures, so that a cold station which opens does not cool the mean.
@@ -84,15 +103,24 @@ class Weather:
         means = self.usual + ratio(total, weight)
         self.case, self.season, self.of_analogues = means[0], means[1:], means[1:][chosen]
         """Area means."""
+        for found, own in zip(periods, self._by_period(self.of_analogues), strict=True):
+            if len(periods) > 1 and np.isnan(own).mean() > 1 - LEAST_COVER:
+                raise StudyError(
+                    f"it lacks {np.isnan(own).sum()} of the {len(own)} analogues in {found.label}, and covers "
+                    f"{field.times.in_words()}; choose periods that it has"
+                )
+
+    def _by_period(self, values: np.ndarray) -> list[np.ndarray]:
+        return np.split(values, np.cumsum([len(own) for own in self.years])[:-1])
 
     def _means(self, values: np.ndarray) -> list[Uncertain]:
         """For each period, from the rows of all."""
-        return [Uncertain.mean(*pair) for pair in zip(np.split(values, len(self.years)), self.years, strict=True)]
+        return [Uncertain.mean(*pair) for pair in zip(self._by_period(values), self.years, strict=True)]
 
     def area_means(self) -> list[Uncertain]:
         return self._means(self.of_analogues)
 
     def maps(self) -> np.ndarray:
         """Periods × sites."""
-        values = self.sites.analogues.reshape(len(self.years), -1, len(self.field.sites))
-        return ratio(np.nansum(values, axis=1), (~np.isnan(values)).sum(axis=1))
+        periods = self._by_period(self.sites.analogues)
+        return np.array([ratio(np.nansum(own, axis=0), (~np.isnan(own)).sum(axis=0)) for own in periods])

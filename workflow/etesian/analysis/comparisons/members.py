@@ -15,7 +15,7 @@ from etesian.config.comparisons import ComparisonsNode
 from etesian.data.field import MemoryField, Meta
 from etesian.data.labelled import times_of
 from etesian.data.sites import Sites
-from etesian.data.times import Times
+from etesian.data.times import Times, months_text
 from etesian.errors import StudyError
 
 QUANTITIES = ("mean", "event_rate")
@@ -43,6 +43,11 @@ class Member:
     @property
     def times(self) -> Times:
         return self.patterns.times
+
+    @property
+    def is_one_of_several(self) -> bool:
+        """In its file."""
+        return bool(self.dataset["member"].item())
 
     def series(self) -> dict[str, MemoryField]:
         held = (quantity for quantity in QUANTITIES if quantity in self.dataset)
@@ -80,6 +85,7 @@ class Slice(NamedTuple):
     """The steps of a scenario that are compared with its baseline."""
 
     label: str
+    period: Period
     member: Member
     steps: Run
 
@@ -103,6 +109,17 @@ def common_period(members: list[Member], period: Period, key: str) -> str:
     return f"{due[0]}–{due[-1]}"
 
 
+def refuse_lacking_months(member: Member, steps: Run, months: list[int]) -> None:
+    """It would vote with the change of another season."""
+    month = steps.patterns.times.month[steps.is_used]
+    counts = np.bincount(month, minlength=13)[months]
+    if lacking := np.array(months)[counts < LEAST_YEARS * counts.max(initial=0)].tolist():
+        raise StudyError(
+            f"{member.run} lacks many or all of its steps in {months_text(lacking)}; fetch them, set months to those "
+            "that all runs have, or exclude it"
+        )
+
+
 class Warmed(NamedTuple):
     first_year: int
     last_year: int
@@ -119,6 +136,9 @@ def at_level(settings: ComparisonsNode, scenario: Member, baseline: Member, leve
             "little of "
             f"preindustrial, {first}–{last}; add those years, or set preindustrial"
         )
+    due = np.arange(own.index[0], max(own.index[-1] + 1, scenario.times.year[-1]))
+    if len(lost := np.setdiff1d(due, own.index)):
+        raise StudyError(f"the global_temperature of {scenario.run} lacks {lost[0]}; add that year, or exclude the run")
     years = range(earlier.index[0], own.index[-1] + 1)
     rise = (own.combine_first(earlier).reindex(years) - earlier.loc[first:last].mean()).rolling(LEVEL_YEARS).mean()
     if not (rise >= level).any():

@@ -31,6 +31,7 @@ HELD_VALUES = 2**26
 MOST_LACKING = 0.1
 MOST_LOST_AREA = 0.02
 STRANGE_SPREAD = 3
+FEWEST_YEARS = 5
 
 
 def _held(source: Source) -> Source:
@@ -74,6 +75,15 @@ def _check_spread(assignment: Assignment, trained: Classification) -> None:
             else f"varies {spread:.3g} times as much as"
         )
         raise StudyError(f"its circulation {how} the reference; check its variable and units")
+
+
+def _passed_so_often(values: np.ndarray, share: float) -> tuple[float, float]:
+    """The limit, and the share above it. Equal values, such as dry days, fall on whichever side comes nearer."""
+    limit = np.quantile(values, 1 - share)
+    beyond, equal = np.mean(values > limit), np.count_nonzero(values == limit)
+    if equal > 1 and abs(beyond + equal / len(values) - share) < abs(beyond - share):
+        return np.nextafter(limit, -np.inf), beyond + equal / len(values)
+    return limit, beyond
 
 
 class _Target:
@@ -136,10 +146,17 @@ class _Target:
         if rule.base and rule.base.at_least is not None:
             values[values < np.float32(in_units_of(self.reference, rule.base.at_least))] = np.nan
         shares = np.full(len(rate), rule.percentile / 100) if rule.percentile else 1 - rate if rule.sign > 0 else rate
-        limits = np.full(len(rate), np.nan)
+        (limits, passed), wanted = np.full((2, len(rate)), np.nan), 1 - shares if rule.sign > 0 else shares
         for site in np.flatnonzero(np.isfinite(shares) & ~np.isnan(values).all(axis=0)):
-            limits[site] = np.quantile(values[~np.isnan(values[:, site]), site].astype(float), shares[site])
-        return limits
+            own = rule.sign * values[~np.isnan(values[:, site]), site].astype(float)
+            limits[site], passed[site] = _passed_so_often(own, wanted[site])
+        own_rate, due = (np.nanmean(np.where(np.isnan(passed), np.nan, part)) for part in (passed, wanted))
+        if abs(own_rate - due) > due / 2 + 2 / len(steps):
+            raise StudyError(
+                f"its baseline has so many equal values that no threshold is passed {due:.1%} of the time, as the "
+                f"reference's is, but at best {own_rate:.1%}; set threshold: reference"
+            )
+        return rule.sign * limits
 
     def series(self, source: Source, limits: np.ndarray | None) -> dict[str, np.ndarray]:
         """Steps × members."""
@@ -213,6 +230,12 @@ def summarise(
     )
     with naming("its baseline"):
         biased = _circulation(earlier.fields if earlier else fields, patterns, in_baseline)
+    for field in fields.values():
+        if (years := len(np.unique(field.times.year))) < FEWEST_YEARS:
+            raise StudyError(
+                f"it has {years} years, and {FEWEST_YEARS} are needed to tell a warmer climate from other "
+                "weather; add years"
+            )
     assignment = assigned(assigning, patterns, fields, biased)
     found = assignment.classification
     if len(found.times) < (1 - MOST_LACKING) * assignment.steps:

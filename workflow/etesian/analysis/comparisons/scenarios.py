@@ -17,6 +17,7 @@ from etesian.analysis.comparisons.members import (
     at_level,
     common_period,
     members_of,
+    refuse_lacking_months,
     years_of,
 )
 from etesian.analysis.comparisons.models import Compared, Pair, Run, Sides, by_year, class_columns, compared, used_steps
@@ -27,6 +28,7 @@ from etesian.config.base import Period
 from etesian.config.comparisons import ComparisonsNode
 from etesian.config.scenarios import PROBLEM
 from etesian.data.field import MemoryField
+from etesian.data.labelled import times_of
 from etesian.errors import StudyError, naming
 from etesian.methods.statistics.behaviour import risk_ratios, split_change
 from etesian.methods.statistics.judging import beside_zero
@@ -38,6 +40,12 @@ STRANGE_TARGET = 40
 """No model's mean lies so many of the reference's standard deviations from it."""
 
 
+def _beyond_any_climate(values: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """Rain's extremes are far less bounded above than anything is below."""
+    low, high = np.nanmin(reference), np.nanmax(reference)
+    return ((values < low - 3 * (high - low)) | (values > high + 10 * (high - low))) & (high > low)
+
+
 def _refuse_broken(runs: Mapping[str, xr.Dataset], reference: MemoryField | None) -> None:
     problems = {run: runs[run].attrs[PROBLEM] for run in sorted(runs) if PROBLEM in runs[run].attrs}
     for run in runs.keys() - problems.keys() if reference else ():
@@ -47,6 +55,12 @@ def _refuse_broken(runs: Mapping[str, xr.Dataset], reference: MemoryField | None
             problems[run] = (
                 f"its target is {mean:.4g} on average, and the reference's {usual:.4g} "
                 f"{reference.meta.units}; check its units"
+            )
+        elif (is_strange := _beyond_any_climate(runs[run]["mean"].values, reference.values)).any():
+            first = times_of(runs[run])[is_strange.any(axis=0)].text()[0]
+            problems[run] = (
+                f"its target is {runs[run]['mean'].values[is_strange][0]:.4g} {reference.meta.units} on {first}, far "
+                "beyond all of the reference's; fetch it again, or list that value under missing"
             )
     if problems:
         named = [f"[{run.strip('/')}: {problem}]" for run, problem in sorted(problems.items())]
@@ -81,6 +95,12 @@ class Scenarios:
             raise StudyError(
                 f"member {lost[0].member} of {lost[0].run} is not in its baseline; add it there, or exclude the run"
             )
+        held = {(own.model, own.experiment, own.member) for own in self.scenarios}
+        for model, experiment in sorted({(own.model, own.experiment) for own in self.scenarios}):
+            inner = [own for own in self.baselines.values() if own.model == model and own.is_one_of_several]
+            if lacking := [own.member for own in inner if (model, experiment, own.member) not in held]:
+                log.warning(f"{model}/{experiment} lacks the members {lacking} of its baseline, and votes without them")
+        self.months = np.unique(np.concatenate([own.times.month for own in self.members]))
         self.baseline_period = common_period(list(self.baselines.values()), settings.baseline, "baseline")
         self.levels: list[dict[str, Any]] = []
 
@@ -96,7 +116,7 @@ class Scenarios:
             for period in settings.periods or whole:
                 label = common_period(members, period, "periods")
                 label += f" (months {' '.join(map(str, period.months))})" if period.months else ""
-                yield from (Slice(label, own, own.within(period, settings.months)) for own in members)
+                yield from (Slice(label, period, own, own.within(period, settings.months)) for own in members)
 
     def _by_level(self) -> Iterator[Slice]:
         for level in sorted(set(self.settings.warming_levels)):
@@ -113,11 +133,17 @@ class Scenarios:
                         "fields cover "
                         f"{whole.times.in_words()}; add those years, or exclude it"
                     )
-                yield Slice(f"+{level:g} K", whole, steps)
+                yield Slice(f"+{level:g} K", period, whole, steps)
+
+    def _months_in(self, period: Period) -> list[int]:
+        wanted = (set(own) for own in (period.months, self.settings.months) if own)
+        return sorted(set(self.months.tolist()).intersection(*wanted))
 
     def _changes(self, part: Slice) -> tuple[pd.DataFrame, list[pd.DataFrame]]:
         baseline = self.baselines[part.member.model, part.member.member]
         runs, who = Sides(baseline.within(self.settings.baseline, self.settings.months), part.steps), _who(part.member)
+        refuse_lacking_months(baseline, runs.reference, self._months_in(self.settings.baseline))
+        refuse_lacking_months(part.member, part.steps, self._months_in(part.period))
         columns = class_columns("frequency", by_year(runs, Sides(None, None)))
         names = {
             "frequency_reference": "baseline",
@@ -180,9 +206,7 @@ class Scenarios:
                 {"first_year": "Int64", "last_year": "Int64"}
             )
             if unreached := int(tables["warming"].warming.isna().sum()):
-                log.warning(
-                    f"{unreached} times a run never reaches a level, and does not count for it; see warming.csv"
-                )
+                log.warning(f"runs that never reach a level do not vote on it ({unreached} rows of warming.csv)")
         if not found:
             log.warning(
                 f"no run differs from '{self.settings.baseline_experiment}' in what was asked, so no change is measured"
