@@ -7,6 +7,9 @@ from etesian.methods.classify.models import Model
 from etesian.methods.numerics.nearest import group_means, in_registers, kernel, squared_distance
 from etesian.methods.numerics.parallel import ordered_map
 
+MOST_ANNEALED, STEPS_EACH, BRISKER = 6000, 200, 8
+"""A longer record is annealed on so many steps, or on so many for each class; then on all, so much more briskly."""
+
 
 @kernel
 def _sweep(
@@ -31,6 +34,17 @@ def _sweep(
                 centres[new, feature] += (samples[i, feature] - centres[new, feature]) / sizes[new]
 
 
+def _annealed(
+    samples: np.ndarray, labels: np.ndarray, temperatures: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """The centres, after a sweep at each temperature."""
+    count, sizes = len(samples), np.bincount(labels)
+    centres = group_means(samples, labels, k := len(sizes)).astype(np.float32)
+    for temperature in temperatures:
+        _sweep(samples, labels, centres, sizes, rng.integers(k, size=count), rng.exponential(temperature, count))
+    return centres
+
+
 def fit_sandra(samples: np.ndarray, k: int, starts: int, sweeps: int, seed: int) -> Model:
     check_size(samples, k)
     centred, count = in_registers(centred_single(samples)), len(samples)
@@ -39,11 +53,12 @@ def fit_sandra(samples: np.ndarray, k: int, starts: int, sweeps: int, seed: int)
 
     def run(start: int) -> tuple[np.ndarray, float]:
         rng = np.random.default_rng([seed, start])
-        labels = rng.permutation(count) % k
-        centres, sizes = group_means(centred, labels, k).astype(np.float32), np.bincount(labels)
-        for temperature in hottest * np.geomspace(1, 0.005, sweeps):
-            _sweep(centred, labels, centres, sizes, rng.integers(k, size=count), rng.exponential(temperature, count))
-        return lloyd(centred, centres)
+        temperatures = hottest * np.geomspace(1, 0.005, sweeps)
+        if count <= (some := max(MOST_ANNEALED, STEPS_EACH * k)):
+            return lloyd(centred, _annealed(centred, rng.permutation(count) % k, temperatures, rng))
+        part = centred[np.sort(rng.permutation(count)[:some])]
+        labels, _ = lloyd(centred, _annealed(part, rng.permutation(some) % k, temperatures, rng))
+        return lloyd(centred, _annealed(centred, labels, temperatures[sweeps // 3 :: BRISKER], rng))
 
     labels, _ = min(ordered_map(run, range(starts)), key=lambda found: found[1])
     return Model(group_means(samples, labels, k)).by_frequency(samples)
