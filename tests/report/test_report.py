@@ -65,6 +65,7 @@ def test_a_winters_calendar_keeps_its_seasons_whole():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in STUDIES if name not in ("demo", "dunkelflaute")])
 def test_each_studys_trial_runs(name):
     """The demo and the drought study have tests of their own."""

@@ -111,6 +111,13 @@ def test_filters_get_the_months_beside_those_that_are_used(cds, smoothing, margi
     np.testing.assert_allclose(result("events/e/series.nc").e, expected, rtol=2e-7)
 
 
+def test_a_total_gets_the_days_before_its_months(cds):
+    sun = era5(variable="surface_solar_radiation_downwards", start="2001-04", end="2001-07", daily="sum", total="3d")
+    (june, values), (whole, expected) = load(sun | {"months": [6]}), load(sun)
+    assert len(june.times) == 30 and np.isfinite(values).all()
+    np.testing.assert_array_equal(values, expected[whole.times.month == 6])
+
+
 def test_a_download_that_changes_outdates_what_was_made_from_it(cds, tmp_path):
     config = {"fields": {"p": era5(end="2001-01", hours=[0])}, "events": {"e": {"field": "p", "above": "p50"}}}
     run(config, cache=tmp_path)
@@ -235,20 +242,21 @@ def test_an_end_beyond_era5_is_refused():
 def test_a_killed_run_takes_up_its_queued_requests(cds):
     config = {"name": "test", "fields": {"p": era5(end=2004, hours=[6])}}
     cds.queued = True
-    command = snakemake_command(config, "--cores", "4")
+    inventory = "results/test/fields.csv"
+    command = snakemake_command(config, inventory, "--cores", "4")
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True)
     deadline = time.monotonic() + 90
     while len(list(Path().rglob("*.request"))) < 2 and time.monotonic() < deadline:
         time.sleep(0.05)
-    assert "cannot be locked" in snakemake(config, fails=True)
+    assert "cannot be locked" in snakemake(config, inventory, fails=True)
     os.killpg(process.pid, signal.SIGKILL)
     process.wait()
     assert cds.most_at_once == 2
     cds.queued = False
-    assert "last run was killed" in snakemake(config)
+    assert "last run was killed" in snakemake(config, inventory)
     assert len(cds.submitted) == 4
     assert_true(stored(run(config), "p"), hours("2001-01-01 06:00", "2005", "D"))
-    snakemake(config, "--forceall")
+    snakemake(config, inventory, "--forceall")
     assert len(cds.submitted) == 4
 
 

@@ -68,9 +68,8 @@ def test_the_tutorial_runs_the_readmes_study():
 
     for commands in blocks(tutorial, "sh"):
         done = shell(commands)
-        Path("study.yaml").write_text(text.replace("k: 9}", "k: 9, stability: 0}"))
+        Path("study.yaml").write_text(text.replace("k: 9}", "k: 9, stability: 0}") + "figures: {dpi: 72}\n")
     assert "of ‘targeted’" in " ".join(done.stdout.split())
-    assert Path("results/gales/report.html").stat().st_size < 10e6
     shell("snakemake --report run.html")
     assert "report.html" in Path("run.html").read_text()
     table = "results/gales/links/som/table.csv"

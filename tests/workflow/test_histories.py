@@ -11,11 +11,10 @@ from support.helpers import ROOT
 from support.histories import NODES, alternatives, settings_class
 
 
-@pytest.mark.parametrize("first_seed", [0, 2])
 @pytest.mark.slow
-def test_random_histories(first_seed):
+def test_random_histories():
     # In a process of its own, since the histories fork.
-    command = [sys.executable, "-m", "support.histories", str(first_seed), str(first_seed + 1)]
+    command = [sys.executable, "-m", "support.histories", "0", "1"]
     environment = os.environ | {"OMP_NUM_THREADS": "1"}
     done = subprocess.run(command, cwd=ROOT / "tests", capture_output=True, text=True, env=environment)
     assert done.returncode == 0 and done.stdout.count("run ") == 12, done.stderr

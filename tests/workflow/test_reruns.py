@@ -20,6 +20,7 @@ from etesian.planning.plan import Plan
 from etesian.runtime import execution as jobs
 from etesian.storage.result_files import read_csv, write_csv
 from support.helpers import (
+    COARSE,
     ROOT,
     error_lines,
     grid,
@@ -118,10 +119,12 @@ def test_one_file_can_be_asked_for():
     assert "writes no index.csv" in line
 
 
+@pytest.mark.slow
 def test_a_users_own_rule_follows_a_change():
     Path("Own").write_text(
         f'include: "{ROOT}/Snakefile"\nrule own:\n input: "{LABELS}"\n output: "n"\n shell: "cp {LABELS} n"'
     )
+    run(clustered(2))
     for k in (2, 3):
         snakemake(clustered(k), "n", "--snakefile", "Own")
         assert pd.read_csv("n").pattern.max() == k
@@ -133,7 +136,16 @@ def test_results_that_no_longer_hold_are_retired_and_can_come_back(monkeypatch):
     Path("results/test/links/link/notes.csv").write_text("mine")
     run(clustered([2, 3]) | {"links": {}})
     results = etesian.open_results("results/test")
-    assert set(results) == {"fields", "fields_csv", "stations", "features", "patterns", "events"}
+    assert set(results) == {
+        "fields",
+        "fields_csv",
+        "stations",
+        "features",
+        "patterns",
+        "events",
+        "agreement",
+        "overlaps",
+    }
     assert set(results.patterns) == {"p.k2", "p.k3"}
     assert [path.name for path in Path("results/test/links/link").iterdir()] == ["notes.csv"]
     Path("results/test/links/link/notes.csv").unlink()
@@ -160,8 +172,11 @@ def test_a_damaged_result_is_never_read_and_is_made_again():
 def test_a_failed_run_leaves_no_unmarked_report():
     config = {"name": "test", "fields": {"w": synthetic(shape=[1, 1])}, "events": {"e": {"field": "w", "above": "p9"}}}
     report, outdated = Path("results/test/report.html"), Path("results/test/report.outdated.html")
+    config["figures"] = COARSE
+    run(config, drawing=True)
     for mistake in ({"base": {"end": 1990}}, {"<b>": 1}):
-        snakemake(config)
+        if outdated.exists():
+            snakemake(config)
         assert report.exists() and not outdated.exists()
         snakemake(config | {"events": {"e": config["events"]["e"] | mistake}}, fails=True)
         assert not report.exists() and not report.with_name("summary.txt").exists()

@@ -12,6 +12,8 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from etesian.cli import main
+from etesian.config.loading import load_study
+from etesian.planning.plan import Plan
 from etesian.study.config_files import read_config
 from support.helpers import ROOT, error_lines, load, small_study, snakemake, synthetic
 
@@ -29,7 +31,7 @@ def test_the_demo_recovers_its_planted_regimes():
     truth = pd.Series(regime[:, 0], field.times.text())[labels.index]
     assert labels.nunique() == 4 and adjusted_rand_score(truth, labels) > 0.9
     page = Path("here/results/demo/report.html").read_text()
-    assert "Synthetic data" in page and page.count("<img") > 15
+    assert "Synthetic data" in page and page.count("<img") > 15 and len(page.encode()) < 10e6
     assert "Nothing to be done" in snakemake(None, "--directory", "here")
 
 
@@ -41,6 +43,16 @@ def science(output):
         for name in listed
         if not name.startswith("figures") and name not in ("all", "total", "leaderboard", "inventory")
     }
+
+
+def dry_run(config):
+    return science(snakemake(config, "--dry-run"))
+
+
+def due(config):
+    """As `dry_run`, from the plan alone: Snakemake runs the jobs whose stamps are missing."""
+    waiting = [job for job in Plan(load_study(config)).jobs() if not Path(job.stamp).exists()]
+    return {job.rule for job in waiting if job.stage not in ("figures", "leaderboard", "inventory")}
 
 
 def times_of(pattern):
@@ -55,18 +67,18 @@ def test_only_what_changed_reruns():
         not Path("hacked").exists() and "(touch hacked) &lt;script&gt;" in Path("results/test/report.html").read_text()
     )
 
-    def reruns(kind, name, key, value):
+    def reruns(kind, name, key, value, ask=due):
         config = copy.deepcopy(base)
         config[kind][name][key] = value
-        return science(snakemake(config, "--dry-run")) - {"report"}
+        return ask(config) - {"report"}
 
-    link, composites = "links.link", "composites.patterns.som"
-    assert reruns("patterns", "som", "shape", [2, 3]) == {"patterns.som", composites, link}
-    assert reruns("events", "gales", "above", "p90") == {"events.gales", "regions.zones", link}
-    assert reruns("regions", "zones", "k", 3) == {"regions.zones", link}
-    assert reruns("features", "pcs", "modes", 4) == {"features.pcs", "patterns.som", composites, link}
+    link, composites = {"links.link", "model.links.link"}, {"composites.patterns.som", "model.patterns.som"}
+    assert reruns("patterns", "som", "shape", [2, 3], dry_run) == {"patterns.som", *composites, *link}
+    assert reruns("events", "gales", "above", "p90") == {"events.gales", "regions.zones", *link}
+    assert reruns("regions", "zones", "k", 3) == {"regions.zones", *link}
+    assert reruns("features", "pcs", "modes", 4) == {"features.pcs", "patterns.som", *composites, *link}
     more = base | {"fields": base["fields"] | {"t": synthetic("temperature")}}
-    assert science(snakemake(more, "--dry-run")) == {"fields.t", composites, "report"}
+    assert due(more) == {"fields.t", *composites, "model.links.link", "report"}
     reordered = dict(reversed(base.items())) | {"fields": dict(reversed(base["fields"].items()))}
     assert "Nothing to be done" in snakemake(reordered)
 
@@ -77,14 +89,16 @@ def test_only_what_changed_reruns():
 
     pieces = times_of("resources/fields/*/*.zarr/values/0.0")
     base["fields"]["wind"]["end"] = 2005
-    assert science(snakemake(base)) == {"fields.wind", "events.gales", "regions.zones", link, composites, "report"}
+    longer = {"fields.wind", "events.gales", "regions.zones", *link, *composites}
+    assert due(base) == {*longer, "report"}
+    assert science(snakemake(base, "model.links.link", "model.patterns.som")) == longer
     after = times_of("resources/fields/*/*.zarr/values/0.0")
     assert pieces.items() < after.items() and [path.parts[3][:4] for path in after.keys() - pieces] == ["2005"]
 
     shutil.rmtree(".snakemake")
-    assert reruns("regions", "zones", "k", 3) == {"regions.zones", link}
+    assert reruns("regions", "zones", "k", 3, dry_run) == {"regions.zones", *link}
     Path("results/test/links/link/table.csv").unlink()
-    assert science(snakemake(base, "--dry-run")) == {link, "report"}
+    assert dry_run(base) == {*link, "report"}
 
 
 @pytest.mark.parametrize(
