@@ -99,10 +99,9 @@ def test_groups_serve_in_links_and_directions_give_components():
 
 
 @pytest.mark.slow
-@pytest.mark.slow
 def test_spanish_stations_hold_across_seeds(data):
     config, found = yaml.safe_load(study_text(data, "spanish-stations")) | {"name": "test"}, []
-    config["regions"]["groups"]["generations"] = 0
+    config["regions"]["groups"] |= {"generations": 0, "repeats": 3000}
     for seed in (0, 7):
         run(config | {"seed": seed})
         found.append(result("regions/groups/regions.csv").region.fillna("0"))

@@ -12,6 +12,8 @@ from etesian.data.times import Times
 from etesian.methods.statistics import behaviour, significance, skill
 from etesian.methods.statistics.baseline import Occurrences
 from etesian.methods.targeted import training
+from etesian.report.findings import link_summary
+from etesian.report.study import Study
 from support import calibration, oracle
 from support.helpers import catalogue, grid, linked, result, run, saved, series, small_study, stored, synthetic
 
@@ -115,7 +117,9 @@ def test_sweeps_and_the_leaderboard():
     config["patterns"]["km"] = {"method": "kmeans", "features": "pcs", "k": [2, 12]}
     config["patterns"]["aimed"] = {"method": "targeted", "features": "pcs", "events": "gales", "k": 12, "stability": 2}
     config["links"] = {name: {"patterns": name, "events": "gales"} for name in config["patterns"]}
-    plan = run(config, drawing=True)
+    plan = run(config, drawing=["leaderboard"])
+    study = Study(Path("results/test"), {"links": ["km"], "patterns": ["km.k12"], "events": ["gales"]})
+    assert "picked on the same events" in link_summary(study, study.node("links", "km"))
     board, pairs = result("leaderboard.csv").set_index("link"), result("differences.csv").set_index(["link", "rival"])
     assert board.index[0] == "aimed" and board.patterns["km"] == "km.k12" and list(board["rank"]) == [1, 2, 3]
     assert board.brier_skill_direct["aimed"] > board.brier_skill["aimed"] and board.stability.between(0.3, 1).all()
