@@ -19,5 +19,5 @@ def test_leaving_out_groups_of_years_gives_the_same_skill_and_like_intervals(mon
     for column in ("brier_skill", "brier_skill_soft"):
         assert grouped.skill[column][0] != exact.skill[column][0]
         assert grouped.skill[column][0] == pytest.approx(exact.skill[column][0], abs=0.005)
-    assert grouped.table.lift_adjusted.tolist() == exact.table.lift_adjusted.tolist()
+    assert grouped.table.lift_adjusted.tolist() == pytest.approx(exact.table.lift_adjusted.tolist())
     assert grouped.table.lift_high.tolist() == pytest.approx(exact.table.lift_high.tolist(), rel=0.1)

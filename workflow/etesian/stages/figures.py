@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from fontTools import subset
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 
@@ -15,6 +16,10 @@ PIXELS_PER_INCH = 180
 MOST_PIXELS = 16_000
 """Along a side of a WebP image."""
 
+# A PDF places each glyph itself. Cutting the font's tables of kerning and ligatures down to those glyphs is wasted,
+# and takes half the time of a simple PDF.
+subset.Options._drop_tables_default += ["GDEF", "GPOS", "GSUB", "MATH", "kern"]
+
 
 def run(job: Job, out: Path) -> None:
     kind, settings, index = job.settings["kind"], Figures(**job.settings["look"]), []
@@ -26,7 +31,8 @@ def run(job: Job, out: Path) -> None:
         image.save(out / f"{drawing.name}.png", dpi=(settings.dpi, settings.dpi), compress_level=3)
         image.thumbnail((round(figure.get_figwidth() * PIXELS_PER_INCH), MOST_PIXELS), reducing_gap=1.5)
         image.save(out / f"{drawing.name}.webp", quality=80, method=1)
-        figure.set_layout_engine("none")  # the PDF keeps the layout that the PNG has worked out
+        # The PDF keeps the layout that the PNG has worked out. Any engine, even "none", would have it drawn twice.
+        figure.set_layout_engine(None)
         figure.savefig(out / f"{drawing.name}.pdf", metadata={"CreationDate": None})
         index.append({"name": drawing.name, "caption": drawing.caption, "inches": round(figure.get_figwidth(), 2)})
         figure.clear()
