@@ -26,6 +26,7 @@ def test_p_values_and_intervals_are_calibrated(case):
     assert 0.92 <= planted.coverage <= 0.98 and planted.power > 0.2
 
 
+@pytest.mark.slow
 def test_targeted_patterns_find_no_link_where_there_is_none(monkeypatch):
     monkeypatch.setattr(training, "SEARCHED", 100)
     null = calibration.without_link(calibration.Case("", 6, (1, 2), 5, targeted=True), 30)

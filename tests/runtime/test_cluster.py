@@ -62,6 +62,7 @@ def wide_study():
     return config
 
 
+@pytest.mark.slow
 def test_results_are_the_same_on_a_scheduler_that_loses_a_worker(scheduler, workers, tmp_path, monkeypatch):
     found, state, lost = {}, scheduler.scheduler, []
 
@@ -105,6 +106,7 @@ def test_a_scheduler_that_cannot_serve_is_named(scheduler, monkeypatch):
         run(small_study(cluster={"scheduler": address}))
 
 
+@pytest.mark.slow
 def test_arrays_that_live_on_a_cluster_work_from_python():
     values = grid(times=300).x
     with Client(processes=False, n_workers=1, protocol="tcp", host="127.0.0.1", dashboard_address="127.0.0.1:0"):

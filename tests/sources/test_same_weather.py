@@ -9,7 +9,7 @@ import pytest
 
 from support.helpers import grib, point, result, run, stored
 
-DAYS, THRESHOLD = 70, 20.03
+THRESHOLD = 20.03
 MM_IN = {"mm": 1, "m": 1000, "kg m-2": 1, "inch": 25.4}
 MM_AN_HOUR_IN = {"mm/h": 1, "mm/day": 1 / 24, "kg m-2 s-1": 3600}
 
@@ -33,6 +33,11 @@ class Writing:
             self.is_stated, self.fill = True, -999
         if self.is_table and "since" in self.form:
             self.is_stated = False
+
+    def record(self):
+        """Its hours, across a new year. Short where steps are many and each is a GRIB message, which takes 10 ms."""
+        days = min(70, 6 * self.hours + 4) if self.container == "grib" else 70
+        return pd.date_range(pd.Timestamp("2001") - pd.Timedelta(days=days // 2), periods=24 * days, freq="h")
 
     def steps(self, hourly):
         """Each step's `start`, `end`, `stamp` and `value` as written."""
@@ -83,12 +88,12 @@ class Writing:
 
     def _grib(self, steps, path):
         total = {"productDefinitionTemplateNumber": 8, "paramId": 228228, "stepType": "accum"}
-        first, hour = pd.Timestamp("2000-12-01"), pd.Timedelta("1h")
+        first, hour = self.record()[0], pd.Timedelta("1h")
         ranges = [f"{(step.start - first) // hour}-{(step.end - first) // hour}" for step in steps.itertuples()]
         grib(
             path,
             [
-                total | {"dataDate": 20001201, "stepRange": own, "value": value}
+                total | {"dataDate": int(f"{first:%Y%m%d}"), "stepRange": own, "value": value}
                 for own, value in zip(ranges, steps.value, strict=True)
             ],
         )
@@ -105,14 +110,14 @@ class Writing:
 
 @pytest.mark.parametrize("seed", range(40))
 def test_one_record_written_in_many_ways_gives_the_same_events(seed):
-    rng, hours = np.random.default_rng(0), pd.date_range("2000-12-01", periods=24 * DAYS, freq="h")
-    hourly = pd.Series((rng.exponential(4, len(hours)) * (rng.random(len(hours)) < 0.15)).round(1), hours)
     writing = Writing(seed)
+    rng, hours = np.random.default_rng(0), writing.record()
+    hourly = pd.Series((rng.exponential(4, len(hours)) * (rng.random(len(hours)) < 0.15)).round(1), hours)
     if "since" not in writing.form:
-        hourly.iloc[1000] = np.nan
+        hourly.iloc[len(hours) * 3 // 5] = np.nan
     # A running total without bounds cannot tell what its first value covers.
-    expected = hourly.resample("D").sum(min_count=24)["2000-12-02":]
-    field = writing.field(hourly) | {"start": "2000-12-02"}
+    expected = hourly.resample("D").sum(min_count=24)[1:]
+    field = writing.field(hourly) | {"start": f"{expected.index[0]:%Y-%m-%d}"}
     events = {"e": {"field": "rain", "above": THRESHOLD, "area_mean": True}}
     found = stored(run({"fields": {"rain": field}, "events": events}), "rain")
     assert found.times.text() == list(expected.index.strftime("%Y-%m-%d")), vars(writing)
@@ -120,6 +125,7 @@ def test_one_record_written_in_many_ways_gives_the_same_events(seed):
         found.read(np.arange(len(expected)))[:, 0], expected, atol=2e-3, err_msg=str(vars(writing))
     )
     is_event = expected > THRESHOLD
+    assert is_event.any()
     assert result("events/e/spells.csv").start.tolist() == list(
         expected.index[is_event & ~is_event.shift(fill_value=False)].strftime("%Y-%m-%d")
     )
