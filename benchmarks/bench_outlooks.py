@@ -21,18 +21,19 @@ GRIB = {
     "z500": ("height", {"typeOfLevel": "isobaricInhPa", "level": 500, "shortName": "gh"}),
     "t850": ("temperature", {"typeOfLevel": "isobaricInhPa", "level": 850, "shortName": "t"}),
 }
+UNITS = {"mslp": "Pa", "z500": "m", "t850": "K"}
 
 
 def generated(variable, **settings):
     return etesian.field(**{"source": "synthetic", "variable": variable, "area": EUROPE} | settings)
 
 
-def write_ensemble(step, units):
+def write_ensemble(path, step):
     """Each member goes on from another day."""
-    with open("ensemble.grib", "wb") as file:
+    with open(path, "wb") as file:
         for name, (variable, keys) in GRIB.items():
             days = generated(
-                variable, shape=[163, 289], start="2001-01", end="2001-04", units=units[name]
+                variable, shape=[163, 289], start="2001-01", end="2001-04", units=UNITS[name]
             ).data.compute()
             for member, lead in np.ndindex(51, 360 // step + 1):
                 place = days.lat.values, days.lon.values, pd.Timestamp("2027-01-04"), lead * step, member
@@ -41,8 +42,8 @@ def write_ensemble(step, units):
                 )
 
 
-def decode():
-    with open("ensemble.grib", "rb") as file:
+def decode(path):
+    with open(path, "rb") as file:
         while handle := eccodes.codes_grib_new_from_file(file):
             eccodes.codes_get_values(handle)
             eccodes.codes_release(handle)
@@ -55,22 +56,21 @@ def fresh_run(study, *targets):
 
 
 def to_the_page(step, shape):
-    units = {"mslp": "Pa", "z500": "m", "t850": "K"}
-    fields = {name: generated(GRIB[name][0], shape=shape, months="DJF", units=units[name]) for name in GRIB}
+    fields = {name: generated(GRIB[name][0], shape=shape, months="DJF", units=UNITS[name]) for name in GRIB}
     gales = etesian.find_events(generated("wind_speed", shape=[55, 97], months="DJF"), above="p98")
     patterns = etesian.classify(etesian.extract_features(fields, modes=10), method="kmeans", k=8, stability=0)
     etesian.link(patterns, gales, regions=etesian.find_regions(gales, k=4)).save("winter.nc")
-    write_ensemble(step, units)
+    if not Path(path := f"ensemble-{step}.grib").exists():
+        write_ensemble(path, step)
     study = {
         "name": "morning",
         "fields": {
-            name: {"source": "files", "path": "ensemble.grib", "variable": keys["shortName"]}
-            for name, (_, keys) in GRIB.items()
+            name: {"source": "files", "path": path, "variable": keys["shortName"]} for name, (_, keys) in GRIB.items()
         },
         "outlooks": {"today": {"model": "winter.nc", "fields": {name: name for name in GRIB}}},
     }
     ours, memory = min(fresh_run(study, "results/morning/outlooks/today/outlook.html") for _ in range(2))
-    theirs, _ = best_time(decode, 1)
+    theirs, _ = best_time(lambda: decode(path), 1)
     job = f"GRIB to the page: a step every {step} h, trained on {shape[0]} × {shape[1]}"
     return Row(job, "ecCodes' decoding alone", ours, theirs, f"allowed: {2 * theirs + 5:.1f} s; {memory:.2f} GB")
 

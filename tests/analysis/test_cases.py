@@ -91,6 +91,7 @@ def test_a_study_gives_a_cases_pattern_footprint_and_rank():
     assert 0 < case.extent == pytest.approx(result("cases/storm/lead_up.csv").event_share.iloc[-1])
 
 
+@pytest.mark.slow
 def test_a_longer_period_does_not_bring_more_extreme_analogues():
     weather, periods = flow(4), [{"end": 1978}, {"start": 1979}]
     settings = {"features": features_of(weather.mslp), "fields": {"tas": weather.tas}, "periods": periods}

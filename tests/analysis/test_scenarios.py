@@ -25,6 +25,7 @@ def made_runs():
     return {path.parent.name: path.stat().st_mtime_ns for path in Path().glob("**/run.nc")}
 
 
+@pytest.mark.slow
 def test_planted_changes_land_in_their_own_part_and_a_new_model_computes_only_itself():
     planted = {number: write_model(number) for number in range(9)}
     run(scenario_study())

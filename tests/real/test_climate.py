@@ -36,6 +36,7 @@ def test_cnrm_warms_iberia_within_its_patterns(data):
     assert found.verdict[["circulation", "within"]].tolist() == ["unclear", "more"]
 
 
+@pytest.mark.slow
 def test_the_analogues_of_june_2022_have_warmed(data):
     features = etesian.extract_features(
         {"z500": from_file(data / "era5-june/z500.nc", "z", units="m2 s-2")}, variance=0.99
