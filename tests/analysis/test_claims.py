@@ -110,6 +110,7 @@ def test_a_station_that_opens_is_no_change():
         assert total.change == pytest.approx(rise, abs=0.015) and total.verdict == ("more" if rise else "unclear")
 
 
+@pytest.mark.slow
 def test_targeted_patterns_count_events_only_in_held_out_labels():
     config = small_study(regions={})
     config["fields"]["wind"] = saved(grid(times=1461, units="m/s"))

@@ -37,7 +37,7 @@ def test_spells_worked_by_hand(record, least, gap, bridge, expected):
 
 
 def test_belgian_spells_equal_a_pandas_count(data):
-    run(yaml.safe_load(study_text(data, "belgian-droughts")) | {"name": "test"}, drawing=True)
+    run(yaml.safe_load(study_text(data, "belgian-droughts")) | {"name": "test"})
     table = pd.read_csv(data / "elia/hourly_cf_2016_2019.csv")
     low = (table.wind_cf < 0.2) & (table.solar_cf < 0.2)
     groups = table.assign(deficit=0.4 - table.wind_cf - table.solar_cf)[low].groupby((~low).cumsum())

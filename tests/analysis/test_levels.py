@@ -42,7 +42,7 @@ def test_a_known_distribution_is_recovered_from_winters(sign):
             "events": {"e": {"field": "x", **({"above": "p97"} if sign > 0 else {"below": "p3"})}},
             "levels": {"l": {"events": "e", "patterns": "p"}},
         },
-        drawing=True,
+        drawing=sign < 0,  # the demo draws high levels
     )
     levels = result("levels/l/levels.csv")
     truth = sign * np.log(levels.years * 90.25 / 3)

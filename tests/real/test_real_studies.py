@@ -12,15 +12,14 @@ from eofs.standard import Eof
 
 import etesian
 from support import oracle
-from support.helpers import ROOT, result, run, snakemake
+from support.helpers import ROOT, result, run
 from support.in_python import assert_same_results, features_and_events, in_python
 from support.real_studies import HELD_OUT_CASES, held_out, iberian_cold, study_text
 
 
 @pytest.mark.slow
 def test_iberia_gusts_agrees_with_a_plain_calculation(data):
-    Path("study.yaml").write_text(study_text(data, "iberia-gusts"))
-    snakemake("study.yaml")
+    run(yaml.safe_load(study_text(data, "iberia-gusts")))
     results = Path("results/iberia-gusts")
 
     variance = pd.read_csv(results / "features/pcs/variance.csv")

@@ -65,13 +65,14 @@ def test_only_the_same_content_settings_and_code_are_served(shared, computed, mo
             run(study_on_a_file(change) | sections, cache=shared)
         return set(computed)
 
-    assert len(misses("a")) == 10
+    assert len(misses("a")) == 12
     assert not misses("b", name="other") and list(tables("b").values()) == list(tables("a").values())
     # One value differs, under the same name, size and time.
     assert misses("c", change=50) >= {"fields.wind", "events.gales", "regions.zones", "links.link"}
     assert "features.pcs" not in computed and tables("c")[LINK] != tables("a")[LINK]
     kmeans = {"som": {"method": "kmeans", "features": "pcs", "k": 4}}
-    assert misses("d", patterns=kmeans) == {"patterns.som", "composites.patterns.som", "links.link", "leaderboard"}
+    after = {"composites.patterns.som", "links.link", "leaderboard", "model.patterns.som", "model.links.link"}
+    assert misses("d", patterns=kmeans) == {"patterns.som", *after}
     assert "patterns.som" in misses("e", seed=1)
     monkeypatch.setattr("etesian.planning.plan.stage_logic", lambda *modules: "changed")
     monkeypatch.setattr(
