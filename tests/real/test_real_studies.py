@@ -60,6 +60,7 @@ def test_iberia_gusts_agrees_with_a_plain_calculation(data):
     np.testing.assert_allclose(composites.mslp.sel(pattern=3), pressure.mean("time"), rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_targeted_patterns_on_iberian_gusts(data):
     config = yaml.safe_load(study_text(data, "iberia-skill")) | {"name": "test"}
     paper = {"training": "online", "decay": "asymptotic", "sigma": 0.5}
@@ -110,6 +111,7 @@ def test_a_split_in_time_agrees_and_shuffled_years_have_no_skill(data):
     assert not {"more", "fewer"} & set(link.table.verdict)
 
 
+@pytest.mark.slow
 def test_the_cold_study_on_ncep_and_a_climate_model(data):
     config = iberian_cold(data) | {"name": "test"}
     for node in config["patterns"].values():
