@@ -36,6 +36,7 @@ def test_a_record_compared_with_itself_shows_no_bias():
     ).all() and classes.event_rate_reference @ classes.frequency_reference == pytest.approx(0.1, abs=0.001)
 
 
+@pytest.mark.slow
 def test_planted_biases_are_recovered_on_another_grid_and_calendar():
     """One model is 2 K too warm. The other has the true weather, but twice as many days of one regime."""
     (field, p), t = load(synthetic(**YEARS, shape=[26, 36])), load(synthetic("temperature", **YEARS, shape=[26, 36]))[1]

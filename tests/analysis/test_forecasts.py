@@ -60,6 +60,7 @@ def currents():
     return config
 
 
+@pytest.mark.slow
 def test_wind_driven_currents_with_gaps():
     config = currents()
     field, values = load(config["fields"]["wind_u"] | {"start": "2008-08", "end": "2008-10"})

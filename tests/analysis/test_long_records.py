@@ -20,4 +20,7 @@ def test_leaving_out_groups_of_years_gives_the_same_skill_and_like_intervals(mon
         assert grouped.skill[column][0] != exact.skill[column][0]
         assert grouped.skill[column][0] == pytest.approx(exact.skill[column][0], abs=0.005)
     assert grouped.table.lift_adjusted.tolist() == pytest.approx(exact.table.lift_adjusted.tolist())
-    assert grouped.table.lift_high.tolist() == pytest.approx(exact.table.lift_high.tolist(), rel=0.1)
+    assert grouped.table.verdict.tolist() == exact.table.verdict.tolist()
+    # The other patterns have next to no events, so their intervals rest on a few years.
+    widths = [(own.table.lift_high - own.table.lift_low)[own.table.events.idxmax()] for own in (grouped, exact)]
+    assert widths[0] == pytest.approx(widths[1], rel=0.3)

@@ -180,6 +180,7 @@ def study(path="in/*.nc", **outlook):
     return small_study(fields=fields, outlooks={"morning": {"link": "link", "fields": {"mslp": "ens"}, **outlook}})
 
 
+@pytest.mark.slow
 def test_a_new_start_computes_only_itself_and_ends_as_a_fresh_run(monkeypatch):
     forecast = as_cfgrib(mixed(record("mslp"), DAYS[100:103], range(0, 240, 24), 5))
     computed, piece = [], Sampler._piece

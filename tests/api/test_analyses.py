@@ -109,6 +109,7 @@ def test_the_docstrings_examples():
     assert all(getattr(etesian, name).__doc__ for name in etesian.__all__)
 
 
+@pytest.mark.slow
 def test_an_array_gives_the_same_events_however_it_is_laid_out():
     array = grid(times=400).x
     expected = array.quantile(0.9, "time").values

@@ -54,6 +54,7 @@ def test_the_seasonal_rain_hindcasts_score_as_in_xskillscore(data):
         assert found.scores.brier[day] == pytest.approx(brier.item(), rel=1e-5)
 
 
+@pytest.mark.slow
 def test_skill_of_real_analogues_falls_with_the_lead_and_their_chances_are_reliable(data):
     folder = data / "iberia-1961-2010"
     pressure = etesian.field(**files(folder / "NCEP_SLP.nc", "SLP", start=1981))

@@ -156,6 +156,7 @@ def test_python_and_the_workflow_give_equal_tables(data, name):
     assert assert_same_results(in_python(config, fields), etesian.open_results(f"results/{name}")) >= 5
 
 
+@pytest.mark.slow
 def test_the_readmes_python_runs_on_real_data(data):
     files = {
         "pressure.nc": "era-interim/msl_ei.nc",

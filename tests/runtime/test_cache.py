@@ -58,6 +58,7 @@ def test_snakemake_serves_a_second_directory_from_the_cache(shared, monkeypatch)
     assert named.count("taken from the cache") == 1 and "converting" in named
 
 
+@pytest.mark.slow
 def test_only_the_same_content_settings_and_code_are_served(shared, computed, monkeypatch):
     def misses(folder, change=0, **sections):
         computed.clear()

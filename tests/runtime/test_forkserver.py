@@ -25,6 +25,7 @@ for job in Plan(load_study({study!r})).jobs()[:2]:
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the server")
 @pytest.mark.parametrize("is_off", [False, True])
+@pytest.mark.slow
 def test_a_job_loads_its_own_libraries_only_without_the_server(is_off, monkeypatch, tmp_path):
     study = {"name": "test", "fields": {"wind": small_study()["fields"]["wind"]}, "events": small_study()["events"]}
     environment = os.environ | {OFF_SWITCH: "1" if is_off else ""}

@@ -35,6 +35,7 @@ def template(url, end=2002):
     return {"source": "files", "path": url + "/x.{year}.nc?token=secret", "variable": "x", "start": 2001, "end": end}
 
 
+@pytest.mark.slow
 def test_a_template_fetches_each_year_once(web):
     url, requested, faults = web
     values = yearly_files()

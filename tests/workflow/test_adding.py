@@ -7,10 +7,12 @@ import sys
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 from support.helpers import ROOT, small_study
 
 
+@pytest.mark.slow
 def test_the_docs_new_classification_takes_two_files():
     shutil.copytree(ROOT / "workflow/etesian", "etesian")
     page = (ROOT / "docs/architecture.md").read_text()
