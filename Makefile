@@ -13,7 +13,7 @@ setup: .venv/installed
 
 # Left out of the lock, because the right build depends on the machine.
 torch: setup
-	$(BIN)/pip install --quiet torch==2.16.0
+	$(BIN)/uv pip install --quiet --python $(BIN)/python torch==2.16.0
 
 demo: setup
 	$(BIN)/snakemake --cores all --quiet rules

@@ -85,7 +85,7 @@ def many_runs():
         command = snakemake_command(scenario_study() | {"name": "many"})
         found[models] = watched([*command, "--", "results/many/comparisons/future/agreement.csv"])[:2]
     quality = f"{found[30][1]:.2f} GB against {found[1][1]:.2f} GB for one model, which takes {found[1][0]:.0f} s"
-    return Row("60 runs of 30 years, through Snakemake", "none", found[30][0], None, quality)
+    return Row("60 runs of 30 years on coarse grids, through Snakemake", "none", found[30][0], None, quality)
 
 
 def run(folder):
