@@ -41,6 +41,7 @@ def test_the_interval_excludes_one_exactly_when_p_is_small():
         assert np.array_equal((low > 1) | (high < 1), p < 0.05) and 0 < (p < 0.05).sum() < np.isfinite(p).sum()
 
 
+@pytest.mark.slow
 def test_one_drought_is_too_few():
     days = DAYS[:3000]
     labels, event = np.random.default_rng(0).integers(1, 4, 3000), np.zeros(3000)

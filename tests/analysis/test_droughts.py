@@ -52,6 +52,7 @@ def test_belgian_spells_equal_a_pandas_count(data):
     assert result("events/dunkelflaute/spell_periods.csv").years.iloc[-1] == pytest.approx(4, abs=0.01)
 
 
+@pytest.mark.slow
 def test_calm_spells_at_horns_rev_link_to_patterns(data):
     fields = {c: {"source": "files", "path": f"{data}/era5-hornsrev/*.nc", "variable": f"{c}100"} for c in "uv"}
     fields |= {"speed": {"source": "speed", "u": "u", "v": "v"}, "output": {"source": "wind-power", "speed": "speed"}}

@@ -29,6 +29,7 @@ def test_a_storm_has_one_peak():
 
 
 @pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.slow
 def test_a_known_distribution_is_recovered_from_winters(sign):
     rng, times = np.random.default_rng(1), pd.date_range("1961", "2020-12-31")
     times = times[times.month.isin([12, 1, 2])]

@@ -209,6 +209,7 @@ def test_a_new_start_computes_only_itself_and_ends_as_a_fresh_run(monkeypatch):
     assert tables() == edited
 
 
+@pytest.mark.slow
 def test_a_model_file_gives_the_same_chances_in_an_empty_directory(monkeypatch):
     as_cfgrib(mixed(record("mslp"), DAYS[100:2000:9], range(0, 192, 24), 4)).to_netcdf("ens.nc")
     own = study(str(Path("ens.nc").absolute()), remove_bias=True)

@@ -19,6 +19,7 @@ from support.helpers import catalogue, grid, linked, result, run, saved, series,
 
 
 @pytest.mark.parametrize("case", [calibration.CASES[0], calibration.Case("trend", 15, (12, 1, 2), 5, trend=2)])
+@pytest.mark.slow
 def test_p_values_and_intervals_are_calibrated(case):
     """The quick version of benchmarks/calibration.py, with bounds that suit its 900 values."""
     null, planted = calibration.without_link(case, 150), calibration.with_link(case, 150)

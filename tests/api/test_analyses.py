@@ -86,6 +86,7 @@ def every_kind():
 
 
 @pytest.mark.parametrize("held_bytes", [2**28, 0], ids=["in memory", "on disk"])
+@pytest.mark.slow
 def test_every_kind_of_node_equals_the_workflows(held_bytes, monkeypatch):
     monkeypatch.setattr(room, "HELD_BYTES", held_bytes)
     monkeypatch.setattr(field_store, "CHUNK_VALUES", 9000)

@@ -48,6 +48,7 @@ def test_runs_that_are_killed_need_no_unlock_and_end_in_the_unbroken_results(tmp
 
 
 @pytest.mark.parametrize("node", [("fields", "mslp"), ("features", "pcs"), ("events", "gales")])
+@pytest.mark.slow
 def test_a_full_disk_is_one_line_and_the_next_run_succeeds(node):
     plan, job = run(small_study()), Plan(load_study(small_study())).nodes[node]
     expected = tables()
@@ -120,6 +121,7 @@ def test_a_store_read_in_place_must_not_change_between_jobs(monkeypatch):
         jobs.run(plan.nodes["events", "e"])
 
 
+@pytest.mark.slow
 def test_two_studies_at_once_convert_each_piece_once():
     settings = [synthetic(shape=[20, 30], end=end, step="12h") for end in (2015, 2020, 2020)]
     plans = [Plan(load_study({"name": f"s{n}", "fields": {"it": own}})) for n, own in enumerate(settings)]

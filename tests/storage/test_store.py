@@ -104,6 +104,7 @@ def test_an_error_in_a_worker_keeps_its_message():
     assert not list(Path("resources").rglob("*.partial"))
 
 
+@pytest.mark.slow
 def test_killing_a_conversion_costs_no_finished_piece():
     settings = synthetic(shape=[30, 40], end=2030, step="12h")
     study = load_study({"name": "test", "fields": {"it": settings}})

@@ -112,6 +112,7 @@ def test_only_what_changed_reruns():
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_failure_is_one_line_and_leaves_no_output(sections, message):
     (line,) = error_lines(snakemake({"name": "test", **sections}, fails=True))
     assert message in line
