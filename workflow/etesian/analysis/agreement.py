@@ -1,5 +1,6 @@
 """How far classifications agree, on the steps that each two share."""
 
+import logging
 from collections.abc import Mapping
 from itertools import combinations
 
@@ -16,6 +17,7 @@ from etesian.errors import StudyError
 from etesian.methods.classify.models import adjusted_rand, confusion
 from etesian.methods.statistics.contingency import ratio
 
+log = logging.getLogger(__name__)
 OVERALL = ["patterns", "other", "steps", "adjusted_rand", "mutual_information", "cramers_v", "matched"]
 BY_PATTERN = ["patterns", "other", "pattern", "name", "other_pattern", "other_name", "steps", "share", "lift"]
 MOST_CELLS = 1000
@@ -58,7 +60,8 @@ def agreement(patterns: Mapping[str, Patterns]) -> Result:
         one, other = (found[name] for name in pair)
         try:
             steps, theirs = meeting(one.times, other.times)
-        except StudyError:
+        except StudyError as error:
+            log.info(f"'{pair[0]}' and '{pair[1]}' are not compared: {error}")
             continue
         labels = one.labels[steps], other.labels[theirs]
         counts = confusion(*labels, max(one.count, other.count))[: one.count, : other.count]

@@ -63,7 +63,7 @@ class Search:
         breaks, every = np.cumsum(~self.times.joined), np.arange(len(self.times))
         is_whole = np.append(breaks, np.full(self.length, -1))[every + self.length - 1] == breaks
         is_same_hour = (self.times.step >= DAY) | ((self.times.seconds - self.times.seconds[self.own[0]]) % DAY == 0)
-        self.candidates = np.flatnonzero(is_whole & is_same_hour & self.eligible.pairs(self.own[[0, -1]], every)[0])
+        self.candidates = np.flatnonzero(is_whole & is_same_hour & self.eligible.pairs(self.own[:1], every)[0])
         self.candidates = self.candidates[
             np.abs(self.times.seconds[self.candidates] - self.times.seconds[self.own[-1]]) >= OWN_SEASON_DAYS * DAY
         ]

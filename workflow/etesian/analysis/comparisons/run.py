@@ -145,9 +145,12 @@ class _Target:
         values = baseline.read(steps).reshape(-1, len(baseline.sites))
         if rule.base and rule.base.at_least is not None:
             values[values < np.float32(in_units_of(self.reference, rule.base.at_least))] = np.nan
-        shares = np.full(len(rate), rule.percentile / 100) if rule.percentile else 1 - rate if rule.sign > 0 else rate
-        (limits, passed), wanted = np.full((2, len(rate)), np.nan), 1 - shares if rule.sign > 0 else shares
-        for site in np.flatnonzero(np.isfinite(shares) & ~np.isnan(values).all(axis=0)):
+        wanted = rate
+        if rule.percentile:
+            below = rule.percentile / 100
+            wanted = np.full(len(rate), 1 - below if rule.sign > 0 else below)
+        limits, passed = np.full((2, len(rate)), np.nan)
+        for site in np.flatnonzero(np.isfinite(wanted) & ~np.isnan(values).all(axis=0)):
             own = rule.sign * values[~np.isnan(values[:, site]), site].astype(float)
             limits[site], passed[site] = _passed_so_often(own, wanted[site])
         own_rate, due = (np.nanmean(np.where(np.isnan(passed), np.nan, part)) for part in (passed, wanted))

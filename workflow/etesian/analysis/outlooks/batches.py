@@ -28,6 +28,12 @@ def batches_of(fields: Mapping[str, ForecastField], starts: np.ndarray) -> list[
     return sorted(batches)
 
 
+def with_lagged(every: np.ndarray, wanted: np.ndarray, lag: int) -> np.ndarray:
+    """Of all starts, the wanted ones and those up to `lag` seconds before one."""
+    following = wanted[np.searchsorted(wanted, every).clip(max=len(wanted) - 1)]
+    return every[(following >= every) & (following - every <= lag)]
+
+
 def origin_of(fields: Mapping[str, ForecastField], starts: Sequence[int]) -> Any:
     return [list(starts), {name: field.origin(starts[0]) for name, field in fields.items()}]
 

@@ -11,6 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from etesian.analysis.events.result import Events
+from etesian.analysis.outlooks.batches import with_lagged
 from etesian.analysis.outlooks.bias import Bias
 from etesian.analysis.outlooks.cases import CaseArrays, Cases
 from etesian.analysis.outlooks.extents import Extent, shortfalls
@@ -79,9 +80,8 @@ def _classified(
         {trained: forecasts[name] for trained, name in own.items()} for own in (settings.fields, settings.hindcasts)
     )
     bias = Bias(sampler, hindcasts, is_verified or settings.hindcasts == settings.fields) if hindcasts else None
-    lag, every = seconds(settings.lagged or "0s"), shared_starts(fields).seconds
-    following = starts[np.searchsorted(starts, every).clip(max=len(starts) - 1)]
-    needed = every[(following >= every) & (following - every <= lag)]
+    lag = seconds(settings.lagged or "0s")
+    needed = with_lagged(shared_starts(fields).seconds, starts, lag)
     batches: list[Labelled] = list(sampler.each(fields, needed, Labeller(sampler, bias, is_verified).labelled))
     extents = [extent for one in batches for extent in one.extents]
     cautions = shortfalls(extents, sampler.refuses_gaps, fields.values())

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from etesian.analysis.events.result import Events
-from etesian.analysis.outlooks.batches import Arrays, Batch, batches_of, naming_starts, origin_of
+from etesian.analysis.outlooks.batches import Arrays, Batch, batches_of, naming_starts, origin_of, with_lagged
 from etesian.analysis.outlooks.cases import CaseArrays, Cases
 from etesian.analysis.outlooks.extents import Extent, extents_of, shortfalls
 from etesian.analysis.outlooks.screening import Covering, Plausible, Range, Whole
@@ -159,8 +159,7 @@ class TargetShares:
         self.beyond, self.members = spilled(target.workspace, shape, np.uint16), np.zeros(len(cases), np.float32)
         extents: list[Extent] = []
         stamps, starts = target.wanted.clock.stamps(cases.all.stamp), target.field.starts.seconds
-        following = cases.starts[np.searchsorted(cases.starts, starts).clip(max=len(cases.starts) - 1)]
-        needed = starts[(following >= starts) & (following - starts <= lag)]
+        needed = with_lagged(starts, cases.starts, lag)
         for batch, members, beyond, notes, own_extents in target.each(needed):
             self.notes += notes
             extents += own_extents
