@@ -29,10 +29,12 @@ def best_time(function, repeats=3):
     return min(times), result
 
 
-def watched(command, cwd=None):
+def watched(command, cwd=None, env=None):
     """Run a command. Returns its seconds, the peak memory of all its processes in GB, and its output."""
     start, peak = time.perf_counter(), 0
-    with subprocess.Popen(command, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as child:
+    with subprocess.Popen(
+        command, cwd=cwd, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as child:
         while True:
             try:
                 output, _ = child.communicate(timeout=0.05)
