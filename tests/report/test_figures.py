@@ -72,8 +72,8 @@ def test_small_maps_have_numbers_on_their_contours():
     maps = np.tile(1000 + 3 * (sites.lat - 40), (30, 1))
     panels = Panels(sites, ["pattern"] * 30, Scale.of(maps), "hPa").shade(maps).contour(maps, sites)
     assert panels.small
-    for ax in panels.axes:
-        low, high = sorted(ax.texts, key=lambda text: text.get_position()[1])
+    for panel in panels.panels:
+        low, high = sorted(panel.numbers, key=lambda text: text.get_position()[1])
         assert 1000 < float(low.get_text()) < float(high.get_text()) < 1024
 
 

@@ -1,36 +1,32 @@
 """An outlook on one page, to be sent on as it is."""
 
 import base64
-import io
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import jinja2
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_hex
-from PIL import Image
 
 from etesian.config.figures import Figures
 from etesian.report.figures.outlooks import chance_maps, chances_chart, patterns_chart, shown_patterns
 from etesian.report.glyphs import mend_glyphs
 from etesian.report.look import looking
 from etesian.report.outlook_words import Latest, percent
+from etesian.report.output.canvas import draw
+from etesian.report.output.images import png
 from etesian.report.style import Drawing, category_colours
 
-PAGE = {"width": "18.5cm", "font_size": 8, "dpi": 170}
+DPI = 170
+PAGE = {"width": "18.5cm", "font_size": 8, "dpi": DPI}
 CHART_INCHES = 1.8
 MOST_WEEKS, MOST_REGIONS, MOST_DESCRIBED = 4, 6, 6
 
 
 def _picture(drawing: Drawing) -> dict[str, str]:
     mend_glyphs(drawing.figure)
-    drawing.figure.set_dpi(PAGE["dpi"])  # type: ignore[arg-type]
-    canvas = FigureCanvasAgg(drawing.figure)
-    canvas.draw()
-    image = Image.frombuffer("RGBA", canvas.get_width_height(), bytes(canvas.buffer_rgba())).convert("RGB")
-    image.save(buffer := io.BytesIO(), "png", compress_level=3)
-    return {"caption": drawing.caption, "data": base64.b64encode(buffer.getvalue()).decode()}
+    content = png(draw(drawing.figure, DPI).image, DPI)
+    return {"caption": drawing.caption, "data": base64.b64encode(content).decode()}
 
 
 def _weeks(latest: Latest) -> dict[str, Any] | None:

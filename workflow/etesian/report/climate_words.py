@@ -67,9 +67,11 @@ def _scenario(rows: pd.DataFrame, legend: dict) -> str:
 
 
 def scenario_findings(node: Node) -> list[str]:
-    return [
-        _scenario(rows, node.attrs("legend")) for rows in _strongest_first(node.table("agreement"))[:MOST_SCENARIOS]
-    ]
+    scenarios, legend = _strongest_first(node.table("agreement")), node.attrs("legend")
+    found = [_scenario(rows, legend) for rows in scenarios[:MOST_SCENARIOS]]
+    if len(scenarios) > MOST_SCENARIOS:
+        found[-1] += f" These are {MOST_SCENARIOS} of {len(scenarios)} scenarios; agreement.csv has all."
+    return found
 
 
 def evidence_for_k(study: Study, node: Node) -> str:

@@ -9,8 +9,8 @@ from scipy import ndimage
 from etesian.data.labelled import off_sites
 from etesian.data.sites import EARTH_RADIUS_KM, Sites
 from etesian.data.units import GRAVITY
+from etesian.report.maps.background import degrees
 from etesian.report.maps.frame import is_mappable, is_mesh
-from etesian.report.maps.panels import degrees
 from etesian.report.style import shown, shown_units
 
 KM_PER_DEGREE = np.radians(EARTH_RADIUS_KM)

@@ -6,7 +6,7 @@ import pandas as pd
 from etesian.data.times import months_text
 from etesian.methods.statistics.verdicts import Verdict
 from etesian.report.climate_words import case_findings, evidence_for_k, scenario_findings
-from etesian.report.maps.panels import degrees
+from etesian.report.maps.background import degrees
 from etesian.report.outlook_words import outlook_findings
 from etesian.report.study import Node, Study
 from etesian.report.style import MONTHS

@@ -40,7 +40,7 @@ def _mend(text: Text) -> None:
 
 def mend_glyphs(figure: Figure) -> None:
     """Take them from another font, or else spell them in Latin letters."""
-    for axis in (axis for ax in figure.axes for axis in (ax.xaxis, ax.yaxis)):
+    for axis in (axis for ax in figure.axes if ax.axison for axis in (ax.xaxis, ax.yaxis)):
         _mend_ticks(axis)
     for text in figure.findobj(Text):
         if _lacks(text.get_text()):

@@ -44,7 +44,7 @@ def _field(row: pd.Series) -> str:
 
 def _prepared(node: Node) -> str:
     settings = node.settings
-    with xr.open_dataset(node.folder / "features.nc", decode_times=False) as features:
+    with xr.open_dataset(node.folder / "features.nc", engine="netcdf4", decode_times=False) as features:
         period = times_of(features).in_words()
     done = {
         "the seasonal cycle (three annual harmonics) was removed": settings.get("anomaly"),

@@ -71,8 +71,9 @@ class Latest:
         peak, where = rows.loc[rows.probability.idxmax()], " at a typical site" * self.has_sites
         text = f"The chance of an event ({self.legend.attrs['events']}){where}"
         if not (rows.probability > rows.climatology).any():
+            stays = "stays below" if (rows.probability < rows.climatology).all() else "stays at or below"
             return (
-                f"{text} stays below the usual throughout: at most {percent(peak.probability)}, against "
+                f"{text} {stays} the usual throughout: at most {percent(peak.probability)}, against "
                 f"{percent(peak.climatology)}."
             )
         return (

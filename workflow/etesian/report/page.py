@@ -1,15 +1,13 @@
 """The report: one HTML file that works alone, offline and on paper."""
 
-import base64
-import io
 import json
 import logging
 from pathlib import Path
 from typing import NamedTuple
 
 import jinja2
-from PIL import Image
 
+from etesian.report.gallery import Gallery
 from etesian.report.lookup import lookup_data
 from etesian.report.methods_text import methods
 from etesian.report.outline import Lookup, Outline, Part, Picture, Section
@@ -24,6 +22,7 @@ class Thrift(NamedTuple):
     pixels: int
     """The most across a figure, and 0 for no figure."""
     aside_pixels: int
+    """To which folded figures shrink, as many as need be."""
     rows: int
     cells: int
     """Of each set of maps that the page draws."""
@@ -31,22 +30,12 @@ class Thrift(NamedTuple):
 
 
 THRIFTS = [
-    Thrift(4000, 4000, 2000, 50_000, 40),
+    Thrift(4000, 800, 2000, 50_000, 40),
     Thrift(4000, 800, 1000, 25_000, 20),
     Thrift(900, 500, 300, 10_000, 10),
     Thrift(900, 0, 60, 10_000, 2),
 ]
 """They are tried in turn until the page fits."""
-
-
-def _image(picture: Picture, pixels: int) -> str:
-    content = picture.path.with_name(f"{picture.path.name}.webp").read_bytes()
-    with Image.open(io.BytesIO(content)) as image:
-        if image.width > pixels:
-            image.thumbnail((pixels, image.height))
-            image.save(buffer := io.BytesIO(), "webp", quality=70, method=1)
-            content = buffer.getvalue()
-    return f"data:image/webp;base64,{base64.b64encode(content).decode()}"
 
 
 def _beside_answer(sections: list[Section]) -> Part | None:
@@ -60,17 +49,17 @@ def _beside_answer(sections: list[Section]) -> Part | None:
 
 
 def _render(study: Study, findings: list[str], title: str, synthetic: list[str], thrift: Thrift) -> str:
-    outline, here = Outline(study, thrift.rows), Path(__file__)
+    outline, here, gallery = Outline(study, thrift.rows), Path(__file__), Gallery(thrift.pixels, thrift.aside_pixels)
     sections = outline.sections()
     data = lookup_data(study, outline.classifications[: thrift.classifications], thrift.cells)
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.globals |= {
         "kind_of": lambda part: type(part).__name__,
-        "image": _image,
+        "image": gallery.placeholder,
         "path_of": lambda picture: picture.path.relative_to(study.root).as_posix(),
     }
     html, style, script = (here.with_suffix(suffix).read_text(encoding="utf-8") for suffix in (".html", ".css", ".js"))
-    return environment.from_string(html).render(
+    page = environment.from_string(html).render(
         title=title,
         synthetic=synthetic,
         findings=findings,
@@ -83,6 +72,7 @@ def _render(study: Study, findings: list[str], title: str, synthetic: list[str],
         style=style,
         script=script,
     )
+    return gallery.filled(page, MOST_BYTES)
 
 
 def render(study: Study, findings: list[str], title: str, synthetic: list[str]) -> str:

@@ -32,7 +32,7 @@ class Node:
 
     def attrs(self, stem: str) -> dict[str, Any]:
         """Of a NetCDF file that may be large."""
-        with xr.open_dataset(self.folder / f"{stem}.nc", decode_times=False) as dataset:
+        with xr.open_dataset(self.folder / f"{stem}.nc", engine="netcdf4", decode_times=False) as dataset:
             return dict(dataset.attrs)
 
     @cached_property

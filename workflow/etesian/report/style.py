@@ -147,6 +147,19 @@ class Scale:
     norm: BoundaryNorm
     ticks: list[str] | None = None
 
+    def shades(self, values: np.ndarray) -> np.ndarray:
+        """RGBA, and clear where a value is missing."""
+        return np.where(np.isfinite(values)[:, None], self.colours(self.norm(values)), 0)
+
+    def bands(self) -> tuple[np.ndarray, np.ndarray]:
+        """The levels, and the colours between them. A first or last band takes all that lies beyond."""
+        given, extend = self.norm.boundaries, self.norm.extend
+        step = np.ptp(given)
+        levels = np.r_[[given[0] - step] * (extend in ("min", "both")), given]
+        levels = np.r_[levels, [given[-1] + step] * (extend in ("max", "both"))]
+        colours = self.shades((levels[1:] + levels[:-1]) / 2)
+        return np.r_[-np.inf, levels[1:-1], np.inf], colours
+
     @classmethod
     def of(cls, values: np.ndarray, colours: str = "value", centred: bool = False) -> Scale:
         finite = values[np.isfinite(values)]

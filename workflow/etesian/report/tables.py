@@ -1,12 +1,12 @@
 """Tables of results, written out for a reader."""
 
 import base64
-import gzip
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from isal import igzip
 
 from etesian.methods.statistics.verdicts import Verdict
 from etesian.report.columns import TABLES, Column, Form
@@ -45,7 +45,7 @@ class Table:
 
 def packed(content: bytes) -> str:
     """As the page's script unpacks it."""
-    return base64.b64encode(gzip.compress(content, 6, mtime=0)).decode()
+    return base64.b64encode(igzip.compress(content, 3, mtime=0)).decode()
 
 
 def _units(study: Study, node: Node, table: pd.DataFrame, form: Form) -> str:

@@ -8,8 +8,9 @@ import numpy as np
 from etesian.data.labelled import off_sites
 from etesian.methods.statistics.verdicts import CODES, Verdict
 from etesian.report.look import PALETTE
+from etesian.report.maps.background import degrees
 from etesian.report.maps.frame import is_mappable
-from etesian.report.maps.panels import Panels, degrees
+from etesian.report.maps.panels import Panels
 from etesian.report.style import Drawing, Scale, charts, labelled, plain_logarithms, shown
 from etesian.storage.result_files import read_csv, read_netcdf
 

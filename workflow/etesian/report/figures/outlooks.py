@@ -47,12 +47,12 @@ def _name_regions(panels: Panels, latest: Latest) -> None:
     assert latest.events is not None
     region, places = off_sites(latest.node.maps("sites")["region"]).values, panels.frame.x + 1j * panels.frame.y
     box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "alpha": 0.85, "linewidth": 0}
+    last = panels.panels[-1]
     for number, name in enumerate(latest.events.region.unique()[:-1][: 2 * MOST_REGIONS]):
         if len(own := places[(region == number) & np.isfinite(places)]):
             middle = own[np.abs(own - own.mean()).argmin()]
-            panels.axes[-1].text(
-                middle.real, middle.imag, shortened(name, 10), ha="center", va="center", bbox=box, zorder=8
-            )
+            x, y = last.corner + last.to_inches.transform((middle.real, middle.imag))
+            panels.sheet.text(x, y, shortened(name, 10), ha="center", va="center", bbox=box, zorder=8)
 
 
 def shown_patterns(latest: Latest) -> list[int]:

@@ -31,6 +31,14 @@ MOST_SCENARIOS = 8
 _KEYS = ["experiment", "period"]
 
 
+def _left_out(agreement: pd.DataFrame) -> str:
+    """A caption's words."""
+    count = agreement.groupby(_KEYS).ngroups
+    return f" These are the first {MOST_SCENARIOS} of {count} scenarios; agreement.csv has all." * (
+        count > MOST_SCENARIOS
+    )
+
+
 def _votes(
     ax: Axes, place: float, room: float, together: pd.Series, rows: pd.DataFrame, factor: float, colour: str, label: str
 ) -> None:
@@ -80,7 +88,7 @@ def _change(agreement: pd.DataFrame, table: pd.DataFrame, legend: xr.Dataset) ->
         + " Each dot is a model." * (table.model.nunique() > 1)
         + " A hollow bar is not shown to differ from zero."
     )
-    return Drawing("change", caption, figure)
+    return Drawing("change", caption + _left_out(agreement), figure)
 
 
 def _frequencies(agreement: pd.DataFrame, table: pd.DataFrame, names: list[str]) -> Drawing:
@@ -107,7 +115,7 @@ def _frequencies(agreement: pd.DataFrame, table: pd.DataFrame, names: list[str])
         "The change in each pattern's frequency, with its 95% interval. Filled bars differ from zero, each "
         "tested alone."
     )
-    return Drawing("frequencies", caption, figure)
+    return Drawing("frequencies", caption + _left_out(agreement), figure)
 
 
 def _models(ranking: pd.DataFrame) -> Drawing:

@@ -1,5 +1,6 @@
 """Maps as a few numbers, which the page's script draws."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -21,10 +22,8 @@ SIDE, EMPTY = 1000, 255
 def _placed(frame: Frame, points: np.ndarray) -> list[int | None]:
     """x and y in turn, from the top left; None lifts the pen."""
     units = (points - [frame.xlim[0], frame.ylim[1]]) * [1, -1] * SIDE / np.ptp(frame.xlim)
-    return [
-        None if np.isnan(value) else int(value)
-        for value in units.clip(-SIDE, 2 * SIDE * max(1, frame.aspect)).round().ravel()
-    ]
+    rounded = units.clip(-SIDE, 2 * SIDE * max(1, frame.aspect)).round().ravel().tolist()
+    return [None if math.isnan(value) else int(value) for value in rounded]
 
 
 def _outline(frame: Frame) -> dict[str, Any]:
@@ -46,19 +45,21 @@ def _as_bytes(maps: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _rasters(frame: Frame, maps: np.ndarray, sites: Sites, columns: int) -> np.ndarray:
-    """Beyond the grid each pixel takes the nearest value, so that the page can cut a clean edge."""
+def _rasters(frame: Frame, sites: Sites, columns: int, *sets: np.ndarray) -> list[np.ndarray]:
+    """For each set of maps. Beyond the grid a pixel takes the nearest value, so that the page can cut a clean edge."""
     points, pixels = np.dstack(frame.corners(sites)), frame.pixels(columns).reshape(-1, 2)
     nearest = np.unravel_index(KDTree(points.reshape(-1, 2)).query(pixels)[1], points.shape[:2])
     # Around its nearest point, the grid is taken to be straight.
-    slopes = np.stack(np.gradient(points, axis=(0, 1)), axis=-1)[nearest]
-    offsets = (np.linalg.pinv(slopes) @ (pixels - points[nearest])[..., None])[..., 0].T
+    used, which = np.unique(np.ravel_multi_index(nearest, points.shape[:2]), return_inverse=True)
+    slopes = np.stack(np.gradient(points, axis=(0, 1)), axis=-1).reshape(-1, 2, 2)[used]
+    offsets = (np.linalg.pinv(slopes)[which] @ (pixels - points[nearest])[..., None])[..., 0].T
     places = (nearest + offsets.clip(-1, 1)).clip(0, np.array(points.shape[:2])[:, None] - 1)
-    rasters = []
-    for grid in sites.on_grid(maps).astype(float):
+
+    def raster(grid: np.ndarray) -> np.ndarray:
         between = ndimage.map_coordinates(grid, places, order=3 if np.isfinite(grid).all() else 1, mode="nearest")
-        rasters.append(np.where(np.isnan(between), grid[nearest], between))
-    return np.array(rasters)
+        return np.where(np.isnan(between), grid[nearest], between)
+
+    return [np.array([raster(grid) for grid in sites.on_grid(maps).astype(float)]) for maps in sets]
 
 
 def embedded_maps(
@@ -77,18 +78,15 @@ def embedded_maps(
     if not is_mesh(sites):
         return found | {"points": _placed(frame, np.column_stack([frame.x, frame.y])), "values": _as_bytes(values)}
     columns = int(np.clip(np.sqrt(cells / len(values) / frame.aspect), 12, 72))
-    found |= {
-        "columns": columns,
-        "edge": _placed(frame, frame.outline),
-        "values": _as_bytes(_rasters(frame, values, sites, columns)),
-    }
+    found |= {"columns": columns, "edge": _placed(frame, frame.outline)}
     if lines is not None and off_sites(lines).sites.digest == sites.digest:
         heights, units = shown(off_sites(lines).values, lines.units)
         if np.nanmax(heights) > np.nanmin(heights):
             interval = float(np.diff(contour_levels(heights))[0])
-            found["lines"] = _as_bytes(_rasters(frame, heights, sites, columns)) | {"interval": interval}
-            found["note"] = f"Lines: mean {lines.name}, every {interval:g} {units}".strip()
-    return found
+            shades, contoured = map(_as_bytes, _rasters(frame, sites, columns, values, heights))
+            note = f"Lines: mean {lines.name}, every {interval:g} {units}".strip()
+            return found | {"values": shades, "lines": contoured | {"interval": interval}, "note": note}
+    return found | {"values": _as_bytes(*_rasters(frame, sites, columns, values))}
 
 
 def embedded_points(sites: Sites) -> dict[str, Any]:

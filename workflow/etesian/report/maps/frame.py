@@ -1,6 +1,6 @@
 """The page's coordinates of a set of sites, and of values between them."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +39,15 @@ def _extent(sites: Sites) -> Extent:
     return west - margin, east + margin, max(south - margin, -90), min(north + margin, 90)
 
 
+@cache
+def _spline(given: int, wanted: int, order: int) -> np.ndarray:
+    """The matrix that takes a row of values to more of them."""
+    # Mirrored about its edges, a straight line stays straight up to them.
+    units = np.pad(np.eye(given), ((0, 0), (2, 2)), "reflect", reflect_type="odd")
+    places = np.linspace(2, given + 1, wanted)[None]
+    return np.array([ndimage.map_coordinates(unit, places, order=order, mode="nearest") for unit in units]).T
+
+
 class Frame:
     def __init__(self, sites: Sites) -> None:
         self.sites, self.extent = sites, _extent(sites)
@@ -47,6 +56,7 @@ class Frame:
         margin = _margin(sites, self.x, self.y)
         self.xlim, self.ylim = ((np.nanmin(axis) - margin, np.nanmax(axis) + margin) for axis in (self.x, self.y))
         self.aspect = float(np.ptp(self.ylim) / np.ptp(self.xlim))
+        self._corners: dict[Sites, tuple[np.ndarray, np.ndarray]] = {}
 
     @cached_property
     def coast(self) -> np.ndarray:
@@ -59,15 +69,18 @@ class Frame:
         return self._projected(coastlines(self.extent, is_large=True))
 
     def _projected(self, lines: list[np.ndarray]) -> np.ndarray:
-        parts = (np.vstack([np.column_stack(self.project(*line.T)), [np.nan] * 2]) for line in lines)
-        return np.vstack([np.empty((0, 2)), *parts])
+        points = np.vstack([np.empty((0, 2)), *lines])
+        ends = np.cumsum([len(line) for line in lines], dtype=int)
+        return np.insert(np.column_stack(self.project(*points.T)), ends, np.nan, axis=0)
 
     def corners(self, sites: Sites) -> tuple[np.ndarray, np.ndarray]:
         """Of a grid's points, as rows × columns."""
         assert sites.grid_lon is not None and sites.grid_lat is not None
-        # Another field's longitudes may be counted from the other side of the date line.
-        turns = np.round((self.project.lon - sites.grid_lon.mean()) / 360)
-        return self.project(sites.grid_lon + 360 * turns, sites.grid_lat)
+        if sites not in self._corners:
+            # Another field's longitudes may be counted from the other side of the date line.
+            turns = np.round((self.project.lon - sites.grid_lon.mean()) / 360)
+            self._corners[sites] = self.project(sites.grid_lon + 360 * turns, sites.grid_lat)
+        return self._corners[sites]
 
     @cached_property
     def outline(self) -> np.ndarray:
@@ -88,13 +101,10 @@ class Frame:
             )
             parts = [part[kept] for part in parts]
         elif factor > 1.2 and np.isfinite(parts[2]).all():
-            # Mirrored about its edges, a straight line stays straight up to them.
-            rows, columns = (np.linspace(2, size + 1, round(factor * size)) for size in parts[0].shape)
-            places = np.meshgrid(rows, columns, indexing="ij")
-            padded = (np.pad(part, 2, "reflect", reflect_type="odd") for part in parts)
+            rows, columns = ((size, round(factor * size)) for size in parts[0].shape)
             parts = [
-                ndimage.map_coordinates(part, places, order=own, mode="nearest")
-                for part, own in zip(padded, (3, 3, order), strict=True)
+                _spline(*rows, own) @ part @ _spline(*columns, own).T
+                for part, own in zip(parts, (3, 3, order), strict=True)
             ]
         return Mesh(*parts)
 

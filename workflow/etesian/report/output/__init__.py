@@ -1,0 +1,1 @@
+"""From a finished figure to its files."""
