@@ -70,7 +70,9 @@ def scenario_findings(node: Node) -> list[str]:
     scenarios, legend = _strongest_first(node.table("agreement")), node.attrs("legend")
     found = [_scenario(rows, legend) for rows in scenarios[:MOST_SCENARIOS]]
     if len(scenarios) > MOST_SCENARIOS:
-        found[-1] += f" These are {MOST_SCENARIOS} of {len(scenarios)} scenarios; agreement.csv has all."
+        found[-1] += (
+            f" These are the {MOST_SCENARIOS} of {len(scenarios)} scenarios that change most; agreement.csv has all."
+        )
     return found
 
 

@@ -38,10 +38,19 @@ def start() -> None:
 
 
 @cache
+def _prepare(entry: str) -> None:
+    """Import a module. Of `module:function`, also call the function."""
+    name, _, function = entry.partition(":")
+    with suppress(Exception):  # the job will meet it too, and report it
+        module = import_module(name)
+        if function:
+            getattr(module, function)()
+
+
+@cache
 def _load(*modules: str) -> None:
     for module in modules:
-        with suppress(Exception):  # the job will meet it too, and report it
-            import_module(module)
+        _prepare(module)
     if "numba" in sys.modules:
         from etesian.methods.numerics.nearest import wake_numba
 

@@ -86,7 +86,8 @@ def _inside(panel: Panel, line: np.ndarray) -> Path:
     if not len(line):
         return Path(line)
     fine = panel.to_inches + Affine2D().scale(_FINENESS)
-    cut = Path(line).cleaned(fine, remove_nans=True, clip=(0, 0, *(_FINENESS * panel.size)), simplify=True)
+    across, up = _FINENESS * panel.size
+    cut = Path(line).cleaned(fine, remove_nans=True, clip=(0, 0, across, up), simplify=True)
     return Path(np.asarray(cut.vertices)[:-1] / _FINENESS, np.asarray(cut.codes)[:-1])
 
 

@@ -62,9 +62,8 @@ def draw_colour_bar(
     sheet.strokes(np.array([placed((at, thickness), (at, thickness + _TICK)) for at in ticks]), 0.8)
     size = type_size(0.75 if len(scale.ticks or ()) >= 16 else 1)
     style: dict[str, Any] = {"va": "center_baseline"} if is_upright else {"ha": "center", "va": "top"}
-    texts = [
-        sheet.text(*placed((at, thickness + _TICK + _PAD))[0], text, size=size, **style) for at, text in ticks.items()
-    ]
+    places = placed(*((at, thickness + _TICK + _PAD) for at in ticks))
+    texts = [sheet.text(x, y, text, size=size, **style) for (x, y), text in zip(places, ticks.values(), strict=True)]
     longest = max(texts, key=lambda text: len(text.get_text()))
     widest = text_to_path.get_text_width_height_descent(longest.get_text(), longest.get_fontproperties(), False)[0]
     if not is_upright and scale.ticks and len(ticks) * (widest + 0.7 * size) / 72 > steps:

@@ -27,7 +27,7 @@ class Sheet:
     def __init__(self, figure: Figure) -> None:
         self.figure, self.inches = figure, figure.dpi_scale_trans
 
-    def text(self, x: float, y: float, text: str, zorder: float = 7, **style: Any) -> Text:
+    def text(self, x: float, y: float, text: str, *, zorder: float = 7, **style: Any) -> Text:
         artist = Text(x, y, text, transform=self.inches, zorder=zorder, **style)
         self.figure.add_artist(artist)
         return artist

@@ -115,7 +115,7 @@ class _Renderer(RendererBase):
         self.page.stamps(gc, marker_path, marker_trans, trans.transform(path.vertices), repeat(_paint(gc, rgbFace)))
 
     @override
-    def draw_path_collection(self, gc: GraphicsContextBase, *arguments: Any, **hatches: Any) -> None:  # type: ignore[override]
+    def draw_path_collection(self, gc: GraphicsContextBase, *arguments: Any, **hatches: Any) -> None:
         self.agg.draw_path_collection(gc, *arguments, **hatches)
         master, paths, matrices, offsets, offset_transform, faces, edges, widths, styles, *_ = arguments
         self.is_whole &= not self._wants_pixels
@@ -135,7 +135,7 @@ class _Renderer(RendererBase):
         )
 
     @override
-    def draw_quad_mesh(self, gc: GraphicsContextBase, transform: Transform, *arguments: Any) -> None:  # type: ignore[override]
+    def draw_quad_mesh(self, gc: GraphicsContextBase, transform: Transform, *arguments: Any) -> None:
         self.agg.draw_quad_mesh(gc, transform, *arguments)
         _, _, nodes, _, _, faces, *_ = arguments
         quads = np.stack([nodes[:-1, :-1], nodes[:-1, 1:], nodes[1:, 1:], nodes[1:, :-1], nodes[:-1, :-1]], axis=2)

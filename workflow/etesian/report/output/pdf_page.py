@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from matplotlib.backend_bases import GraphicsContextBase
@@ -105,12 +105,12 @@ class PdfPage:
             start += "{:.0f} {:.0f} {:.0f} {:.0f} re W n ".format(*(side * self._scale for side in box.bounds))
         path, transform = gc.get_clip_path()
         if path is not None and transform is not None:
-            start += f"{self._outline(path, transform)}W n "
+            start += f"{self._outline(cast(Path, path), transform)}W n "
         self._content += [start, *parts, "Q"]
 
     def _outline(self, path: Path, transform: Transform, simplify: bool = False) -> str:
         # PDF has no quadratic curves, so those become short lines.
-        curves = path.codes is not None and Path.CURVE3 not in path.codes
+        curves = path.codes is not None and Path.CURVE3 not in np.asarray(path.codes)
         path = path.cleaned(transform, remove_nans=True, simplify=simplify, curves=curves)
         codes, points = np.asarray(path.codes)[:-1], np.asarray(path.vertices)[:-1]
         operators = _OPERATORS[codes]

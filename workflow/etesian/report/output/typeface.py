@@ -1,5 +1,6 @@
 """Sets the usual letters of the usual font, for pixels and PDF alike. It needs kerning, and no other shaping."""
 
+import io
 from functools import cache, lru_cache
 from itertools import accumulate, pairwise
 from os.path import basename
@@ -20,7 +21,8 @@ class Typeface:
     """All lengths are in ems."""
 
     def __init__(self, file: str) -> None:
-        self.file, self.face = file, FT2Font(file)
+        with open(file, "rb") as opened:  # forked jobs would share an open file's position
+            self.file, self.face = file, FT2Font(io.BytesIO(opened.read()))
         self.face.set_size(_SIZE, 72)
         self.advances: dict[str, float] = {}
         self._glyphs: dict[str, tuple[np.ndarray, np.ndarray]] = {}
