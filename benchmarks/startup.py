@@ -19,7 +19,7 @@ def timings(folder):
     snakemake = [BIN / "snakemake", "--cores", "all"]
     yield "`etesian init`", [BIN / "etesian", "init", "."]
     yield "`etesian check`", [BIN / "etesian", "check", "study.yaml"]
-    yield "the first run of 29 jobs, which also compiles the kernels", snakemake
+    yield "the first run, which also compiles the kernels", snakemake
     for name in ("results", "resources"):
         shutil.rmtree(folder / name)
     yield "the same with the kernels compiled", snakemake

@@ -16,6 +16,7 @@ COLOUR_MAPS = {"anomaly": "RdBu_r", "value": "viridis", "rate": "YlOrRd", "lift"
 _RC: dict[Any, Any] = {
     "axes.titlesize": "medium",
     "axes.titlepad": 3,
+    "axes.formatter.useoffset": False,  # it would lie on the axis's label
     "axes.linewidth": 0.6,
     "axes.prop_cycle": cycler(color=PALETTE),
     "hatch.linewidth": 0.35,

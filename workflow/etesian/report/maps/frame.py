@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from matplotlib.path import Path
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 from scipy.spatial import KDTree
 
@@ -107,6 +108,16 @@ class Frame:
                 for part, own in zip(parts, (3, 3, order), strict=True)
             ]
         return Mesh(*parts)
+
+    @cached_property
+    def tiles(self) -> np.ndarray:
+        """For each point of the grid, 8 points × (x, y) around its cell. Those on the rim end at the outline."""
+        lattice = np.dstack(self.corners(self.sites))
+        for axis in (0, 1):
+            twice = np.repeat(np.moveaxis(lattice, axis, 0), 2, axis=0)
+            lattice = np.moveaxis(np.concatenate([twice[:1], (twice[1:] + twice[:-1]) / 2, twice[-1:]]), 0, axis)
+        around = sliding_window_view(lattice, (3, 3), axis=(0, 1))[::2, ::2].reshape(-1, 2, 9)
+        return around[:, :, [0, 1, 2, 5, 8, 7, 6, 3]].swapaxes(1, 2)
 
     def pixels(self, columns: int) -> np.ndarray:
         """Rows × columns × (x, y) of an image's centres, from the top left."""

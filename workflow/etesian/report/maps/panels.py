@@ -1,7 +1,7 @@
 """Panels of maps with one colour scale, for grids and for stations."""
 
 import math
-from itertools import islice
+from itertools import compress, islice
 from string import ascii_lowercase
 from typing import Any
 
@@ -23,6 +23,8 @@ from etesian.report.maps.sheet import CROSS, Panel, Sheet
 from etesian.report.style import Scale, plain_number, shortened
 
 _GAP, _TALLEST, _WIDE = 0.05, 3.6, 5  # inches
+_MOST_TILES = 10_000
+"""A figure with more cells shows them as images."""
 _LUMINANCE = [0.3, 0.59, 0.11, 0]
 
 
@@ -123,22 +125,34 @@ class Panels:
 
     def shade(self, maps: np.ndarray, smooth: bool = True) -> Panels:
         """One row of site values for each panel. A grid with gaps, or one that is not `smooth`, keeps its cells."""
-        sites, frame, scale = self.sites, self.frame, self.scale
+        self._shades = dict(zip(self.panels, maps, strict=True))
         is_shown = np.isfinite(maps).any(axis=1)
-        smooth = smooth and not scale.ticks and bool(np.isfinite(maps[is_shown]).all())
-        cells = frame.cells(int(np.clip(250 * self.width, 100, 900))) if is_mesh(sites) and not smooth else None
-        levels, colours = scale.bands()
-        for panel, values in zip(self.panels, maps, strict=True):
-            self._shades[panel] = values
-            if cells is not None:
-                shades = scale.shades(np.append(sites.on_grid(values), np.nan).astype(np.float32))
-                panel.image((255 * shades).astype(np.uint8)[cells])
-            elif is_mesh(sites) and np.isfinite(values).any():
-                filled = bands(frame.smooth(values, sites, self._points), levels)
-                panel.paths(list(filled.values()), facecolors=colours[list(filled)], edgecolors="face", linewidths=0.1)
-            elif not is_mesh(sites):
+        if not is_mesh(self.sites):
+            for panel, values in self._shades.items():
                 self._stations(panel, values)
+        elif smooth and not self.scale.ticks and np.isfinite(maps[is_shown]).all():
+            for panel, values in compress(self._shades.items(), is_shown):
+                self._bands(panel, values)
+        elif (grids := self.sites.on_grid(maps)).size <= _MOST_TILES:
+            for panel, grid in zip(self.panels, grids, strict=True):
+                self._tiles(panel, grid.ravel())
+        else:
+            cells = self.frame.cells(int(np.clip(250 * self.width, 100, 900)))
+            for panel, grid in zip(self.panels, grids, strict=True):
+                panel.image((255 * self.scale.shades(np.append(grid, np.nan))).astype(np.uint8)[cells])
         return self
+
+    def _bands(self, panel: Panel, values: np.ndarray) -> None:
+        levels, colours = self.scale.bands()
+        filled = bands(self.frame.smooth(values, self.sites, self._points), levels)
+        panel.areas(list(filled.values()), colours[list(filled)])
+
+    def _tiles(self, panel: Panel, values: np.ndarray) -> None:
+        """One path for each colour."""
+        tiles, values = self.frame.tiles[np.isfinite(values)], values[np.isfinite(values)]
+        _, firsts, steps = np.unique(np.asarray(self.scale.norm(values)), return_index=True, return_inverse=True)
+        paths = [Path.make_compound_path_from_polys(tiles[steps == step]) for step in range(len(firsts))]
+        panel.areas(paths, self.scale.shades(values[firsts]))
 
     def _stations(self, panel: Panel, values: np.ndarray) -> None:
         """Where stations overlap, the unusual one lies on top."""

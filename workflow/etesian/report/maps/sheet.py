@@ -66,6 +66,10 @@ class Panel:
     def paths(self, paths: list[Path], **style: Any) -> None:
         self.sheet.paths(paths, transform=self._transform, clip_box=self._box, **style)
 
+    def areas(self, paths: list[Path], colours: np.ndarray) -> None:
+        # Hard edges in pixels, and thin lines in a PDF, leave no seams between neighbours.
+        self.paths(paths, facecolors=colours, edgecolors="face", linewidths=0.1, antialiaseds=False)
+
     def marks(self, sites: np.ndarray, area: float, shape: Path = DOT, **style: Any) -> None:
         """At the frame's sites of these indices or flags. The area is in square points."""
         if len(places := np.column_stack([self.frame.x[sites], self.frame.y[sites]])):

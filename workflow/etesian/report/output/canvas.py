@@ -112,7 +112,10 @@ class _Renderer(RendererBase):
         rgbFace: Any = None,
     ) -> None:
         self.agg.draw_markers(gc, marker_path, marker_trans, path, trans, rgbFace)
-        self.page.stamps(gc, marker_path, marker_trans, trans.transform(path.vertices), repeat(_paint(gc, rgbFace)))
+        self.is_whole &= not self._wants_pixels
+        if self.is_whole:
+            places = trans.transform(path.vertices)
+            self.page.stamps(gc, marker_path, marker_trans, places, repeat(_paint(gc, rgbFace)))
 
     @override
     def draw_path_collection(self, gc: GraphicsContextBase, *arguments: Any, **hatches: Any) -> None:

@@ -84,6 +84,8 @@ class PdfPage:
         entries = f"/Type/XObject/Subtype/Image/Width {columns}/Height {rows}/BitsPerComponent 8/ColorSpace"
         planes, mask = [pixels[::-1, :, band] for band in range(4)], ""
         if planes[3].min() < 255:
+            # Viewers blend the colours of clear pixels into their neighbours, and black would leave a fringe.
+            planes[:3] = [np.where(planes[3], plane, 255) for plane in planes[:3]]
             mask = f"/SMask {self._file.add(stream(planes[3].tobytes(), f'{entries}/DeviceGray'))}"
         body = stream(np.dstack(planes[:3]).tobytes(), f"{entries}/DeviceRGB{mask}")
         name = self._file.resource("XObject", body, lambda: body)
