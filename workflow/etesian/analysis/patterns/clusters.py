@@ -19,7 +19,7 @@ from etesian.methods.classify.models import Model
 from etesian.methods.classify.partitions import fit_equal_area, fit_equal_frequency
 from etesian.methods.classify.regimes import fit_regimes
 from etesian.methods.classify.sandra import fit_sandra
-from etesian.methods.classify.ward import fit_ward
+from etesian.methods.classify.ward import fit_ward, grow_tree
 from etesian.methods.statistics.judging import above_noise
 from etesian.methods.statistics.verdicts import LEVEL, Verdict
 
@@ -62,7 +62,8 @@ def by_mixture(settings: Any, features: Features) -> Patterns:
 
 
 def by_ward(settings: Any, features: Features) -> Patterns:
-    return classified(settings, features, lambda samples: fit_ward(samples, settings.k))
+    task = Task(settings, features)
+    return task.finish(Fit(fit_ward(task.samples, settings.k), lambda use: grow_tree(task.samples[use], settings.k)))
 
 
 def as_regimes(settings: Any, features: Features) -> Patterns:

@@ -7,7 +7,8 @@ import numpy as np
 
 from etesian.methods.classify.kmeans import check_size
 from etesian.methods.classify.models import Model
-from etesian.methods.numerics.nearest import group_means, kernel, nearest
+from etesian.methods.classify.partners import Clusters, cheapest_partners, standardised
+from etesian.methods.numerics.nearest import group_means, nearest
 
 MAX_SAMPLES = 12_000
 """The time grows with their square. Longer records are thinned evenly for the tree."""
@@ -21,64 +22,61 @@ class Tree(Model):
     leaf_classes: np.ndarray
 
     def assign(self, samples: np.ndarray, joined: np.ndarray | None = None) -> np.ndarray:
-        return self.leaf_classes[nearest(samples, self.leaves)[0]]
+        if not np.isfinite(samples).all():
+            return self.leaf_classes[nearest(samples, self.leaves)[0]]
+        own, leaves = (Clusters.of_one(standardised(rows, self.leaves)) for rows in (samples, self.leaves))
+        return self.leaf_classes[cheapest_partners(own, leaves).number]
 
     def reordered(self, order: np.ndarray) -> Self:
         return replace(self, centres=self.centres[order], leaf_classes=np.argsort(order)[self.leaf_classes])
 
 
-@kernel
-def _merges(centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each merge's two samples and its cost, by a chain of nearest neighbours. `centres` is features × samples.
+def _merges(clusters: Clusters) -> tuple[np.ndarray, np.ndarray]:
+    """Each merge's two clusters and its cost. Changes `clusters`.
 
-    Ward's costs follow from the clusters' means and sizes, so no matrix of distances is held.
+    In each round, all that are each other's cheapest partner merge. That makes no cluster a cheaper partner for a
+    third, so only those that lost theirs look again, and no matrix of distances is held.
     """
-    active = centres.shape[1]
-    pairs, costs = np.empty((active - 1, 2), np.int64), np.empty(active - 1)
-    names, sizes, cost = np.arange(active), np.ones(active), np.empty(active)
-    chain, length = np.empty(active, np.int64), 0
-    while active > 1:
-        if not length:
-            chain[0], length = 0, 1
-        top, to_top = chain[length - 1], cost[:active]
-        to_top[:] = 0
-        for feature in range(len(centres)):
-            row, value = centres[feature], centres[feature, top]
-            for other in range(active):
-                to_top[other] += (row[other] - value) * (row[other] - value)
-        size, least = sizes[top], np.inf
-        for other in range(active):
-            to_top[other] *= size * sizes[other] / (size + sizes[other])
-        to_top[top] = np.inf
-        nearest = 0
-        for other in range(active):
-            if to_top[other] < least:
-                nearest, least = other, to_top[other]
-        # The margin keeps rounding from sending the chain round in a circle among ties.
-        if length < 2 or to_top[chain[length - 2]] > least * (1 + 1e-12):
-            chain[length], length = nearest, length + 1
-            continue
-        kept, gone = min(top, chain[length - 2]), max(top, chain[length - 2])
-        active, length = active - 1, length - 2
-        pairs[active - 1, 0], pairs[active - 1, 1], costs[active - 1] = names[kept], names[gone], least
-        for row in centres:
-            row[kept] += (row[gone] - row[kept]) * sizes[gone] / (sizes[kept] + sizes[gone])
-            row[gone] = row[active]
+    names = np.arange(len(clusters.sizes))
+    partner, cost, seeking = names.copy(), np.empty(len(names)), names
+    pairs, costs = [np.empty((2, 0), int)], [np.empty(0)]
+    while len(names) > 1:
+        partner[seeking], cost[seeking] = cheapest_partners(clusters.at(seeking), clusters, seeking)
+        places = np.arange(len(names))
+        kept = np.flatnonzero((partner[partner] == places) & (places < partner))
+        if not len(kept):
+            # Among ties, partners chosen in different rounds can form a circle. The cheapest merge is always right.
+            kept = cost.argmin(keepdims=True)
+        gone, (means, sizes) = partner[kept], clusters
+        pairs.append(names[[kept, gone]])
+        costs.append(cost[kept])
         sizes[kept] += sizes[gone]
-        names[gone], sizes[gone] = names[active], sizes[active]
-        for link in range(length):
-            chain[link] = gone if chain[link] == active else chain[link]
-    return pairs, costs
+        means[kept] += (means[gone] - means[kept]) * (sizes[gone] / sizes[kept])[:, None]
+        stays, has_merged = np.ones(len(names), bool), np.zeros(len(names), bool)
+        stays[gone], has_merged[kept], has_merged[gone] = False, True, True
+        seeking = np.flatnonzero(has_merged[partner[stays]])
+        names, clusters, cost = names[stays], clusters.at(stays), cost[stays]
+        partner = (np.cumsum(stays) - 1)[partner[stays]]
+    return np.hstack(pairs), np.concatenate(costs)
 
 
-def fit_ward(samples: np.ndarray, k: int) -> Tree:
+def grow_tree(samples: np.ndarray, k: int) -> Tree:
+    """With its classes in no particular order."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
     check_size(samples, k)
     leaves = samples[np.linspace(0, len(samples) - 1, min(len(samples), MAX_SAMPLES)).astype(int)]
-    pairs, costs = _merges(np.array(leaves.T, np.float64, order="C"))
-    # Samples that are the same stay together, even if that leaves fewer classes.
-    made = pairs[np.argsort(costs, kind="stable")[: max(len(leaves) - k, np.count_nonzero(costs == 0))]]
-    count, classes = connected_components(coo_array((np.ones(len(made)), made.T), (len(leaves),) * 2), directed=False)
-    return Tree(group_means(leaves, classes, count), leaves, classes.astype(np.int64)).by_frequency(samples)
+    # Samples that are the same start as one cluster, even if that leaves fewer classes.
+    _, first, kind = np.unique(leaves, return_index=True, return_inverse=True, axis=0)
+    distinct, cluster, sizes = np.unique(first[kind], return_inverse=True, return_counts=True)
+    pairs, costs = _merges(Clusters(standardised(leaves[distinct], leaves), sizes.astype(float)))
+    made = pairs[:, np.argsort(costs, kind="stable")[: max(len(distinct) - k, 0)]]
+    links = coo_array((np.ones(made.shape[1]), made), (len(distinct),) * 2)
+    count, classes = connected_components(links, directed=False)
+    leaf_classes = classes[cluster].astype(np.int64)
+    return Tree(group_means(leaves, leaf_classes, count), leaves, leaf_classes)
+
+
+def fit_ward(samples: np.ndarray, k: int) -> Tree:
+    return grow_tree(samples, k).by_frequency(samples)
