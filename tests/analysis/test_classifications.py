@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from scipy.cluster import hierarchy
+from scipy.spatial import KDTree
 from sklearn import cluster, metrics, mixture
 
 from etesian.errors import StudyError
@@ -63,6 +64,15 @@ def test_wards_tree_is_scipys_even_with_repeated_samples(seed):
         assert metrics.adjusted_rand_score(fit_ward(samples, k).assign(samples), theirs) == 1
 
 
+@pytest.mark.parametrize("apart", [0, 1e7])
+def test_wards_bounds_skip_no_nearest_step_even_where_float32_is_too_coarse(apart):
+    rng = np.random.default_rng(0)
+    samples, new = rng.normal(size=(2, 1500, 5)) * [9, 3, 1, 1, 1] + apart * rng.integers(2, size=(2, 1500, 1))
+    tree, theirs = fit_ward(samples, 40), hierarchy.fcluster(hierarchy.ward(samples), 40, "maxclust")
+    assert metrics.adjusted_rand_score(tree.leaf_classes, theirs) == 1
+    assert (tree.assign(new) == tree.leaf_classes[KDTree(samples).query(new)[1]]).all()
+
+
 def test_ward_and_mixtures_are_scikit_learns():
     samples = blobs(spread=1.2)[0]
     theirs = cluster.AgglomerativeClustering(5).fit_predict(samples)
@@ -86,7 +96,7 @@ def test_a_tied_mixture_finds_planted_clusters():
 
 def test_a_long_record_anneals_as_well_as_many_starts_of_kmeans():
     samples = np.random.default_rng(0).normal(size=(9000, 8)) * np.linspace(2, 1, 8)
-    model = fit_sandra(samples, 6, 2, 500, 0)
+    model = fit_sandra(samples, 6, 2, 200, 0)
     assert ((samples - model.centres[model.assign(samples)]) ** 2).sum() < 1.001 * kmeans(samples, 6, 10, 0).inertia
 
 
@@ -98,7 +108,7 @@ def test_adjusted_rand_is_scikit_learns():
 
 def test_annealing_beats_many_starts_of_kmeans():
     samples = np.random.default_rng(0).normal(size=(800, 8)) * np.linspace(2, 1, 8)
-    model = fit_sandra(samples, 12, 2, 2000, 0)
+    model = fit_sandra(samples, 12, 2, 400, 0)
     assert ((samples - model.centres[model.assign(samples)]) ** 2).sum() < kmeans(samples, 12, 50, 0).inertia
 
 

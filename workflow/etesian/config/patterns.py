@@ -152,7 +152,7 @@ class SandraPatterns(Clusters):
     )
     method: Literal["sandra"]
     starts: Starts = Field(6, description="Annealing runs; the best is kept.")
-    sweeps: int = Field(2000, ge=10, le=1_000_000, description="Passes over the data while cooling.")
+    sweeps: int = Field(400, ge=10, le=1_000_000, description="Passes over the data while cooling.")
 
 
 class MixturePatterns(Clusters):

@@ -1,47 +1,88 @@
 """Simulated annealing and diversified randomisation (SANDRA): k-means that can leave local minima."""
 
+from itertools import product
+
 import numpy as np
 
 from etesian.methods.classify.kmeans import centred_single, check_size, lloyd
 from etesian.methods.classify.models import Model
-from etesian.methods.numerics.nearest import group_means, in_registers, kernel, squared_distance
-from etesian.methods.numerics.parallel import ordered_map
+from etesian.methods.numerics.nearest import group_means, group_sums, in_registers, kernel
+from etesian.methods.numerics.parallel import ordered_map, slices
 
 MOST_ANNEALED, STEPS_EACH, BRISKER = 6000, 200, 8
 """A longer record is annealed on so many steps, or on so many for each class; then on all, so much more briskly."""
+BATCH = 2048
+"""So many samples choose their clusters before the centres follow."""
+DRAWS = 2**16
+"""Random numbers cost more than the rest of a sweep, so each batch takes a random stretch of so many."""
 
 
 @kernel
-def _sweep(
-    samples: np.ndarray,
+def _choose(
+    products: np.ndarray,
+    lengths: np.ndarray,
     labels: np.ndarray,
     centres: np.ndarray,
     sizes: np.ndarray,
-    offers: np.ndarray,
-    slack: np.ndarray,
+    noise: np.ndarray,
+    temperature: np.float32,
+) -> np.ndarray:
+    """For each sample the cluster where it adds least to the inertia, less Gumbel noise: a draw by Boltzmann's law.
+
+    `products` is centres × samples, and `lengths` has the samples' squared lengths.
+    """
+    count = len(labels)
+    choice, least = np.zeros(count, np.int32), np.full(count, np.inf, np.float32)
+    for cluster in range(len(centres)):
+        size, length = sizes[cluster], np.float32(0)
+        for feature in range(centres.shape[1]):
+            length += centres[cluster, feature] * centres[cluster, feature]
+        to_stay, to_join = np.float32(size / max(size - 1, 1)), np.float32(size / (size + 1))
+        own_products, own_noise, label = products[cluster], noise[cluster * count :], np.int32(cluster)
+        for i in range(count):
+            distance = lengths[i] + length - np.float32(2) * own_products[i]
+            cost = distance * (to_stay if labels[i] == label else to_join) - temperature * own_noise[i]
+            is_less = cost < least[i]
+            choice[i], least[i] = max(choice[i], np.int32(label * is_less)), cost if is_less else least[i]
+    return choice
+
+
+@kernel
+def _move(
+    samples: np.ndarray,
+    choice: np.ndarray,
+    labels: np.ndarray,
+    sums: np.ndarray,
+    sizes: np.ndarray,
+    centres: np.ndarray,
 ) -> None:
-    """Offer each sample one cluster. It moves if that raises the inertia by less than its slack."""
+    """A cluster's last sample stays."""
     for i in range(len(samples)):
-        old, new = labels[i], offers[i]
-        if old == new or sizes[old] == 1:
-            continue
-        gain = squared_distance(samples, i, centres, old) * sizes[old] / (sizes[old] - 1)
-        cost = squared_distance(samples, i, centres, new) * sizes[new] / (sizes[new] + 1)
-        if cost - gain < slack[i]:
+        old, new = np.uint64(labels[i]), np.uint64(choice[i])
+        if old != new and sizes[old] > 1:
             sizes[old], sizes[new], labels[i] = sizes[old] - 1, sizes[new] + 1, new
             for feature in range(samples.shape[1]):
-                centres[old, feature] -= (samples[i, feature] - centres[old, feature]) / sizes[old]
-                centres[new, feature] += (samples[i, feature] - centres[new, feature]) / sizes[new]
+                sums[old, feature] -= samples[i, feature]
+            for feature in range(samples.shape[1]):
+                sums[new, feature] += samples[i, feature]
+    for cluster in range(len(sums)):
+        for feature in range(sums.shape[1]):
+            centres[cluster, feature] = sums[cluster, feature] / sizes[cluster]
 
 
 def _annealed(
     samples: np.ndarray, labels: np.ndarray, temperatures: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """The centres, after a sweep at each temperature."""
-    count, sizes = len(samples), np.bincount(labels)
-    centres = group_means(samples, labels, k := len(sizes)).astype(np.float32)
-    for temperature in temperatures:
-        _sweep(samples, labels, centres, sizes, rng.integers(k, size=count), rng.exponential(temperature, count))
+    """The centres, after a sweep at each temperature. The samples must be in random order."""
+    labels, k = labels.astype(np.int32), len(sizes := np.bincount(labels))
+    sums, centres = group_sums(samples, labels, k), group_means(samples, labels, k).astype(np.float32)
+    noise, lengths = rng.gumbel(size=DRAWS + k * BATCH).astype(np.float32), np.vecdot(samples, samples)
+    batches = [(samples[rows], lengths[rows], labels[rows]) for rows in slices(len(samples), BATCH)]
+    offsets = iter(rng.integers(DRAWS, size=len(temperatures) * len(batches)).tolist())
+    for temperature, (batch, own_lengths, own_labels) in product(temperatures.astype(np.float32), batches):
+        own_noise = noise[next(offsets) :]
+        choice = _choose(centres @ batch.T, own_lengths, own_labels, centres, sizes, own_noise, temperature)
+        _move(batch, choice, own_labels, sums, sizes, centres)
     return centres
 
 
@@ -53,12 +94,12 @@ def fit_sandra(samples: np.ndarray, k: int, starts: int, sweeps: int, seed: int)
 
     def run(start: int) -> tuple[np.ndarray, float]:
         rng = np.random.default_rng([seed, start])
-        temperatures = hottest * np.geomspace(1, 0.005, sweeps)
-        if count <= (some := max(MOST_ANNEALED, STEPS_EACH * k)):
-            return lloyd(centred, _annealed(centred, rng.permutation(count) % k, temperatures, rng))
-        part = centred[np.sort(rng.permutation(count)[:some])]
-        labels, _ = lloyd(centred, _annealed(part, rng.permutation(some) % k, temperatures, rng))
-        return lloyd(centred, _annealed(centred, labels, temperatures[sweeps // 3 :: BRISKER], rng))
+        temperatures, order = hottest * np.geomspace(1, 0.005, sweeps), rng.permutation(count)
+        some = min(count, max(MOST_ANNEALED, STEPS_EACH * k))
+        found = lloyd(centred, _annealed(centred[order[:some]], np.arange(some) % k, temperatures, rng))
+        if some == count:
+            return found
+        return lloyd(centred, _annealed(centred[order], found[0][order], temperatures[sweeps // 3 :: BRISKER], rng))
 
     labels, _ = min(ordered_map(run, range(starts)), key=lambda found: found[1])
     return Model(group_means(samples, labels, k)).by_frequency(samples)
