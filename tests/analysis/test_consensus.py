@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
-from etesian.methods.classify import consensus, ordering
+from etesian.methods.classify import consensus, ordering, small_maps
 from support.helpers import load, result, run
 from support.real_studies import study_text
 
@@ -106,3 +107,19 @@ def test_spanish_stations_hold_across_seeds(data):
         run(config | {"seed": seed})
         found.append(result("regions/groups/regions.csv").region.fillna("0"))
     assert adjusted_rand_score(*found) >= 0.8 and result("regions/groups/quality.csv").groups[0] >= 3
+
+
+def test_maps_side_by_side_fit_as_well_as_single_ones_and_skip_what_is_missing():
+    rng, trainer = np.random.default_rng(0), consensus._trainer((2, 5), 60)
+    samples = rng.normal(size=(200, 60, 4)).astype(np.float32)
+    samples[rng.random((200, 60)) < 0.3], samples[7, 1:] = np.nan, np.nan
+    nodes = small_maps.train_maps(trainer, samples, rng)[1]
+    labels, errors = small_maps.winners(samples, nodes), []
+    assert (labels[7] == -1).all()
+    for own, centres, found in zip(samples[8:], nodes[8:], labels[8:], strict=True):
+        seen = ~np.isnan(own[:, 0])
+        distance = cdist(own[seen], centres)
+        assert (found[~seen] == -1).all() and (found[seen] == distance.argmin(axis=1)).all()
+        alone = trainer.train(own[seen], rng.choice(own[seen], 10), rng)
+        errors.append([distance.min(axis=1).mean(), cdist(own[seen], alone).min(axis=1).mean()])
+    assert np.divide(*np.mean(errors, axis=0)) < 1.01

@@ -9,11 +9,13 @@ from scipy.spatial.distance import squareform
 from etesian.methods import UnfitInput
 from etesian.methods.classify.kmeans import cluster
 from etesian.methods.classify.models import squared_distances
+from etesian.methods.classify.small_maps import SIDE_BY_SIDE, train_maps, winners
 from etesian.methods.classify.som import Lattice, OnlineTrainer, Training
-from etesian.methods.numerics.nearest import group_sums
+from etesian.methods.numerics.nearest import group_sums, kernel
 from etesian.methods.numerics.parallel import one_blas_thread, ordered_map, slices
 
-EPOCHS = 20
+EPOCHS, MOST_PRESENTED = 20, 200
+"""A map takes so many steps for each station, but for no more stations than that."""
 MOST_GROUPS = 12
 LEAST_FIT = 0.3
 """A station fits no group if it is nearer to its own than to all stations by under this share of the median."""
@@ -44,56 +46,58 @@ def _trainer(shape: tuple[int, int], samples: int) -> OnlineTrainer:
     return OnlineTrainer(lattice, Training("online", EPOCHS * samples, learning_rate_end=0.02).resolved(lattice))
 
 
-def _trained(trainer: OnlineTrainer, samples: np.ndarray, nodes: int, rng: np.random.Generator) -> np.ndarray:
-    return trainer.train(samples, samples[rng.integers(len(samples), size=nodes)], rng)
+def _samples(points: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """Pairs × stations × the coordinates on both days."""
+    return np.stack([points[days, :, axis] for days in pairs.T for axis in range(points.shape[2])], axis=2)
 
 
 def neurons(points: np.ndarray, pairs: np.ndarray, shape: tuple[int, int], refit: bool, seed: int) -> np.ndarray:
     """Repeats × stations: each station's neuron, or -1 if it lacks one of the two days."""
-    trainer, labels = _trainer(shape, min(points.shape[1], 200)), np.full((len(pairs), points.shape[1]), -1, np.int8)
+    trainer, fixed = _trainer(shape, min(points.shape[1], MOST_PRESENTED)), first_map(points, pairs[0], shape, seed)[1]
+    refit = refit or bool(np.isnan(fixed).any())
 
-    def repeat(number: int, centres: np.ndarray | None) -> np.ndarray | None:
-        samples = np.hstack(points[pairs[number]])
-        if (seen := np.isfinite(samples[:, 0] + samples[:, -1])).sum() > 1:
-            if centres is None:
-                centres = _trained(trainer, samples[seen], shape[0] * shape[1], np.random.default_rng([seed, number]))
-            labels[number, seen] = squared_distances(samples[seen], centres).argmin(axis=1)
-        return centres
+    def batch(first: int) -> np.ndarray:
+        samples = _samples(points, pairs[first : first + SIDE_BY_SIDE])
+        if refit:
+            return winners(samples, train_maps(trainer, samples, np.random.default_rng([seed, first]))[1])
+        return winners(samples, np.tile(fixed.reshape(len(fixed), -1), (len(samples), 1, 1)))
 
-    fixed = None if refit else repeat(0, None)
-    list(
-        ordered_map(
-            lambda part: [repeat(n, fixed) is None for n in range(part.start, part.stop)], slices(len(pairs), 100)
-        )
-    )
-    return labels
+    return np.concatenate(list(ordered_map(batch, range(0, len(pairs), SIDE_BY_SIDE))))
 
 
 def first_map(points: np.ndarray, pair: np.ndarray, shape: tuple[int, int], seed: int) -> tuple[np.ndarray, np.ndarray]:
     """The SOM of the first pair of days, before and after its training: each nodes × days × coordinates."""
-    samples, nodes = np.hstack(points[pair]), shape[0] * shape[1]
-    samples = samples[np.isfinite(samples).all(axis=1)]
-    if len(samples) < 2:
-        return np.full((nodes, 2, points.shape[2]), np.nan), np.full((nodes, 2, points.shape[2]), np.nan)
-    start = samples[np.random.default_rng([seed, 0]).integers(len(samples), size=nodes)]
-    end = _trained(_trainer(shape, min(points.shape[1], 200)), samples, nodes, np.random.default_rng([seed, 0]))
-    return start.reshape(nodes, 2, -1), end.reshape(nodes, 2, -1)
+    trainer = _trainer(shape, min(points.shape[1], MOST_PRESENTED))
+    start, end = train_maps(trainer, _samples(points, pair[None]), np.random.default_rng([seed, 0]))
+    return start.reshape(-1, 2, points.shape[2]), end.reshape(-1, 2, points.shape[2])
+
+
+@kernel
+def _count_meetings(labels: np.ndarray, first: int, last: int, counts: np.ndarray) -> None:
+    """Of these stations with all up to them. `labels` is stations × repeats, so few that int16 counts them in SIMD."""
+    for other in range(last):
+        for one in range(max(first, other), last):
+            shared, seen = np.int16(0), np.int16(0)
+            for repeat in range(labels.shape[1]):
+                a, b = labels[one, repeat], labels[other, repeat]
+                are_seen = np.int8(a | b) >= 0
+                shared, seen = np.int16(shared + (are_seen & (a == b))), np.int16(seen + are_seen)
+            counts[0, one, other] += shared
+            counts[1, one, other] += seen
 
 
 def together(labels: np.ndarray) -> np.ndarray:
     """2 × stations × stations: how often two share a neuron, and how often both have one."""
-    nodes = np.arange(labels.max() + 1, dtype=np.int8)[:, None, None]
+    size = labels.shape[1]
+    counts = np.zeros((2, size, size), np.float32)
+    batches = [np.ascontiguousarray(labels[rows].T) for rows in slices(len(labels), 2**14)]
 
-    def count(rows: slice) -> np.ndarray:
-        member, seen = (
-            (labels[rows] == nodes).reshape(-1, labels.shape[1]).astype(np.float32),
-            (labels[rows] >= 0).astype(np.float32),
-        )
-        return np.array([member.T @ member, seen.T @ seen])
+    def count(stations: slice) -> None:
+        for batch in batches:
+            _count_meetings(batch, stations.start, stations.stop, counts)
 
-    counts = np.zeros((2, labels.shape[1], labels.shape[1]), np.float32)
-    for batch in ordered_map(count, slices(len(labels), 250)):
-        counts += batch
+    list(ordered_map(count, slices(size, 16)))
+    counts += np.tril(counts, -1).mT
     return counts
 
 
@@ -111,11 +115,10 @@ def neuron_distance(points: np.ndarray, pairs: np.ndarray, shape: tuple[int, int
     def station(number: int) -> np.ndarray:
         samples = points[pairs, number].reshape(len(pairs), -1)
         samples = samples[np.isfinite(samples).all(axis=1)]
-        return (
-            _trained(trainer, samples, nodes, np.random.default_rng(seed))
-            if len(samples)
-            else np.zeros((nodes, samples.shape[1]))
-        )
+        if not len(samples):
+            return np.zeros((nodes, samples.shape[1]))
+        rng = np.random.default_rng(seed)
+        return trainer.train(samples, samples[rng.integers(len(samples), size=nodes)], rng)
 
     maps = np.array(list(ordered_map(station, range(points.shape[1]))), float)
     every = maps.reshape(-1, maps.shape[-1])
