@@ -37,12 +37,13 @@ def is_equal(ours, theirs):
 
 def quality(ours, theirs):
     own, other = ({path.relative_to(folder) for path in folder.rglob("*.csv")} for folder in (ours, theirs))
-    unequal = [path for path in own & other if not is_equal(ours / path, theirs / path)]
+    equal = {path for path in own & other if is_equal(ours / path, theirs / path)}
+    labels = {path for path in own & other if path.name == "labels.csv"}
+    same = sum(pd.read_csv(ours / path).pattern.equals(pd.read_csv(theirs / path).pattern) for path in labels)
     figures = [len(list(folder.rglob("*.pdf"))) for folder in (ours, theirs)]
     return (
-        f"{len(own & other) - len(unequal)} of the {len(own & other)} tables that both write are equal"
-        + f" (not {', '.join(sorted({path.stem for path in unequal}))})" * bool(unequal)
-        + f"; {len(own)} tables against {len(other)}; {figures[0]} figures against {figures[1]}"
+        f"the same labels in {same} of {len(labels)} classifications; {len(equal)} of the {len(own & other)} tables "
+        f"that both write are equal; {len(own)} tables against {len(other)}; {figures[0]} figures against {figures[1]}"
     )
 
 

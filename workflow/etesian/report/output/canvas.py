@@ -193,6 +193,8 @@ def draw(figure: Figure, dpi: int) -> Drawn:
     figure.draw(renderer)
     # Agg's buffer is not copied. The figure's ground is opaque, so its fourth band means nothing.
     image = Image.frombuffer("RGBX", renderer.size, renderer.agg.buffer_rgba(), "raw", "RGBX", 0, 1)
+    # A figure refers to itself, and would hold the buffer until the next collection of garbage.
+    renderer.agg = RendererAgg(1, 1, dpi)
     if renderer.is_whole:
         return Drawn(image, renderer.page.finished())
     # Other scripts and clouds of points are left to Matplotlib. Any layout engine, even "none", would draw twice.
