@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,6 +14,18 @@ from etesian.errors import StudyError
 from etesian.methods import UnfitInput
 from etesian.methods.events.exceedances import Exceedances
 from etesian.methods.numerics.parallel import one_blas_thread
+
+
+class Shelf(Protocol):
+    """Named sets of arrays that outlast a job. Any may be gone, and tasks in other processes can use it."""
+
+    def get(self, name: str) -> dict[str, np.ndarray] | None: ...
+
+    def put(self, name: str, arrays: dict[str, np.ndarray]) -> None: ...
+
+
+Shelves = Callable[[Any], Shelf]
+"""Takes, as JSON, what a shelf is for."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +39,7 @@ class Workspace:
     """A folder, made on use. A training that finds its checkpoint there goes on from it."""
     remember: Callable[[Any, Callable[[], dict[str, np.ndarray]]], dict[str, np.ndarray]]
     """Takes all that some arrays depend on, as JSON, and what computes them. A later job may get them back."""
+    shelves: Shelves | None = None
 
 
 def refuse_members(name: str, members: list[str]) -> None:

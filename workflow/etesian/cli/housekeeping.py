@@ -94,7 +94,7 @@ def items() -> list[Item]:
     others = [
         Item(UNPACKED.name, "members of zip archives", _named(UNPACKED, f"{_DIGEST}|{_PARTIAL}")),
         Item(CHECKPOINTS.name, "unfinished training", _named(CHECKPOINTS, _DIGEST)),
-        Item(STEPS.name, "work on single starts of forecasts", _named(STEPS, _DIGEST)),
+        Item(STEPS.name, "work that spares later runs time", _named(STEPS, _DIGEST)),
         Item(RETIRED.name, "results of earlier settings and of removed nodes", _retired()),
     ]
     return [*_fields(), *_downloads(), *(item for item in others if item.paths)]

@@ -60,6 +60,8 @@ class Need:
     held: float = 0
     """The most that is held whatever the threads."""
     each_thread: float = 0
+    each_thread_on_series: float = 0
+    """Instead, up to the size of all steps of the sites that share a chunk."""
     each_site: float = 0
     """In kB, for the maps that it returns."""
     copies: float = 8

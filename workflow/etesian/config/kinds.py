@@ -49,7 +49,7 @@ KINDS = {
         figures="report.figures.events:events",
         heading="The events",
         place_in_report=4,
-        need=Need(600, held=300, each_thread=450, each_site=1),
+        need=Need(600, held=300, each_thread=450, each_thread_on_series=1700, each_site=1),
     ),
     "regions": _kind(
         RegionsNode,

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from itertools import pairwise
@@ -12,6 +12,7 @@ import numpy as np
 
 from etesian.data.sites import Sites
 from etesian.data.times import Times
+from etesian.planning.identity import digest
 
 CHUNK_VALUES = 4 * 2**20
 EXTREMES = ("max", "min")
@@ -81,6 +82,9 @@ class Source:
         """While this and the settings stay the same, so do these rows."""
         return [array_digest(*self.times[steps].arrays().values()), self.times.step, self.origin(steps)]
 
+    def digest_of(self, steps: np.ndarray) -> str:
+        return digest(self.traced(steps))
+
     def in_place(self) -> dict | None:
         """Where to read this source directly, if a store would not improve on it."""
         return None
@@ -96,9 +100,14 @@ class Field(Source):
 
     row_edges: np.ndarray
     column_edges: np.ndarray
+    is_stored = False
+    """Whether it lies on disk, where its `origin` alone tells its values."""
 
     def chunk(self, row: int, column: int) -> np.ndarray:
         raise NotImplementedError
+
+    def chunks(self, rows: Sequence[int], column: int) -> Iterator[np.ndarray]:
+        return (self.chunk(row, column) for row in rows)
 
     def column_blocks(self, max_width: int | None = None) -> list[slice]:
         """Ranges of sites that each lie within one column of chunks."""
@@ -113,10 +122,11 @@ class Field(Source):
         """Chunk by chunk, which of `steps` it holds and their values in one of the column blocks."""
         column = int(np.searchsorted(self.column_edges, columns.start, side="right")) - 1
         left = self.column_edges[column]
-        for row, (first, last) in enumerate(pairwise(np.searchsorted(steps, self.row_edges).tolist())):
-            if first < last:
-                values = self.chunk(row, column)[:, columns.start - left : columns.stop - left]
-                yield slice(first, last), values[as_slice(steps[first:last] - self.row_edges[row])]
+        edges = np.searchsorted(steps, self.row_edges)
+        rows = np.flatnonzero(np.diff(edges)).tolist()
+        for row, values in zip(rows, self.chunks(rows, column), strict=True):
+            own = slice(*edges[row : row + 2].tolist())
+            yield own, values[:, columns.start - left : columns.stop - left][as_slice(steps[own] - self.row_edges[row])]
 
     def read(self, steps: np.ndarray, columns: slice | None = None) -> np.ndarray:
         left = columns.start if columns else 0

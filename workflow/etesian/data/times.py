@@ -233,13 +233,18 @@ class Times:
             raise StudyError(f"{asked} leaves nothing of the data, which cover {self.span()}; widen it")
         return steps
 
-    def text(self, with_clock: bool = False) -> list[str]:
-        """ISO dates, with the time of day unless steps are daily or longer."""
-        dates = [f"{d // 10000:04}-{d // 100 % 100:02}-{d % 100:02}" for d in self.date.tolist()]
+    def text_at(self, steps: np.ndarray | slice, with_clock: bool = False) -> np.ndarray:
+        """ISO dates, with the time of day unless the record's steps are daily or longer."""
+        days, day = np.unique(self.date[steps], return_inverse=True)
+        dates = np.array([f"{d // 10000:04}-{d // 100 % 100:02}-{d % 100:02}" for d in days.tolist()], str)[day]
         if self.step >= DAY and not with_clock:
             return dates
-        clock = (self.seconds % DAY).tolist()
-        return [f"{d}T{s // HOUR:02}:{s // 60 % 60:02}:{s % 60:02}" for d, s in zip(dates, clock, strict=True)]
+        seconds, second = np.unique(self.seconds[steps] % DAY, return_inverse=True)
+        clocks = [f"T{s // HOUR:02}:{s // 60 % 60:02}:{s % 60:02}" for s in seconds.tolist()]
+        return dates + np.array(clocks, str)[second]
+
+    def text(self, with_clock: bool = False) -> list[str]:
+        return self.text_at(slice(None), with_clock).tolist()
 
     def span(self) -> str:
         return " to ".join(text[:10] for text in self[[0, -1]].text()) if len(self) else "no times"

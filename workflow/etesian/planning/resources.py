@@ -19,6 +19,8 @@ _UNDEMANDING = Method("", "")
 class Extent(NamedTuple):
     mb: float
     most_sites: int
+    column_mb: float
+    """Of all steps of the sites that share a chunk."""
 
 
 def _method(job: Job) -> Method:
@@ -30,20 +32,27 @@ def threads(job: Job) -> int:
     return 1 if job.size < SMALL and not _method(job).is_always_heavy else job.type.need.threads
 
 
+def _column_mb(manifest: dict) -> float:
+    steps, sites = manifest["shape"]
+    return 4 * steps * (manifest["pieces"][0]["chunks"][1] if "pieces" in manifest else sites) / MB
+
+
 def _extent(job: Job) -> Extent:
     """Snakemake asks when the job is due, and its fields then tell their shapes."""
-    stored = [manifest["shape"] for path in job.fields if (manifest := whole_manifest(Path(path)))]
+    manifests = [manifest for path in job.fields if (manifest := whole_manifest(Path(path)))]
+    stored = [manifest["shape"] for manifest in manifests]
     size = sum(4 * steps * sites for steps, sites in stored)
     if job.type is FIELD or job.stage == RUN or not stored:
         downloads = (Path(path) for path in job.inputs.get("downloads", {}).values())
         # Files are often packed and compressed.
         size += 4 * (job.size + sum(path.stat().st_size for path in downloads if path.exists()))
-    return Extent(size / MB, max((sites for _, sites in stored), default=0))
+    return Extent(size / MB, max((sites for _, sites in stored), default=0), max(map(_column_mb, manifests), default=0))
 
 
 def memory_mb(job: Job, cores: int, attempt: int) -> int:
     need, extent = job.type.need, _extent(job)
-    working = min(need.held + cores * need.each_thread, need.copies * extent.mb) + _method(job).memory_mb
+    each_thread = max(need.each_thread, min(need.each_thread_on_series, extent.column_mb))
+    working = min(need.held + cores * each_thread, need.copies * extent.mb) + _method(job).memory_mb
     if isinstance(job.definition, Reader):
         working += job.definition.memory_factor * job.size / MB
     return math.ceil(need.base + working + need.each_site * extent.most_sites / 1000) * 2 ** (attempt - 1)

@@ -11,9 +11,9 @@ from etesian.config.base import Period
 from etesian.config.fields import BaseField
 from etesian.data.field import MemoryField, Source
 from etesian.planning.logic import field_logic
-from etesian.sources.summary import Tally, read_and_tally, record_of, remarks, sampled_tally, summary
+from etesian.sources.summary import Tally, read_and_tally, record_of, remarks, summary, tally_of_chunks
 from etesian.sources.temporal import unchanged
-from etesian.storage.field_store import chunk_shape, slabs_by_year, write_manifest
+from etesian.storage.field_store import UsersArray, chunk_shape, slabs_by_year, write_manifest
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ def store(
     """Write the manifest, with `entries` among its own, and beside it the pieces that are lacking."""
     innermost, steps = unchanged(source)
     if place := innermost.in_place():
-        tally = sampled_tally(source)
+        tally = tally_of_chunks(UsersArray(source, place, steps))
         check_inputs()
         write_manifest(
             manifest, source, entries | {"in_place": place, "record": _said(source, notes, tally)}, steps=steps

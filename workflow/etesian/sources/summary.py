@@ -1,17 +1,21 @@
 """Each field's record: what it is, where it comes from, and what was done to it on the way."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from etesian.data.field import Meta, Source, extremes_of
+from etesian.data.field import CHUNK_VALUES, Field, Meta, Source, extremes_of
 from etesian.data.notes import taking_notes
 from etesian.data.times import pace_text
 from etesian.data.units import measure_of, possible_ranges
+from etesian.methods.numerics.parallel import ordered_map
 
 _KINDS = {"instant": "instants", "mean": "means", "total": "totals", "max": "maxima", "min": "minima", None: "values"}
+SAMPLED_CHUNKS = (4, 24)
+"""At least and at most."""
 
 
 @dataclass(frozen=True)
@@ -48,14 +52,18 @@ def _possible(meta: Meta, highest: float) -> tuple[float, float]:
 
 
 def read_and_tally(source: Source, steps: np.ndarray) -> tuple[np.ndarray, Tally]:
+    return _tallied(partial(source.read, steps), source.meta)
+
+
+def _tallied(read: Callable[[], np.ndarray], meta: Meta) -> tuple[np.ndarray, Tally]:
     with taking_notes() as notes:
-        values = source.read(steps)
+        values = read()
     lowest, highest, missing = float(values.min()), float(values.max()), 0
     if np.isnan(lowest):
         missing, (lowest, highest) = int(np.isnan(values).sum()), map(float, extremes_of(values))
     if missing == values.size:
         return values, Tally(values.size, missing, notes=notes)
-    low, high = _possible(source.meta, highest)
+    low, high = _possible(meta, highest)
     impossible = 0 if low <= lowest and highest <= high else int(((values < low) | (values > high)).sum())
     return values, Tally(values.size, missing, impossible, lowest, highest, notes)
 
@@ -71,6 +79,17 @@ def sampled_tally(source: Source, values: int = 2**22) -> Tally:
         (read_and_tally(source, stretch[rows])[1] for stretch in stretches for rows in source.batches(len(stretch))),
         Tally(),
     )
+
+
+def tally_of_chunks(field: Field) -> Tally:
+    """Of all of a small field, and else of a few chunks from its first sites and steps to its last."""
+    rows, columns = len(field.row_edges) - 1, len(field.column_edges) - 1
+    if len(field.times) * field.width <= CHUNK_VALUES:
+        chosen = list(np.ndindex(rows, columns))
+    else:
+        along = np.linspace(0, 1, np.clip(columns, *SAMPLED_CHUNKS))[:, None] * [rows - 1, columns - 1]
+        chosen = np.unique(along.round().astype(int), axis=0).tolist()
+    return sum(ordered_map(lambda place: _tallied(partial(field.chunk, *place), field.meta)[1], chosen), Tally())
 
 
 def record_of(source: Source, notes: Iterable[str], tally: Tally) -> dict[str, Any]:

@@ -27,6 +27,6 @@ def run(job: Job, out: Path) -> None:
         inputs = {**inputs, FORECAST_FIELDS: open_forecasts(job.forecasts, inputs.get("fields", {}))}
     if job.missing:
         inputs = {**inputs, RUN: {**inputs.get(RUN, {}), **missing_runs(job.missing)}}
-    workspace = Workspace(job.name, partial(store_blocks, out), scratch, pieces.get)
+    workspace = Workspace(job.name, partial(store_blocks, out), scratch, pieces.get, pieces.shelf)
     write_result(analyse(settings, inputs, workspace, content_of(settings)), out)
     pieces.drop_unused()

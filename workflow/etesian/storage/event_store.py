@@ -1,34 +1,57 @@
 """An event record as an .npz archive, written and read block by block."""
 
+import io
+import os
+import struct
 import zipfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
+from isal.isal_zlib import decompress
 
 from etesian.data.event_record import EventRecord
 from etesian.data.sites import Sites
 from etesian.data.times import Times
-from etesian.errors import check_format
+from etesian.errors import StudyError, check_format
 from etesian.methods.events.exceedances import Exceedances
 
 FILE, FORMAT = "record.npz", 1
 
 
+_LOCAL_HEADER = struct.Struct("<14xI8xHH")
+"""Of a zip archive's member: its checksum, and the lengths of its name and its extra field, which its content follows."""
+
+
 class StoredBlocks(Sequence):
+    """Plain members are read where they lie, far faster than by zipfile. Its job's record holds the checksum."""
+
     def __init__(self, path: Path, length: int) -> None:
         self.path, self.length = path.absolute(), length
+        with zipfile.ZipFile(self.path) as archive:
+            self.members = {member.filename: member for member in archive.infolist()}
 
     def __len__(self) -> int:
         return self.length
 
     def __getitem__(self, number: Any) -> Any:
         number = range(self.length)[number]
-        with np.load(self.path) as archive:
-            names = {key.name: f"{key.name}_{number}" for key in fields(Exceedances)}
-            return Exceedances(**{key: archive[name] for key, name in names.items() if name in archive})
+        members = {key.name: self.members.get(f"{key.name}_{number}.npy") for key in fields(Exceedances)}
+        with self.path.open("rb") as file:
+            return Exceedances(**{key: _array_of(member, file) for key, member in members.items() if member})
+
+
+def _array_of(member: zipfile.ZipInfo, file: BinaryIO) -> np.ndarray:
+    file.seek(member.header_offset)
+    checksum, *lengths = _LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size).ljust(_LOCAL_HEADER.size))
+    if checksum != member.CRC:
+        raise StudyError(f"{file.name} has been replaced since it was opened; open the results again")
+    file.seek(sum(lengths), os.SEEK_CUR)
+    if member.compress_type == zipfile.ZIP_STORED:
+        return np.lib.format.read_array(file)
+    return np.lib.format.read_array(io.BytesIO(decompress(file.read(member.compress_size), wbits=-15)))
 
 
 def _put(archive: zipfile.ZipFile, arrays: Mapping[str, Any]) -> None:

@@ -6,6 +6,7 @@ checksum and a missing one is never read as fill values.
 
 import json
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NoReturn
@@ -44,6 +45,8 @@ def _from_format_1(stored: dict, times: Times) -> tuple[Meta, Times]:
 
 
 class _Manifested(Field):
+    is_stored = True
+
     def __init__(self, path: Path, manifest: dict) -> None:
         # Absolute, for workers in other directories.
         self.path, self.manifest = path.absolute(), manifest
@@ -100,19 +103,17 @@ class StoredField(_Manifested):
         return sorted({self._rows[row][0]["path"] for row in rows})
 
 
-class InPlaceField(_Manifested):
-    """A user's own Zarr array that is already in canonical order."""
+class UsersArray(Field):
+    """A user's own Zarr array that is already in canonical order. `steps` are those of the array that it has."""
 
-    def __init__(self, path: Path, manifest: dict) -> None:
+    def __init__(self, like: Source, place: dict, steps: np.ndarray) -> None:
         from etesian.storage.strict_zarr import Bands, Guard
 
-        super().__init__(path, manifest)
-        self.place, self.steps = manifest["in_place"], self.arrays["steps"]
+        self.sites, self.times, self.meta, self.place, self.steps = like.sites, like.times, like.meta, place, steps
         self.bands = Bands(
-            self.place["path"],
-            Guard(self.place["variable"], self.place.get("time_dim", ""), self.place.get("sparse", False)),
+            place["path"], Guard(place["variable"], place.get("time_dim", ""), place.get("sparse", False))
         )
-        self.codes = Codes(**self.place.get("codes", {"units": "", "declared": []}))
+        self.codes = Codes(**place.get("codes", {"units": "", "declared": []}))
         (self.length, band, *_), shape = self.bands.array.chunks, self.bands.array.shape
         boundaries = np.flatnonzero(np.diff(self.steps // self.length)) + 1
         self.row_edges = np.concatenate([[0], boundaries, [len(self.steps)]])
@@ -122,6 +123,18 @@ class InPlaceField(_Manifested):
         rows, steps = np.divmod(self.steps[self.row_edges[row] : self.row_edges[row + 1]], self.length)
         values = self.bands.read(int(rows[0]), column)[as_slice(steps)].reshape(len(steps), -1)
         return self.codes.blanked(values, lambda: values[:0], self.place["path"])
+
+    def chunks(self, rows: Sequence[int], column: int) -> Iterator[np.ndarray]:
+        for number, row in enumerate(rows):
+            for following in rows[number + 1 : number + 2]:
+                self.bands.announce(int(self.steps[self.row_edges[following]]) // self.length, column)
+            yield self.chunk(row, column)
+
+
+class InPlaceField(_Manifested, UsersArray):
+    def __init__(self, path: Path, manifest: dict) -> None:
+        _Manifested.__init__(self, path, manifest)
+        UsersArray.__init__(self, self, manifest["in_place"], self.arrays["steps"])
 
     def origin(self, steps: np.ndarray) -> Any:
         return [self.place["state"], self.place["variable"], self.manifest.get("identity")]

@@ -7,11 +7,40 @@ from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
+from isal.isal_zlib import crc32
 
 from etesian.planning.identity import identity
 from etesian.support.atomic import atomically, remove
 
 Arrays = dict[str, np.ndarray]
+
+
+class Shelf:
+    """A file for each set of arrays: their names, the arrays, and their checksums. Zip's would take twice as long."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.absolute()
+
+    def get(self, name: str) -> Arrays | None:
+        try:
+            with (self.folder / name).open("rb") as file:
+                names = np.load(file)
+                arrays, checksums = [np.load(file) for _ in names], np.load(file)
+        except Exception:  # NumPy has several for a damaged header
+            return None
+        is_whole = np.array_equal(checksums, _checksums([names, *arrays]))
+        return dict(zip(names.tolist(), arrays, strict=True)) if is_whole else None
+
+    def put(self, name: str, arrays: Arrays) -> None:
+        records = [np.array(list(arrays)), *arrays.values()]
+        with suppress(OSError), atomically(self.folder / name) as scratch, scratch.open("wb") as file:
+            for record in [*records, _checksums(records)]:
+                np.save(file, record, allow_pickle=False)
+
+
+def _checksums(arrays: list[np.ndarray]) -> np.ndarray:
+    forms = (crc32(f"{array.dtype}{array.shape}".encode()) for array in arrays)
+    return np.array([crc32(array.ravel().view(np.uint8), form) for array, form in zip(arrays, forms, strict=True)])
 
 
 class Pieces:
@@ -30,6 +59,13 @@ class Pieces:
             np.savez(file, allow_pickle=False, **arrays)
         return arrays
 
+    def shelf(self, purpose: Any) -> Shelf:
+        folder = self.folder / identity(logic=self.logic, settings=purpose, reads=None)
+        self.used.add(folder)
+        for abandoned in folder.glob(".*.partial"):
+            remove(abandoned)
+        return Shelf(folder)
+
     def drop_unused(self) -> None:
-        for path in set(self.folder.glob("*")) - self.used if self.used else ():
+        for path in set(self.folder.glob("*")) - self.used:
             remove(path)

@@ -3,6 +3,8 @@
 import math
 import os
 import re
+import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -18,6 +20,8 @@ from etesian.errors import StudyError
 
 _METADATA = ("zarr.json", ".zarray", ".zattrs", ".zgroup", ".zmetadata")
 _NOT_IN_SHARD = 2**64 - 1
+_ADVISED_BYTES = 2**20
+"""Linux cuts longer advice short."""
 MOST_PROBES = 500
 """Of a site's chunks, so many are looked for before it counts as empty throughout."""
 
@@ -146,6 +150,15 @@ class Bands:
     def __init__(self, path: str, guard: Guard) -> None:
         self.path = os.path.abspath(path)
         self.array: Any = zarr.open_array(StrictStore.at(self.path, guard), path=guard.variable, mode="r")
+
+    def announce(self, row: int, column: int) -> None:
+        """Has the system fetch a chunk from disk while the one before it is decoded."""
+        if self.array.shards or sys.platform != "linux":
+            return
+        key = self.array.metadata.encode_chunk_key((row, column, 0)[: self.array.ndim])
+        with suppress(OSError), open(os.path.join(self.path, self.array.path, key), "rb") as file:
+            for start in range(0, os.fstat(file.fileno()).st_size, _ADVISED_BYTES):
+                os.posix_fadvise(file.fileno(), start, _ADVISED_BYTES, os.POSIX_FADV_WILLNEED)
 
     def read(self, row: int, column: int) -> np.ndarray:
         box = tuple(slice(i * size, (i + 1) * size) for i, size in zip((row, column), self.array.chunks, strict=False))

@@ -123,21 +123,21 @@ def _table(
     severity: Severity, traits: Traits, worst: np.ndarray, sizes: np.ndarray, observed: np.ndarray
 ) -> pd.DataFrame:
     times, sites = severity.record.times, severity.record.sites
-    text, (starts, ends) = pd.array(times.text(), "str"), times.cover
+    starts, ends = times.cover
     is_observed = observed[:, None] > 0
     everywhere = Exceedances.of(np.zeros_like(is_observed), is_observed, observed[:, None])
     (years,) = record_years(times, everywhere, np.zeros(len(sizes), int), worst)
     period = return_periods(years, np.searchsorted(-sizes.astype(np.float32), -sizes.astype(np.float32), side="right"))
     most = np.maximum(observed[[traits.first, worst, traits.last]].max(axis=0), traits.area)
     columns = {
-        "start": text[traits.first],
-        "end": text[traits.last],
-        "peak_time": text[traits.peak_step],
+        "start": times.text_at(traits.first),
+        "end": times.text_at(traits.last),
+        "peak_time": times.text_at(traits.peak_step),
         "peak": severity.sign * traits.peak,
         "extent": traits.area / most,
         "severity": sizes,
         "episode": np.arange(len(sizes)) + 1,
-        "worst_time": text[worst],
+        "worst_time": times.text_at(worst),
         "hours": (ends[traits.last] - starts[traits.first]) / HOUR,
         "return_period": period.value,
         "return_low": period.low,

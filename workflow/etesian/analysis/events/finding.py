@@ -25,10 +25,11 @@ from etesian.data.labelled import on_sites, site_values
 from etesian.errors import StudyError
 
 
-def _found(settings: EventsNode, field: Field | None, parts: Mapping[str, Events], name: str) -> Found:
+def _found(settings: EventsNode, field: Field | None, parts: Mapping[str, Events], workspace: Workspace) -> Found:
+    name = workspace.name
     if field is not None:
         refuse_unfit(field, str(settings.field))
-        return of_field(settings, judged_field(settings, field), name)
+        return of_field(settings, judged_field(settings, field), name, workspace.shelves)
     if not settings.extent:
         return of_parts(settings, parts)
     record = parts[settings.extent.of].record
@@ -61,7 +62,7 @@ def find_events(
     settings: EventsNode, workspace: Workspace, field: Field | None, parts: Mapping[str, Events], given: Any
 ) -> Events:
     """`given` are the `Weights` that the settings name."""
-    found = _found(settings, field, parts, workspace.name)
+    found = _found(settings, field, parts, workspace)
     first = next(iter(parts.values())).datasets["threshold"] if settings.all_of else None
     tally = Tally(found, bool(settings.merge_gap) or (first is not None and bool(first.attrs["has_bridges"])))
     blocks = workspace.keep(map(tally.add, lasting(found, settings) if settings.has_spells else found.blocks))

@@ -29,6 +29,13 @@ class Block(NamedTuple):
     usual: np.ndarray
     """The mean of all its values; NaN for compound events."""
 
+    def split(self, width: int) -> Iterator[Block]:
+        """Into blocks of about so many sites at most."""
+        done = 0
+        for events in self.events.split(width) if self.events.width > width else [self.events]:
+            sites, done = slice(done, done + events.width), done + events.width
+            yield Block(self.threshold[sites], events, self.trouble[sites], self.usual[sites])
+
 
 class Series(NamedTuple):
     """The values behind the events of a single site."""

@@ -19,9 +19,8 @@ def lasting(found: Found, settings: EventsNode) -> Iterator[Block]:
     length, least, gap = len(found.times), seconds(settings.lasting or "0s"), seconds(settings.merge_gap or "0s")
     timeline, slot = timeline_of(found.times), found.calendar.slot(found.times) if found.calendar else None
     for block in found.blocks:
-        done = 0
-        for events in block.events.split(DENSE_VALUES // length):
-            sites, done = slice(done, done + events.width), done + events.width
+        for part in block.split(DENSE_VALUES // length):
+            events = part.events
             observed, count, values = events.on_each_step(length)
             is_event = lasting_events(count > 0, observed, timeline, least, gap)
             if found.sites.names is not None:
@@ -30,10 +29,8 @@ def lasting(found: Found, settings: EventsNode) -> Iterator[Block]:
                     steps = np.flatnonzero(observed[:, site])
                     its_own, beyond = timeline_of(found.times.of_site(steps)), count[steps, site, None] > 0
                     is_event[steps, site] = lasting_events(beyond, np.ones_like(beyond), its_own, least, gap).ravel()
-            usual, limits = events.by_day.T[slot] if found.calendar else block.threshold[sites], None
+            usual, limits = events.by_day.T[slot] if found.calendar else part.threshold, None
             if events.limits.size:
                 limits = np.where(count > 0, replace(events, values=events.limits).on_each_step(length).total, usual)
             kept = Exceedances.of(is_event, observed, np.where(count > 0, values, usual), limits)
-            yield Block(
-                block.threshold[sites], replace(kept, by_day=events.by_day), block.trouble[sites], block.usual[sites]
-            )
+            yield part._replace(events=replace(kept, by_day=events.by_day))

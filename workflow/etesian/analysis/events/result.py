@@ -49,7 +49,7 @@ class Events(Result):
 
     @cached_property
     def episode_steps(self) -> EpisodeSteps:
-        table, text = self.tables["episodes"], np.array(self.record.times.text())
+        table, text = self.tables["episodes"], self.record.times.text_at(slice(None))
         return EpisodeSteps(
             *(np.searchsorted(text, table[key].to_numpy(str)) for key in ("start", "worst_time", "end"))
         )

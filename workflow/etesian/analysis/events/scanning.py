@@ -6,20 +6,25 @@ import numpy as np
 
 from etesian.analysis.events.by_day import scan_by_day
 from etesian.analysis.events.found import Block, Found, Series
+from etesian.analysis.events.passes import Pass
 from etesian.analysis.events.soundness import Trouble, base_steps, in_words, lacks_base, trouble_with
+from etesian.analysis.running import Shelves
 from etesian.config.base import Period
 from etesian.config.events import Amount, EventsNode
 from etesian.data.accrual import Accrual
 from etesian.data.blocks import map_blocks
 from etesian.data.cadence import rounded
 from etesian.data.calendar_days import CalendarDays
-from etesian.data.field import UNEVEN_TIMES, Field, Source
+from etesian.data.field import UNEVEN_TIMES, Field, MemoryField, Source
 from etesian.data.times import HOUR, MONTH, pace_text
 from etesian.data.units import conversion_in_time
 from etesian.errors import StudyError
-from etesian.methods.events.tails import Rows, Scan, block_width, tail_length
+from etesian.methods.events.tails import Scan, block_width, tail_length
 
-FLOAT32 = np.dtype(np.float32)
+BLOCKS_AT_ONCE = 8
+"""Their buffers then take up to 1 GB."""
+FEWEST_SHELVED = 2**24
+"""A field with fewer values is scanned in no time."""
 
 
 def refuse_unfit(field: Source, name: str) -> None:
@@ -62,11 +67,21 @@ def counted_steps(field: Source, settings: EventsNode) -> np.ndarray:
     return field.times.steps_within(Period(months=settings.months))
 
 
-def _from(least: float, rows: Rows, gaps: np.ndarray) -> Rows:
-    """With smaller values as missing. `gaps` counts those that were missing before."""
-    for steps, values in rows:
-        gaps += np.isnan(values).sum(axis=0)
-        yield steps, np.where(values >= np.float32(least), values, np.float32(np.nan))
+def _by_percentile(settings: EventsNode, sites: slice, tails: Scan, percent: float, counted: Pass | None) -> Block:
+    """`tails` are those of the base. Other steps that are `counted` take a pass of their own."""
+    limit, gaps = tails.percentile(percent), tails.gaps - tails.too_small
+    trouble, in_base = trouble_with(settings, tails, gaps, limit), 1 - gaps / tails.length
+    if counted:
+        eased = tails.eased(limit)
+        del tails  # one scan's buffers at a time
+        tails = counted.beyond(sites, limit, eased)
+        overall = 1 - tails.gaps / tails.length
+        trouble[lacks_base(settings, in_base, overall) | (np.isnan(limit) & (overall > 0))] = Trouble.THIN_BASE
+    limit[trouble == Trouble.THIN_BASE] = np.nan
+    events = tails.beyond(limit)
+    if np.isnan(limit).any():
+        events = events.without(np.isnan(limit), tails.length)
+    return Block(limit, events, trouble, tails.mean())
 
 
 def thresholds_by_step(field: Field, settings: EventsNode, out: np.ndarray) -> None:
@@ -76,7 +91,11 @@ def thresholds_by_step(field: Field, settings: EventsNode, out: np.ndarray) -> N
 
 
 def scan(
-    field: Field, settings: EventsNode, given: float | None = None, by_step: np.ndarray | None = None
+    field: Field,
+    settings: EventsNode,
+    given: float | None = None,
+    by_step: np.ndarray | None = None,
+    shelves: Shelves | None = None,
 ) -> Iterator[Block]:
     """On the counted steps. A percentile's value may be `given` by another record."""
     steps, upper = counted_steps(field, settings), settings.sign > 0
@@ -88,36 +107,35 @@ def scan(
     keep = tail_length(len(base), percent, upper) if percent else 0
     at_once = bool(percent) and least is None and np.array_equal(base, steps)
     fixed = given if settings.percentile else in_units_of(field, settings.limit)
+    width = block_width(max(keep, 0 if at_once else len(steps) // 32))
+    # The sites that share a chunk are scanned together if they can be, and then handed on in smaller blocks.
+    columns = field.column_blocks(width if isinstance(field, MemoryField) else BLOCKS_AT_ONCE * width)
 
-    def block(columns: slice) -> Block:
-        width = columns.stop - columns.start
-        trouble = np.full(width, Trouble.NONE)
-        if percent:
-            rows, gaps = field.stream(base, columns), np.zeros(width, int)
-            tails = Scan(width, len(base), upper, FLOAT32, keep=keep, timed=at_once)
-            limit = tails.feed(rows if least is None else _from(least, rows, gaps)).percentile(percent)
-            gaps = tails.gaps if least is None else gaps
-            trouble = trouble_with(settings, tails, gaps, limit)
-        else:
-            # In the data's precision, so that a stored 0.2 is not above 0.2.
-            limit = np.full(width, fixed, np.float32 if given is None else float)
-        if not at_once:
-            cut = np.nextafter(limit, -np.inf) if settings.extent else limit
-            tails = Scan(width, len(steps), upper, FLOAT32, limit=cut).feed(field.stream(steps, columns))
-            if percent:
-                shares = 1 - gaps / len(base), 1 - tails.gaps / len(steps)
-                trouble[lacks_base(settings, *shares) | (np.isnan(limit) & (shares[1] > 0))] = Trouble.THIN_BASE
-        limit[trouble == Trouble.THIN_BASE] = np.nan
-        events = tails.beyond(cut if settings.extent else limit)
-        if percent and np.isnan(limit).any():
-            events = events.without(np.isnan(limit), len(steps))
-        return Block(limit if percent else np.full(width, fixed), events, trouble, tails.mean())
+    def new_pass(purpose: str, over: np.ndarray, least: float | None = None) -> Pass:
+        if not (shelves and field.is_stored and len(over) * field.width >= FEWEST_SHELVED):
+            return Pass(field, over, upper, None, least)
+        layout = [sites.start for sites in columns]
+        return Pass(field, over, upper, shelves([purpose, field.sites.digest, layout, upper, least]), least)
 
-    width = block_width(max(keep, 0 if at_once else len(steps) // 16))
-    return map_blocks(block, field.column_blocks(width), each_thread=2)
+    over_base = new_pass("base", base, least) if percent else None
+    over_steps = None if at_once else new_pass("counted", steps)
+
+    def block(sites: slice) -> Block:
+        if over_base and percent:
+            return _by_percentile(settings, sites, over_base.most_extreme(sites, keep), percent, over_steps)
+        assert over_steps
+        # In the data's precision, so that a stored 0.2 is not above 0.2.
+        limit = np.full(sites.stop - sites.start, fixed, np.float32 if given is None else float)
+        cut = np.nextafter(limit, -np.inf) if settings.extent else limit
+        tails = over_steps.beyond(sites, cut, cut)
+        return Block(np.full(len(limit), fixed), tails.beyond(cut), np.full(len(limit), Trouble.NONE), tails.mean())
+
+    is_wide = any(sites.stop - sites.start > width for sites in columns)
+    found = map_blocks(block, columns, each_thread=1 if is_wide else 2)
+    return (part for whole in found for part in whole.split(width))
 
 
-def of_field(settings: EventsNode, field: Field, name: str) -> Found:
+def of_field(settings: EventsNode, field: Field, name: str, shelves: Shelves | None = None) -> Found:
     """`field` is the one that the threshold applies to."""
     steps = counted_steps(field, settings)
     times, accrual = field.times[steps], Accrual.of(field.meta)
@@ -131,7 +149,7 @@ def of_field(settings: EventsNode, field: Field, name: str) -> Found:
         return {name: Series(field.read(steps).ravel(), threshold, settings.sign, field.meta.units, accrual)}
 
     definition, reservations = in_words(settings, field.times, field.meta.units), getattr(field, "reservations", ())
-    blocks = scan(field, settings)
+    blocks = scan(field, settings, shelves=shelves)
     return Found(
         times, field.sites, field.meta, accrual, settings.sign, blocks, series, definition, reservations, calendar
     )

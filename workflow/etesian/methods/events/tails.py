@@ -1,6 +1,6 @@
 """Exact percentiles and exceedances in one pass, holding only each site's most extreme values."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -10,56 +10,111 @@ from etesian.methods.numerics.compiling import compiled
 BUFFER_BYTES = 128 * 2**20
 """What one thread may hold for one block of sites."""
 _ROWS = 2048
+_RUN = 32
+"""So many steps are looked at together, with a bit for each."""
+_DE_BRUIJN = 0x077CB531
+_PLACE_OF_BIT = np.argsort([(_DE_BRUIJN << place) % 2**32 >> 27 for place in range(_RUN)])
 Rows = Iterable[tuple[slice, np.ndarray]]
 
 
 @compiled
+def _mark(row: np.ndarray, sign: float, cut: np.ndarray, bit: int, hits: np.ndarray, gaps: np.ndarray) -> None:
+    for site in range(len(cut)):
+        hits[site] |= bit if sign * row[site] > cut[site] else np.uint32(0)
+        gaps[site] += row[site] != row[site]
+
+
+@compiled
+def _add(row: np.ndarray, total: np.ndarray) -> None:
+    for site in range(len(total)):
+        total[site] += row[site] if row[site] == row[site] else 0
+
+
+@compiled
 def _push(
-    block: np.ndarray, first: int, sign: float, cut: np.ndarray, values: np.ndarray, steps: np.ndarray,
-    count: np.ndarray, gaps: np.ndarray, total: np.ndarray,
+    block: np.ndarray, first: int, sign: float, keep: int, cut: np.ndarray, values: np.ndarray, steps: np.ndarray,
+    count: np.ndarray, gaps: np.ndarray, total: np.ndarray, hits: np.ndarray,
 ) -> int:  # fmt: skip
-    """Append values beyond each site's cut. Stops after the row that fills a buffer; returns the rows done."""
-    flags = np.zeros((len(cut) + 7) // 8 * 8, np.uint8)
-    words = flags.view(np.uint64)
-    hits = np.empty(len(flags), np.uint32)
-    for t in range(len(block)):
-        row = block[t]
+    """Append values beyond each site's cut. Without `keep`, stops when a buffer is full. Returns the rows done."""
+    is_full = False
+    for start in range(0, len(block), _RUN):
+        run = block[start : start + _RUN]
+        for t in range(len(run)):
+            _mark(run[t], sign, cut, np.uint32(1 << t), hits, gaps)
+            _add(run[t], total)
         for site in range(len(cut)):
-            flags[site] = sign * row[site] > cut[site]
-            gaps[site] += row[site] != row[site]
-        for site in range(len(total)):
-            total[site] += row[site] if row[site] == row[site] else 0
-        # Hits are rare and unpredictable, so they are listed without a branch for each site.
-        found = np.uint64(0)
-        for word in range(len(words)):
-            if words[word]:
-                for bit in range(8):
-                    hits[found] = 8 * word + bit
-                    found += flags[np.uint64(8 * word + bit)]
-        fullest = 0
-        for hit in hits[:found]:
-            place = np.uint32(count[hit])
-            values[hit, place] = sign * row[hit]
-            if steps.size:
-                steps[hit, place] = first + t
-            count[hit] = place + 1
-            fullest = max(fullest, int(place) + 1)
-        if fullest == values.shape[1]:
-            return t + 1
+            if hits[site] == 0:
+                continue
+            bits, held, hits[site] = np.uint64(hits[site]), np.uint64(count[site]), 0
+            while bits > 0:
+                rest = bits & (bits - np.uint64(1))
+                t = np.uint64(_PLACE_OF_BIT[np.uint32((bits ^ rest) * np.uint64(_DE_BRUIJN)) >> np.uint32(27)])
+                values[site, held] = sign * run[t, site]
+                if steps.size:
+                    steps[site, held] = first + start + np.int64(t)
+                bits, held = rest, held + np.uint64(1)
+            count[site] = held
+            if count[site] + _RUN > values.shape[1]:
+                if keep:
+                    own = values[site, : count[site]]
+                    cut[site] = _largest(own, keep - 1, keep // 8, cut[site])
+                    count[site] = _kept(own, steps[site], cut[site])
+                else:
+                    is_full = True
+        if is_full:
+            return start + len(run)
     return len(block)
+
+
+@compiled
+def _kept(values: np.ndarray, steps: np.ndarray, cut: float) -> int:
+    """Moves one site's values beyond the cut to the front, and counts them."""
+    kept = np.uint64(0)
+    for i in range(len(values)):
+        value = values[i]
+        values[kept] = value
+        if steps.size:
+            steps[kept] = steps[i]
+        kept += np.uint64(value > cut)
+    return np.int64(kept)
 
 
 @compiled
 def _drop_up_to(cut: np.ndarray, values: np.ndarray, steps: np.ndarray, count: np.ndarray) -> None:
     for site in range(len(values)):
-        row, limit, kept = values[site], cut[site], np.uint64(0)
-        for i in range(count[site]):
-            value = row[i]
-            row[kept] = value
-            if steps.size:
-                steps[site, kept] = steps[site, i]
-            kept += np.uint64(value > limit)
-        count[site] = kept
+        count[site] = _kept(values[site, : count[site]], steps[site], cut[site])
+
+
+@compiled
+def _above(row: np.ndarray, limit: float) -> int:
+    above = np.int32(0)
+    for i in range(len(row)):
+        above = np.int32(above + (row[i] > limit))
+    return int(above)
+
+
+@compiled
+def _count_above(values: np.ndarray, count: np.ndarray, cut: np.ndarray, above: np.ndarray) -> None:
+    for site in range(len(values)):
+        above[site] = _above(values[site, : count[site]], cut[site])
+
+
+def _end_to_end(rows: np.ndarray, count: np.ndarray) -> np.ndarray:
+    return np.concatenate([row[:held] for row, held in zip(rows, count.tolist(), strict=True)])
+
+
+@compiled
+def _lay_out(
+    counts: np.ndarray, joined: np.ndarray, joined_steps: np.ndarray, end: int, values: np.ndarray, steps: np.ndarray,
+    count: np.ndarray,
+) -> None:  # fmt: skip
+    """Undoes `_end_to_end`, for the steps before `end`."""
+    done = 0
+    for site in range(len(counts)):
+        for i in range(counts[site]):
+            values[site, i], steps[site, i] = joined[done + i], joined_steps[done + i]
+            count[site] += joined_steps[done + i] < end
+        done += counts[site]
 
 
 @compiled
@@ -78,9 +133,8 @@ def _largest(row: np.ndarray, rank: int, slack: int, floor: float) -> float:
             place, tries = place + 1 if place + 1 < len(row) else 0, tries + 1
         if tries == len(row):
             return high
-        pivot, above = row[place], np.int32(0)
-        for i in range(len(row)):
-            above = np.int32(above + (row[i] > pivot))
+        pivot = row[place]
+        above = _above(row, pivot)
         if rank <= above <= rank + slack:
             return pivot
         if above > rank:
@@ -105,27 +159,35 @@ def tail_length(steps: int, percent: float, upper: bool) -> int:
     return min(steps, int((steps - 1) * share) + 3)
 
 
+def _capacity(keep: int) -> int:
+    return 2 * keep + 4 * _RUN
+
+
 def block_width(held: int) -> int:
     """How many sites to scan at once, if each holds about this many values."""
-    return max(1, BUFFER_BYTES // (8 * (2 * held + 64)))
+    return max(1, BUFFER_BYTES // (8 * _capacity(held)))
 
 
 class Scan:
-    """Feeds on rows of a block of sites. Keeps what lies beyond `limit`, or else the `keep` most extreme."""
+    """Feeds on rows of a block of sites. Keeps what lies beyond `limit`, or else the `keep` most extreme.
+
+    At any time it holds all values beyond each site's `cut`, which only rises. Values below `least` count as gaps.
+    """
 
     def __init__(
         self, width: int, length: int, upper: bool, dtype: np.dtype, *,
-        keep: int = 0, limit: np.ndarray | None = None, timed: bool = True,
+        keep: int = 0, limit: np.ndarray | None = None, least: float | None = None, timed: bool = True,
     ) -> None:  # fmt: skip
-        self.length, self.keep, self.timed = length, keep, timed
+        self.length, self.keep, self.least, self.timed = length, keep, least, timed
         self.sign = dtype.type(1 if upper else -1)
         self.cut = np.full(width, -np.inf, dtype) if limit is None else self._as_cut(limit, dtype)
-        capacity = 2 * keep + 64 if keep else length // 16 + 64
+        capacity = _capacity(keep or length // 32)
         self.values = np.empty((width, capacity), dtype)
         self.steps = np.empty((width, capacity if timed else 0), np.int32)
-        self.count, self.gaps = np.zeros((2, width), np.int32)
+        self.count, self.gaps, self.too_small = np.zeros((3, width), np.int32)
         self.total = np.zeros(width if timed else 0)
         self.missing = np.zeros((0, (width + 7) // 8), np.uint8)
+        self._first_cut, self._reaching_first_cut = self.cut.copy(), np.zeros(width, int)
 
     def _as_cut(self, limit: np.ndarray, dtype: np.dtype) -> np.ndarray:
         """Rounded inward, so that comparing in the data's precision is comparing with the exact limit."""
@@ -140,29 +202,67 @@ class Scan:
         return self
 
     def _feed_rows(self, first: int, block: np.ndarray) -> None:
-        gaps_before, done = self.gaps.sum(), 0
+        absent, done, given = (self.gaps - self.too_small).sum(), 0, block
+        if self.least is not None:
+            is_small = block < block.dtype.type(self.least)
+            self.too_small += is_small.sum(axis=0, dtype=np.int32)
+            block = np.where(is_small, block.dtype.type(np.nan), block)
         while done < len(block):
             done += _push(
-                block[done:],
-                first + done,
-                self.sign,
-                self.cut,
-                self.values,
-                self.steps,
-                self.count,
-                self.gaps,
-                self.total,
-            )
-            if self.count.max() == self.values.shape[1]:
-                self._compact() if self.keep else self._grow()
-        if self.timed and self.gaps.sum() > gaps_before:
-            if not self.missing.size:
-                self.missing = np.zeros((self.length, self.missing.shape[1]), np.uint8)
-            self.missing[first : first + len(block)] = np.packbits(np.isnan(block), axis=1)
+                block[done:], first + done, self.sign, self.keep, self.cut, self.values, self.steps, self.count,
+                self.gaps, self.total, np.zeros(len(self.cut), np.uint32),
+            )  # fmt: skip
+            self._make_room(int(self.count.max()))
+        if self.timed and (self.gaps - self.too_small).sum() > absent:
+            self._note_missing(first, np.packbits(np.isnan(given), axis=1))
 
-    def _grow(self) -> None:
-        more = ((0, 0), (0, min(self.values.shape[1], self.length + 1 - self.values.shape[1])))
-        self.values, self.steps = np.pad(self.values, more), np.pad(self.steps, more)
+    def _note_missing(self, first: int, packed: np.ndarray) -> None:
+        if not self.missing.size:
+            self.missing = np.zeros((self.length, self.missing.shape[1]), np.uint8)
+        self.missing[first : first + len(packed)] = packed
+
+    def _make_room(self, held: int) -> None:
+        if held + _RUN > (capacity := self.values.shape[1]):
+            more = ((0, 0), (0, min(max(2 * capacity, held), self.length) + _RUN - capacity))
+            self.values, self.steps = np.pad(self.values, more), np.pad(self.steps, more)
+
+    def counters(self) -> dict[str, np.ndarray]:
+        """What it has counted so far."""
+        return {name: getattr(self, name).copy() for name in ("cut", "gaps", "too_small", "total")}
+
+    def held(self) -> dict[str, np.ndarray]:
+        """What it holds, without the room to spare."""
+        if self.keep:
+            self._compact()
+        joined = {name: _end_to_end(getattr(self, name), self.count) for name in ("values", "steps")}
+        return joined | {
+            "count": self.count,
+            "cut": self.cut,
+            "reaching": self._reaching_cut(),
+            "missing": self.missing,
+        }
+
+    def resume(self, held: Mapping[str, np.ndarray], counters: Mapping[str, np.ndarray], rows: int) -> None:
+        """Take over the first `rows` from another scan: what that `held` in the end, and its `counters` after them."""
+        self._make_room(int(held["count"].max()))
+        _lay_out(held["count"], held["values"], held["steps"], rows, self.values, self.steps, self.count)
+        self.cut, self._first_cut = held["cut"].copy(), held["cut"]
+        self.gaps, self.too_small, self.total = (counters[name].copy() for name in ("gaps", "too_small", "total"))
+        # A cut that rose after these rows may owe that to values which are gone.
+        self._reaching_first_cut = np.where(counters["cut"] == self.cut, held["reaching"], 0)
+        if held["missing"][:rows].any():
+            self._note_missing(0, held["missing"][:rows])
+
+    def _reaching_cut(self) -> np.ndarray:
+        """When each site's cut was set, at least so many values were at or beyond it."""
+        return np.where(self.cut > self._first_cut, self.keep, self._reaching_first_cut)
+
+    def knows_beyond(self, limit: np.ndarray) -> bool:
+        return bool((np.isnan(limit) | (self.cut <= self._as_cut(limit, self.values.dtype))).all())
+
+    def knows_most_extreme(self, count: int) -> bool:
+        """Whether it can rank so many values of each site. Only a resumed scan may have too few."""
+        return bool((np.isneginf(self.cut) | (np.maximum(self.count, self._reaching_cut()) >= count)).all())
 
     def _compact(self) -> None:
         """Raise each cut to the `keep`-th largest value, or nearly. Values equal to the cut need no place."""
@@ -187,17 +287,21 @@ class Scan:
             value = np.where(share < 0.5, low + (high - low) * share, high - (high - low) * (1 - share))
         return np.where(last < 0, np.nan, np.where(low == high, low, value))
 
+    def eased(self, limit: np.ndarray) -> np.ndarray:
+        """The cut, which lies a little short of a percentile; the `limit` itself where there is none."""
+        return np.where(np.isfinite(self.cut) & ~np.isnan(limit), self.sign * self.cut, limit)
+
     def mean(self) -> np.ndarray:
         """Of all values, if it is timed."""
         return self.total / np.where(self.gaps < self.length, self.length - self.gaps, np.nan)
 
     def count_beyond(self, limit: np.ndarray) -> np.ndarray:
-        held = np.arange(self.count.max()) < self.count[:, None]
-        return ((self.values[:, : held.shape[1]] > self._as_cut(limit, self.values.dtype)[:, None]) & held).sum(axis=1)
+        above = np.empty_like(self.count)
+        _count_above(self.values, self.count, self._as_cut(limit, self.values.dtype), above)
+        return above
 
     def beyond(self, limit: np.ndarray) -> Exceedances:
         _drop_up_to(self._as_cut(limit, self.values.dtype), self.values, self.steps, self.count)
-        used = int(self.count.max())
-        held = np.arange(used) < self.count[:, None]
         offsets = np.concatenate([[0], np.cumsum(self.count, dtype=np.int64)])
-        return Exceedances(offsets, self.steps[:, :used][held], self.sign * self.values[:, :used][held], self.missing)
+        steps, values = _end_to_end(self.steps, self.count), _end_to_end(self.values, self.count)
+        return Exceedances(offsets, steps, np.multiply(values, self.sign, out=values), self.missing)
