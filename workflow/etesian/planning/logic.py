@@ -5,6 +5,8 @@ Results are quick to make, so theirs follow the code itself.
 """
 
 import ast
+import os
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -13,6 +15,8 @@ from etesian.planning.identity import digest
 from etesian.planning.states import remembered
 
 PACKAGE = Path(__file__).parents[1]
+_NOTES = PACKAGE / "__pycache__" if os.access(PACKAGE, os.W_OK) else None
+"""Parsing the package takes a second, which no new working directory should pay again."""
 
 SHARED_STEPS = 2
 """Of what every field passes through: sites, times, units, daily values and filters."""
@@ -54,7 +58,7 @@ def _templates(file: Path) -> list[Path]:
 def _module(module: str) -> dict:
     file = _module_file(module)
     assert file, module
-    parsed = remembered("code", str(file), lambda: _parse(file))
+    parsed = remembered(f"code {sys.version}", str(file), lambda: _parse(file), folder=_NOTES)
     templates = [path.read_text(encoding="utf-8") for path in _templates(file)]
     return parsed | {"code": digest([parsed["code"], templates])}
 

@@ -67,20 +67,26 @@ def _has_settled(marks: list[Mark]) -> bool:
     return wait <= 0
 
 
-def remembered(what: str, path: str, compute: Callable[[], Any], marks: list[Mark] | None = None) -> Any:
-    """`compute()` of a file or folder, kept until the system says that it has changed."""
+def remembered(
+    what: str, path: str, compute: Callable[[], Any], marks: list[Mark] | None = None, folder: Path | None = None
+) -> Any:
+    """`compute()` of a file or folder, kept until the system says that it has changed.
+
+    Without a `folder`, the note lies in the working directory, if Snakemake has been there.
+    """
     marks = marks_of(path) if marks is None else marks
     name, expected = digest([what, os.path.abspath(path)]), digest(marks)
+    note = (folder or MEMORY / "digests") / name
     if _notes.get(name, {}).get("marks") != expected:
         with suppress(OSError, ValueError):
-            _notes[name] = json.loads((MEMORY / "digests" / name).read_bytes())
+            _notes[name] = json.loads(note.read_bytes())
     if _notes.get(name, {}).get("marks") == expected:
         return _notes[name]["value"]
     has_settled, value = _has_settled(marks), compute()
     if has_settled:
         _notes[name] = {"marks": expected, "value": value}
-        if MEMORY.parent.is_dir():
-            with suppress(OSError), atomically(MEMORY / "digests" / name) as scratch:
+        if folder or MEMORY.parent.is_dir():
+            with suppress(OSError), atomically(note) as scratch:
                 scratch.write_text(json.dumps(_notes[name]))
     return value
 

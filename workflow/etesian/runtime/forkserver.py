@@ -1,5 +1,6 @@
 """Holds the libraries loaded during one local run, and forks a fresh process for each job. See `launch.py`."""
 
+import atexit
 import gc
 import json
 import os
@@ -19,13 +20,14 @@ from typing import NoReturn
 from etesian.runtime.launch import ADDRESS, prepare_process
 
 OFF_SWITCH = "ETESIAN_NO_FORKSERVER"
-_started: list[subprocess.Popen] = []
+_NEARLY_ALWAYS = ("etesian.stages.node", "netCDF4", "dask.array", "distributed")
+_started: dict[str, subprocess.Popen] = {}
+"""By its address."""
 
 
-def start() -> None:
-    """The server ends with this process. Only Linux forks safely once libraries are loaded."""
-    if sys.platform != "linux" or os.environ.get(OFF_SWITCH):
-        os.environ.pop(ADDRESS, None)
+def warm_up() -> None:
+    """Start the server, so that it loads while the graph is built. Only Linux forks safely once libraries are loaded."""
+    if _started or sys.platform != "linux" or os.environ.get(OFF_SWITCH):
         return
     with suppress(OSError), socket.socket(socket.AF_UNIX) as listener:
         # The folder is private, so no other user can have jobs run.
@@ -33,8 +35,24 @@ def start() -> None:
         listener.bind(address)
         listener.listen(1024)
         command = [sys.executable, "-m", "etesian.runtime.forkserver", str(listener.fileno())]
-        _started.append(subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()]))
+        _started[address] = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()])
+        atexit.register(stop)
+
+
+def start() -> None:
+    """Have jobs use the server. It ends with this process."""
+    warm_up()
+    os.environ.pop(ADDRESS, None)
+    for address in _started:
         os.environ[ADDRESS] = address
+
+
+def stop() -> None:
+    while _started:
+        address, server = _started.popitem()
+        server.kill()
+        server.communicate()
+        shutil.rmtree(os.path.dirname(address), ignore_errors=True)
 
 
 @cache
@@ -88,6 +106,7 @@ def _serve(listener: socket.socket) -> None:
 
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    _load(*_NEARLY_ALWAYS)
     # Snakemake holds the other end of standard input.
     while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
         with suppress(OSError, ValueError), listener.accept()[0] as client, client.makefile("rb") as lines:
