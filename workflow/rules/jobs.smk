@@ -90,6 +90,8 @@ for stage, jobs in optional_files(plan).items():
 onstart:
     if workflow.local_exec:
         forkserver.start()
+    else:
+        forkserver.stop()
 
 
 onsuccess:
