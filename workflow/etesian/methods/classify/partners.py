@@ -73,7 +73,7 @@ def _with_lengths(means: np.ndarray, is_left: bool) -> np.ndarray:
 
 
 def cheapest_partners(own: Clusters, others: Clusters, barred: np.ndarray | None = None) -> Partners:
-    """The means must be `standardised`. `barred` is the partner that each may not take; without it, the first of equals wins."""
+    """The means must be `standardised`. Each may not take its `barred`; without that, the first of equals wins."""
     count, axis = len(own.sizes), others.means[:: 1 + len(others.sizes) // 100].var(axis=0).argmax()
     found = Partners(np.zeros(count, np.int64), np.full(count, np.inf))
     not_taken = np.full(count, -1) if barred is None else barred

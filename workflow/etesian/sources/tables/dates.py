@@ -136,7 +136,7 @@ def _refuse_strays(sheet: Sheet, undated: pd.Series, value_columns: list[int]) -
         cells = sheet.codes(value_columns, undated.index)
         is_figure = sheet.distinct.str.fullmatch(r"[+-]?[\d.,]+") & ~sheet.distinct.isin(BLANKS)
         headings = sheet.distinct.get_indexer([sheet.header[column] for column in value_columns])
-        stray |= (is_figure[cells] & (cells != headings[:, None])).any(axis=0)
+        stray |= (is_figure[cells] & (cells != headings)).any(axis=1)
     is_summary = undated.str.fullmatch(SUMMARY_ROW, case=False)
     if (stray & ~is_summary).any():
         raise BadCell(

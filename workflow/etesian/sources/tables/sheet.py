@@ -4,11 +4,11 @@ import csv
 import io
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from itertools import islice
-from typing import IO
+from typing import IO, Any
 from unicodedata import normalize
 
 import fsspec
@@ -21,6 +21,8 @@ from etesian.sources.archives import is_zip, members_of
 from etesian.sources.tables.cells import BadCell
 
 MAX_TITLE_LINES = 200
+LARGE_TEXT = 2**23
+"""From so many characters on, scanning a table repays loading numba."""
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _DELIMITERS = ",;\t| "
 
@@ -42,15 +44,32 @@ def _cells(line: str, delimiter: str) -> list[str]:
     return next(csv.reader([line.strip("\r\n").lstrip("#\ufeff ")], delimiter=delimiter, skipinitialspace=True), [])
 
 
-def _coded(cells: pd.DataFrame) -> tuple[pd.Index, np.ndarray]:
-    """The distinct cells in order, from the empty one on; and columns × rows of places among them.
+def _spelled_cells(opened: Callable[[], IO[str]], delimiter: str, skipped: int, width: int) -> tuple[Any, np.ndarray]:
+    """The distinct cells as they are spelled, and rows × columns of places among them."""
+    with suppress(UnicodeError), opened() as file:
+        if delimiter != " " and len(text := file.read()) >= LARGE_TEXT:
+            from etesian.sources.tables.scanning import scanned
+
+            if found := scanned(text.encode(), delimiter, skipped, width):
+                return found
+    with opened() as file:
+        cells = pd.read_csv(
+            file, sep=r"\s+" if delimiter == " " else delimiter, skiprows=skipped,
+            header=None, names=range(width), index_col=False, dtype=object,
+            na_filter=False, skip_blank_lines=False, skipinitialspace=True, low_memory=False,
+        )  # fmt: skip
+    codes, spellings = pd.factorize(cells.to_numpy().T.ravel())
+    return spellings, codes.reshape(cells.shape[::-1]).T
+
+
+def _cleaned(spellings: Iterable[str], codes: np.ndarray) -> tuple[pd.Index, np.ndarray]:
+    """The distinct cells in order, from the empty one on; and rows × columns of places among them.
 
     A table of thousands of stations has few distinct cells, so text is looked at once and not in each column.
     """
-    codes, spellings = pd.factorize(cells.to_numpy().T.ravel())
     cleaned = np.array([normalize("NFC", spelling.strip()) for spelling in spellings] + [""], object)
     places, distinct = pd.factorize(cleaned, sort=True)
-    return pd.Index(distinct, dtype=str), places.astype(np.int32)[codes].reshape(cells.shape[::-1])
+    return pd.Index(distinct, dtype=str), places.astype(np.int32)[codes]
 
 
 class Sheet:
@@ -72,22 +91,17 @@ class Sheet:
                 lines = list(islice(file, MAX_TITLE_LINES))
             line = self._take_columns(lines, columns) if columns else self._find_header(lines, anchors)
             self.titles = lines[: max(line - 1, 0)]
-            with opened() as file:
-                # One spare column shows rows that are longer than the header.
-                cells = pd.read_csv(
-                    file, sep=r"\s+" if self.delimiter == " " else self.delimiter, skiprows=line,
-                    header=None, names=range(len(self.header) + 1), index_col=False, dtype=object,
-                    na_filter=False, skip_blank_lines=False, skipinitialspace=True, low_memory=False,
-                )  # fmt: skip
+            # One spare column shows rows that are longer than the header.
+            self.distinct, self._codes = _cleaned(*_spelled_cells(opened, self.delimiter, line, len(self.header) + 1))
         except (UnicodeError, LookupError) as error:
             raise StudyError(
                 f"{path} cannot be decoded ({error}); save it as UTF-8 CSV, or set encoding, such as latin-1"
             ) from None
         except (pd.errors.ParserError, csv.Error, OSError, EOFError) as error:
             raise StudyError(f"{path} cannot be read as a table ({error}); mend that line or save it again") from None
-        self.lines, self._kept = cells.index + line + 1, np.arange(len(cells))
-        self.distinct, self._codes = _coded(cells)
-        first_rows = (self.distinct[codes].tolist() for codes in self._codes[:, :2].T)
+        self._kept = np.arange(len(self._codes))
+        self.lines: pd.Index = pd.RangeIndex(len(self._codes)) + line + 1
+        first_rows = (self.distinct[codes].tolist() for codes in self._codes[:2])
         self.unit_rows = [row for row in first_rows if not re.search(r"\d\d", "".join(row))]
         """Those right below the header that could hold units."""
         if (is_long := self.text(len(self.header)) != "").any():
@@ -155,21 +169,26 @@ class Sheet:
 
     def text(self, column: int) -> pd.Series:
         """Its categories are the column's cells in all rows, kept or not, and the empty one."""
-        codes, used = pd.factorize(np.append(self._codes[column], 0), sort=True)
+        codes, used = pd.factorize(np.append(self._codes[:, column], np.int32(0)), sort=True)
         return pd.Series(pd.Categorical.from_codes(codes[self._kept], self.distinct[used], validate=False), self.lines)
 
     def codes(self, columns: Sequence[int], lines: pd.Index) -> np.ndarray:
-        """Columns × lines of places in `distinct`."""
-        return self._codes[np.ix_(np.array(columns, int), self._kept[self.lines.get_indexer(lines)])]
+        """Lines × columns of places in `distinct`."""
+        return self._codes.take(np.array(columns, int), axis=1).take(self._kept[self.lines.get_indexer(lines)], axis=0)
 
     def columns_with(self, is_wanted: np.ndarray) -> np.ndarray:
         """For each column, whether it holds any of the `distinct` cells that are marked."""
-        return np.asarray(is_wanted)[self._codes].any(axis=1)
+        # The first rows settle most columns, or no cell is wanted at all.
+        is_wanted = np.asarray(is_wanted)
+        found = is_wanted[self._codes[:10]].any(axis=0)
+        if is_wanted.any():
+            found[~found] = is_wanted[self._codes.compress(~found, axis=1)].any(axis=0)
+        return found
 
     def replace(self, column: int, text: pd.Series) -> None:
+        """In the kept rows. Copies of the sheet share its cells, and must not be read after this."""
         self.distinct = self.distinct.append(pd.Index(text.unique(), dtype=str).difference(self.distinct))
-        self._codes = self._codes.copy()
-        self._codes[column, self._kept] = self.distinct.get_indexer(text)
+        self._codes[self._kept, column] = self.distinct.get_indexer(text)
 
     def keep(self, rows: pd.Series | np.ndarray) -> None:
         self.lines, self._kept = self.lines[np.asarray(rows)], self._kept[np.asarray(rows)]
@@ -190,10 +209,10 @@ class Sheet:
         try:
             numbers[is_used] = parser(pd.Series(self.distinct[is_used]))
         except BadCell as error:
-            column = columns[(codes == self.distinct.get_loc(error.cell)).any(axis=1).argmax()]
+            column = columns[(codes == self.distinct.get_loc(error.cell)).any(axis=0).argmax()]
             with self.blaming(self.text(column), self.header[column]):
                 raise
-        return numbers[np.ascontiguousarray(codes.T)]
+        return numbers[codes]
 
 
 def _text(path: str, encoding: str, errors: str = "strict") -> IO[str]:

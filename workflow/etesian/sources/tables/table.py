@@ -114,13 +114,31 @@ def _one_value_each(rows: pd.DataFrame, duplicates: str, is_circular: bool) -> p
     return rows.drop_duplicates(["step", "column"])
 
 
-def _order_if_distinct(rows: pd.DataFrame, columns: int) -> np.ndarray | slice | None:
-    """By step and column. None if two rows share both."""
-    place = rows.step.to_numpy().astype(np.int64) * columns + rows.column.to_numpy()
+def _in_order(rows: pd.DataFrame, columns: int, duplicates: str, is_circular: bool) -> pd.DataFrame:
+    """One row for each step and column that has any, by step and column."""
+    place = rows.step.to_numpy() * np.int64(columns)
+    place += rows.column.to_numpy()
     if (place[1:] > place[:-1]).all():
-        return slice(None)
-    order = np.argsort(place)
-    return order if np.diff(place[order]).all() else None
+        return rows
+    order, kept = np.argsort(place), rows[["step", "column", "value"]]
+    if (is_new := np.diff(place[order]) > 0).all():
+        return kept.take(order)
+    # A mean of directions also brings the single ones to between 0 and 360.
+    is_shared = np.full(len(rows), is_circular and duplicates == "mean")
+    is_shared[order[1:][~is_new]] = is_shared[order[:-1][~is_new]] = True
+    shared = rows[is_shared]
+    known = _one_value_each(shared.dropna(subset="value"), duplicates, is_circular)
+    # A row with an empty cell stays unknown.
+    merged = pd.concat([known, shared[shared.value.isna()]]).drop_duplicates(["step", "column"])
+    return _in_order(pd.concat([kept[~is_shared], merged[kept.columns]]), columns, duplicates, is_circular)
+
+
+def _steps_of(stamps: np.ndarray, field: TableField) -> tuple[np.ndarray, np.ndarray]:
+    """The seconds of the steps, and each row's step. Rows often share their stamp with the one before."""
+    starts = np.flatnonzero(np.append(True, stamps[1:] != stamps[:-1]))
+    step, listed = pd.factorize(stamps[starts], sort=True)
+    seconds = _every_step(listed, field) if field.absent == 0 else listed
+    return seconds, np.searchsorted(seconds, listed).astype(np.int32)[step].repeat(np.diff(starts, append=len(stamps)))
 
 
 def _is_uneven(seconds: np.ndarray) -> bool:
@@ -164,8 +182,9 @@ class TableSource(Source):
     def __init__(self, parts: list[Part], locate: Callable[[pd.Index], pd.DataFrame], field: TableField) -> None:
         """`locate` gives the `station`, `lat` and `lon` behind each name."""
         rows, units = _in_common_units(parts, field)
-        spelling, names = pd.factorize(rows.station)
-        positions = locate(pd.Index(names.astype(str)))
+        spelling = rows.station.cat.codes.to_numpy()
+        used = pd.unique(spelling)
+        positions = locate(rows.station.cat.categories[used].astype(str))
         station, _ = pd.factorize(positions.station)
         positions = positions.drop_duplicates("station")
         selection = select_sites(
@@ -174,12 +193,12 @@ class TableSource(Source):
         self.sites, self.zone = selection.sites, parts[0].zone
         column = np.full(len(positions), -1, np.int32)
         column[selection.indices[0]] = np.arange(len(self.sites))
-        rows = rows.assign(column=pd.Series(column[station][spelling], copy=False))
+        column_of = np.empty(used.max() + 1, np.int32)
+        column_of[used] = column[station]
+        rows = rows.assign(column=pd.Series(column_of[spelling], copy=False))
         rows = rows[rows.column >= 0] if column.min() < 0 else rows
         stamps = rows.time.to_numpy("datetime64[s]").view(np.int64)
-        step, listed = pd.factorize(stamps, sort=True)
-        seconds = _every_step(listed, field) if field.absent == 0 else listed
-        step = np.searchsorted(seconds, listed).astype(np.int32)[step]
+        seconds, step = _steps_of(stamps, field)
         rows = rows.assign(step=pd.Series(step, rows.index, copy=False))
         self.times = Times(seconds, spans=self._spans(rows, len(seconds)) if field.uses_bounds else None)
         name, declared = parts[0].name, field.source_units or units or field.units or ""
@@ -193,12 +212,8 @@ class TableSource(Source):
         )
         is_circular = self.meta.circular if field.circular is None else field.circular
         self._unlisted = 0.0 if field.absent == 0 else np.nan
-        if (order := _order_if_distinct(rows, len(self.sites))) is None:
-            known = _one_value_each(rows.dropna(subset="value"), field.duplicates, is_circular)
-            # A row with an empty cell stays unknown.
-            rows = pd.concat([known, rows[rows.value.isna()]]).drop_duplicates(["step", "column"])
-            order = _order_if_distinct(rows, len(self.sites))
-        step, column, value = (rows[key].to_numpy()[order] for key in ("step", "column", "value"))
+        rows = _in_order(rows, len(self.sites), field.duplicates, is_circular)
+        step, column, value = (rows[key].to_numpy() for key in ("step", "column", "value"))
         kept = slice(None) if field.absent == 0 or not np.isnan(value).any() else ~np.isnan(value)
         self._step, self._column = step[kept], column[kept]
         self._value = value[kept].astype(np.float32)
@@ -220,6 +235,8 @@ class TableSource(Source):
         )
 
     def read(self, steps: np.ndarray) -> np.ndarray:
+        if len(self._value) == len(self.times) * self.width:
+            return self._value.reshape(-1, self.width).take(steps, axis=0)
         out = np.full((len(steps), self.width), self._unlisted, np.float32)
         bounds = np.searchsorted(self._step, np.array([steps, steps + 1], self._step.dtype))
         sizes = bounds[1] - bounds[0]

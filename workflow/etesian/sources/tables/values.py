@@ -141,8 +141,8 @@ def parts_of(sheet: Sheet, field: TableField) -> list[Part]:
     is_dated = dated.time.notna().to_numpy()
     lines = {
         "time": dated.time.to_numpy("datetime64[s]"),
-        "span": np.zeros(len(values), int) if dated.span is None else dated.span.to_numpy(int),
-        "line": dated.time.index.to_numpy(),
+        "span": np.zeros(len(values), np.int8) if dated.span is None else dated.span.to_numpy(int),
+        "line": dated.time.index.to_numpy(np.uint32),
     }
     lines, parts = {key: column[is_dated] for key, column in lines.items()}, []
     for units in dict.fromkeys(stated):
