@@ -12,6 +12,7 @@ import zarr
 
 from etesian.cli import main
 from etesian.errors import StudyError
+from etesian.sources.gridded import deflated
 from etesian.storage import field_store as store
 from support.helpers import grid, load, result, run, saved, synthetic
 
@@ -188,6 +189,23 @@ def test_areas_across_either_seam(lon, west, east, start):
     field, values = load(saved(grid(lon % 360, 2, (60, 50, 40), lon), area=area))
     assert [axis.tolist() for axis in field.sites.axes] == [[50, 60], list(range(start, start + 21, 5))]
     assert np.array_equal(values[0], field.sites.lon % 360)
+
+
+@pytest.mark.parametrize("shuffle", [True, False])
+@pytest.mark.parametrize("packing", [{}, {"dtype": "f8"}, {"dtype": "i2", "scale_factor": 0.01, "_FillValue": -9}])
+def test_compressed_chunks_equal_hdf5s_own_reading(shuffle, packing, monkeypatch):
+    inflated, inflate = [], deflated._inflated
+    monkeypatch.setattr(deflated, "FEWEST_READ", 0)
+    monkeypatch.setattr(deflated, "_inflated", lambda *chunk: inflated.append(1) or inflate(*chunk))
+    one_level = grid(times=150, lat=range(30), lon=range(50))
+    dataset = one_level.expand_dims(level=[1, 2, 3], axis=1) * xr.DataArray([1, 2, 3], dims="level")
+    encoding = {"zlib": True, "shuffle": shuffle, "chunksizes": (70, 2, 13, 21), **packing}
+    dataset.where(dataset.x < 4).to_netcdf("x.nc", encoding={"x": encoding})
+    area = {"south": 5, "north": 28, "west": 20, "east": 49}
+    expected = direct("x.nc").x.sel(level=2, lat=slice(5, 28), lon=slice(20, 49))[10:].values.astype("f4")
+    _, values = load(files("x.nc", level=2, area=area, start="2001-01-11"))
+    np.testing.assert_array_equal(values, expected.reshape(140, -1))
+    assert inflated
 
 
 def test_end_is_the_whole_day_and_stride_starts_in_the_south_west():

@@ -13,7 +13,7 @@ DOWNLOAD = JobType(
 FIELD = JobType(
     stage="fields",
     need=Need(600, each_thread=900, minutes_each_gb=2),
-    loads_late=("etesian.sources.gridded.files", "etesian.sources.convert", "zarr"),
+    loads_late=("etesian.sources.gridded.files", "etesian.sources.convert", "zarr", "h5py"),
 )
 REPORT = JobType(
     stage="report",

@@ -26,7 +26,7 @@ _started: dict[str, subprocess.Popen] = {}
 
 
 def warm_up() -> None:
-    """Start the server, so that it loads while the graph is built. Only Linux forks safely once libraries are loaded."""
+    """The server loads while the graph is built. Only Linux forks safely once libraries are loaded."""
     if _started or sys.platform != "linux" or os.environ.get(OFF_SWITCH):
         return
     with suppress(OSError), socket.socket(socket.AF_UNIX) as listener:

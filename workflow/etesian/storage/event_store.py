@@ -26,7 +26,7 @@ _LOCAL_HEADER = struct.Struct("<14xI8xHH")
 
 
 class StoredBlocks(Sequence):
-    """Plain members are read where they lie, far faster than by zipfile. Its job's record holds the checksum."""
+    """Members are read where they lie, which is faster than zipfile's checking. The job's record has a checksum."""
 
     def __init__(self, path: Path, length: int) -> None:
         self.path, self.length = path.absolute(), length

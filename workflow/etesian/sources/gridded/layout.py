@@ -14,6 +14,7 @@ from etesian.data.notes import note
 from etesian.data.times import Times
 from etesian.data.units import conversion, measure_of, spelled
 from etesian.errors import StudyError, suggest
+from etesian.sources.gridded.deflated import read_deflated
 from etesian.sources.gridded.time_axis import TIME_NAMES, decoded, find_time_axis, is_lead, is_start, lead_in_own_units
 
 _LEVEL_NAMES = (
@@ -390,7 +391,10 @@ def read_box(dataset: xr.Dataset, layout: Layout, steps: slice, box: tuple[slice
     index = {**layout.fixed, layout.time_dim: steps, **dict(zip(layout.space_dims, box, strict=True))}
     if layout.start_dim:
         index[layout.start_dim] = as_slice(np.asarray(layout.start_indices))
-    array = dataset.variables[layout.variable].isel(index, missing_dims="ignore").compute()
+    variable = dataset.variables[layout.variable]
+    array = read_deflated(layout.variable, variable, index)
+    if array is None:
+        array = variable.isel(index, missing_dims="ignore").compute()
     if layout.bucket:
         emptied = dataset.variables[f"I_{layout.variable}"].isel(index, missing_dims="ignore").compute()
         array = array + layout.bucket * emptied
