@@ -96,18 +96,23 @@ def test_a_lag_is_found_and_one_year_gives_no_p():
     assert not Path("results/test/links/l/lags.csv").exists()
 
 
+def test_fits_that_years_take_in_turn_score_as_a_fit_stored_for_each_year():
+    rng = np.random.default_rng(0)
+    sites, fits = occurrences(np.ones((2920, 2), bool), rng.random((2920, 2)) < 0.2), rng.integers(0, 4, (3, 2920))
+    each = fits[np.arange(len(sites.calendar.years)) % 3]
+    np.testing.assert_equal(*(skill.nested_errors(sites, labels, 4, 5).parts() for labels in (fits, each)))
+
+
 def test_the_winner_of_a_sweep_is_not_flattered():
     """Twenty useless classifications: the best looks better than the rest, and the nested score does not."""
     gains = []
     for seed in range(15):
         rng = np.random.default_rng(seed)
         sites = occurrences(np.ones((2920, 1), bool), rng.random((2920, 1)) < 0.2)
-        errors = np.array([skill.nested_errors(sites, rng.integers(0, 4, (1, 2920)), 4, 5) for _ in range(20)])
-        errors = errors[..., skill.FORECAST, 0]
-        own = np.diagonal(errors, axis1=1, axis2=2)
-        gains.append(
-            own.sum(axis=1).mean() - [own.sum(axis=1).min(), own[skill.nested_choices(errors), range(8)].sum()]
-        )
+        nested = [skill.nested_errors(sites, rng.integers(0, 4, (1, 2920)), 4, 5) for _ in range(20)]
+        own = np.array([each.errors[:, skill.FORECAST, 0] for each in nested])
+        choices = np.argmin([each.elsewhere[:, 0] for each in nested], axis=0)
+        gains.append(own.sum(axis=1).mean() - [own.sum(axis=1).min(), own[choices, range(8)].sum()])
     picked, nested = np.mean(gains, axis=0)
     assert nested < 0.25 * picked
 

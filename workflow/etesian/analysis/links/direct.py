@@ -31,6 +31,7 @@ def date_credit(errors: np.ndarray) -> np.ndarray:
 class DirectScorer:
     def __init__(self, direct: Direct, pair: Pairing) -> None:
         self.lacking, self.cells = direct.lacking, pair.record.sites.in_map
+        self.sizes = np.bincount(pair.labels, minlength=pair.count)
         self.pair, self.groups = pair, direct.dataset["group"].values[pair.steps]
         self.direct, self.odds = direct, [direct.held_out(place).at(pair.steps) for place in range(len(direct.lacking))]
 
@@ -76,7 +77,7 @@ class DirectScorer:
 
     def _without_label(self, sites: slice, year: HeldOut) -> HeldOut:
         """The classes' chances, mixed as often as they come in the other years."""
-        counts = np.bincount(np.delete(self.pair.labels, year.steps), minlength=self.pair.count)
+        counts = self.sizes - np.bincount(self.pair.labels[year.steps], minlength=self.pair.count)
         return self.by_class(sites, year, np.tile(counts / max(int(counts.sum()), 1), (len(year.steps), 1)))
 
     def without_each_field(self, errors: np.ndarray, regions: list[str]) -> pd.DataFrame:

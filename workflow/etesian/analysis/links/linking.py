@@ -32,7 +32,7 @@ from etesian.data.times import pace_text
 from etesian.errors import StudyError
 from etesian.methods.statistics.contingency import Counts, ratio
 from etesian.methods.statistics.judging import above_noise, with_verdicts
-from etesian.methods.statistics.skill import CLIMATOLOGY, FORECAST, nested_choices, skill_of
+from etesian.methods.statistics.skill import CLIMATOLOGY, FORECAST, skill_of
 from etesian.methods.statistics.verdicts import coded
 
 log = logging.getLogger(__name__)
@@ -60,12 +60,11 @@ class Sweep:
 
 
 def _sweep(pairs: Mapping[str, Pairing]) -> Sweep:
-    nested = np.array([pair.nested_errors() for pair in pairs.values()])
-    folds = np.arange(nested.shape[1])
-    by_candidate = nested[:, folds, folds]
+    nested = [pair.nested_errors() for pair in pairs.values()]
+    by_candidate = np.array([own.errors for own in nested])
     value, low, high = np.array([skill_of(errors) for errors in by_candidate])[..., ALL].T
     best = int(by_candidate[..., FORECAST, ALL].sum(axis=1).argmin())
-    choices = nested_choices(nested[..., FORECAST, ALL])
+    choices = np.argmin([own.elsewhere[:, ALL] for own in nested], axis=0)
     table = pd.DataFrame(
         {
             "patterns": list(pairs),
@@ -78,7 +77,7 @@ def _sweep(pairs: Mapping[str, Pairing]) -> Sweep:
         }
     )
     table = table.sort_values("classes", kind="stable", ignore_index=True)
-    return Sweep(list(pairs)[best], table, by_candidate[choices, folds])
+    return Sweep(list(pairs)[best], table, by_candidate[choices, np.arange(len(choices))])
 
 
 def _maps(pair: Pairing, found: SiteMaps) -> xr.Dataset:

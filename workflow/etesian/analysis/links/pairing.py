@@ -92,13 +92,15 @@ class Pairing:
         return events.totals(is_inside.astype(int), 2).observed[1]
 
     def of_folds(self, values: np.ndarray) -> np.ndarray:
-        """Fits × steps from the classification, narrowed to the years and steps here."""
-        fits = np.searchsorted(np.unique(self.patterns.years), self.calendar.years) if len(values) > 1 else [0]
-        return values[np.ix_(fits, self.steps)]
+        """Fits × steps from the classification, narrowed to the steps here, and in the turn of the years here."""
+        fits = np.searchsorted(np.unique(self.patterns.years), self.calendar.years) % len(values)
+        # Only where years are skipped does each need a row of its own.
+        turn = fits[: len(values)]
+        return values[np.ix_(turn if np.array_equal(np.resize(turn, len(fits)), fits) else fits, self.steps)]
 
     @cached_property
     def fold_labels(self) -> np.ndarray:
-        """Of the one fit, or of the fit without each year."""
+        """Of the one fit, or of the fits without each year in turn."""
         refitted = self.patterns.fold_labels
         return self.labels[None] if refitted is None else self.of_folds(refitted).astype(np.int64)
 
@@ -115,10 +117,11 @@ class Pairing:
         widening = lifts.cross_fitting_variance(self.labels, self.count)[:, None] if is_cross_fitted else 1
         return judged(evidence, episodes, len(self.calendar.years), widening)
 
-    def nested_errors(self) -> np.ndarray:
-        """Scored year × other year left out × (forecast, climatology) × regions."""
+    def nested_errors(self) -> skill.Nested:
+        """Of the regions."""
 
-        def block(weights: np.ndarray, gathered: Gathered) -> np.ndarray:
-            return skill.nested_errors(self.occurrences(gathered), self.fold_labels, self.count, self.prior) @ weights
+        def block(weights: np.ndarray, gathered: Gathered) -> skill.Nested:
+            sites = self.occurrences(gathered)
+            return skill.nested_errors(sites, self.fold_labels, self.count, self.prior).over(weights)
 
         return reduce(add, self.map(block))

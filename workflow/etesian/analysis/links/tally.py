@@ -97,7 +97,7 @@ class Forecasts(NamedTuple):
     ) -> Forecasts:
         hard, soft = [], []
         for place, _, year in skill.with_baselines(sites):
-            shares = membership[place, year.steps]
+            shares = skill.of_year(membership, place)[year.steps]
             hard.append(
                 direct.by_class(columns, year, np.eye(shares.shape[1], dtype=np.float32)[shares.argmax(axis=1)])
             )

@@ -102,7 +102,7 @@ def at_events(settings: Any, features: Features, events: Events) -> Patterns:
     model, membership = fitted.model, fitted.membership()
     labels, steady = model.assign(task.samples, times.joined), features.steady_scores()
     held_out = HeldOut(
-        membership[np.arange(len(np.unique(task.years))) % trainer.count],
+        membership,
         None if steady is None else fitted.held_out_labels(steady),
         np.array([fitted.held_out_labels(task.samples, side) for side in (-1, 1)]) if reach else None,
     )

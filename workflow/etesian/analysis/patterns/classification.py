@@ -42,13 +42,13 @@ class Classification:
     places: np.ndarray | None = None
     """Where the steps and the classes lie on a map, if there is one."""
     fold_labels: np.ndarray | None = None
-    """If it was fitted to events: all steps' labels from a fit without each year."""
+    """If it was fitted to events: all steps' labels from each fit without some years, which are dealt out in turn."""
     steady_labels: np.ndarray | None = None
     """If it has heights or temperatures: honest labels without the slow shift of the domain's mean."""
     one_sided_labels: np.ndarray | None = None
     """If it sees the steps around each: honest labels without those before, and without those after."""
     membership: np.ndarray | None = None
-    """Soft labels of the one fit, or of each fit without a year."""
+    """Soft labels of the one fit, or of each fit without some years."""
     numbers: np.ndarray | None = None
     """If it keeps an earlier model's numbers: the label of each of its own model's classes."""
     model: dict[str, np.ndarray] = field(default_factory=dict)
@@ -62,7 +62,8 @@ class Classification:
         """Labels that have not seen their own year's events."""
         if self.fold_labels is None:
             return self.labels
-        return self.fold_labels[np.unique(self.years, return_inverse=True)[1], np.arange(len(self.times))]
+        fit = np.unique(self.years, return_inverse=True)[1] % len(self.fold_labels)
+        return self.fold_labels[fit, np.arange(len(self.times))]
 
     def labels_for(self, lag: float) -> np.ndarray:
         """Honest labels that have not looked toward events which come so much later."""

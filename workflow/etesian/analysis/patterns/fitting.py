@@ -33,10 +33,10 @@ class Plane(NamedTuple):
 
 
 class HeldOut(NamedTuple):
-    """Of a model that was fitted to events: what fits without each year give."""
+    """Of a model that was fitted to events: what fits without some years give."""
 
     membership: np.ndarray
-    """Years × steps × classes."""
+    """Fits × steps × classes."""
     steady_labels: np.ndarray | None
     one_sided_labels: np.ndarray | None
 

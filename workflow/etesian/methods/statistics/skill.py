@@ -4,14 +4,16 @@ A pattern multiplies the odds of the site's baseline. So patterns that know only
 forecast the baseline, and score zero.
 """
 
+import math
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from etesian.methods.numerics.nearest import group_sums, kernel
 from etesian.methods.statistics.baseline import Baseline, Occurrences, chance_of
-from etesian.methods.statistics.contingency import ratio
+from etesian.methods.statistics.contingency import Additive, ratio
 from etesian.methods.statistics.significance import Estimate, half_width
 from etesian.methods.statistics.slots import MOST_REFITS
 
@@ -74,19 +76,23 @@ def with_baselines(sites: Occurrences) -> Iterator[tuple[int, Baseline, HeldOut]
         )
 
 
-def _of_year(fits: np.ndarray, year: int) -> np.ndarray:
-    """There is one fit, or one without each year."""
-    return fits[min(year, len(fits) - 1)]
+def of_year(fits: np.ndarray, year: int) -> np.ndarray:
+    """The fit without that year. Years are dealt out to the fits in turn, and a single fit serves all."""
+    return fits[year % len(fits)]
+
+
+def _round_of(classified: np.ndarray) -> int:
+    """After so many years, the same baseline meets the same classification again."""
+    return math.lcm(MOST_REFITS, len(classified))
 
 
 def _once_for_each_fit[T](fit: Callable[[int, Baseline], T], classified: np.ndarray) -> Callable[[int, Baseline], T]:
-    """Years that are left out together share it, unless each has its own classification."""
     made: dict[int, T] = {}
 
     def once(year: int, baseline: Baseline) -> T:
-        if len(classified) > 1 or year < MOST_REFITS:
-            made[year % MOST_REFITS] = fit(year, baseline)
-        return made[year % MOST_REFITS]
+        if (turn := year % _round_of(classified)) not in made:
+            made[turn] = fit(year, baseline)
+        return made[turn]
 
     return once
 
@@ -95,7 +101,7 @@ def factors_without(
     sites: Occurrences, baseline: Baseline, year: int, labels: np.ndarray, patterns: int, prior: float
 ) -> np.ndarray:
     """Patterns × sites, on the baseline without that year. `labels` is fits × steps."""
-    training = np.where(sites.calendar.left_out_with(year), -1, _of_year(labels, year))
+    training = np.where(sites.calendar.left_out_with(year), -1, of_year(labels, year))
     return Balance.of(sites, baseline, training, patterns).factors(sites, prior)
 
 
@@ -106,7 +112,7 @@ def held_out(sites: Occurrences, labels: np.ndarray, patterns: int, prior: float
     )
     for year, baseline, held in with_baselines(sites):
         factors = fitted(year, baseline)
-        odds = baseline.odds(sites.calendar, held.steps) * factors[_of_year(labels, year)[held.steps]]
+        odds = baseline.odds(sites.calendar, held.steps) * factors[of_year(labels, year)[held.steps]]
         yield held._replace(forecast=chance_of(odds))
 
 
@@ -142,7 +148,7 @@ def held_out_softly(sites: Occurrences, membership: np.ndarray, prior: float) ->
     count = membership.shape[-1]
 
     def fit(year: int, baseline: Baseline) -> tuple[np.ndarray, np.ndarray]:
-        member, is_held_out = _of_year(membership, year), sites.calendar.left_out_with(year)
+        member, is_held_out = of_year(membership, year), sites.calendar.left_out_with(year)
         labels, odds = np.where(is_held_out, -1, member.argmax(axis=1)), baseline.odds(sites.calendar)
         factors = Balance.of(sites, baseline, labels, count).factors(sites, prior)
         training = np.where((member > LEAST_MEMBERSHIP) & ~is_held_out[:, None], member, 0).astype(np.float32)
@@ -154,29 +160,39 @@ def held_out_softly(sites: Occurrences, membership: np.ndarray, prior: float) ->
 
     fitted = _once_for_each_fit(fit, membership)
     for year, baseline, held in with_baselines(sites):
-        member, odds = _of_year(membership, year), baseline.odds(sites.calendar, held.steps)
+        member, odds = of_year(membership, year), baseline.odds(sites.calendar, held.steps)
         chances = (scale * chance_of(odds * factor) for factor, scale in zip(*fitted(year, baseline), strict=True))
         forecast = sum(share[:, None] * chance for share, chance in zip(member[held.steps].T, chances, strict=True))
         yield held._replace(forecast=np.clip(forecast, 0, 1))
 
 
-def nested_errors(sites: Occurrences, labels: np.ndarray, patterns: int, prior: float) -> np.ndarray:
-    """Scored year × other year left out × 2 × sites. The diagonal leaves out no other, and is that of `held_out`.
+@dataclass(frozen=True)
+class Nested(Additive):
+    """Years come first, and sites last."""
 
-    The baseline is fitted without the other year alone. It is the same for all candidates that are so compared.
-    """
+    errors: np.ndarray
+    """Those of `held_out`."""
+    elsewhere: np.ndarray
+    """The forecast's squared errors, summed over the other years, each from a fit without itself and this year."""
+
+
+def nested_errors(sites: Occurrences, labels: np.ndarray, patterns: int, prior: float) -> Nested:
+    """For `elsewhere`, the baseline is fitted without this year alone. It is the same for all candidates."""
     calendar, count = sites.calendar, len(sites.calendar.years)
-    errors = np.zeros((count, count, 2, sites.width))
-    for other, baseline in enumerate(sites.without_each_year):
-        its_labels = _of_year(labels, other)
+
+    def elsewhere(year: int, baseline: Baseline) -> np.ndarray:
+        its_labels, is_left_out = of_year(labels, year), np.arange(count) % MOST_REFITS == year % MOST_REFITS
         sums = Balance.of(sites, baseline, calendar.year * patterns + its_labels, count * patterns)
         by_year = np.reshape(sums, (2, count, patterns, -1))
-        by_year[:, other] = 0
+        by_year[:, is_left_out] = 0
         factors = Balance(*(by_year.sum(axis=1, keepdims=True) - by_year)).factors(sites, prior)
-        errors[:, other, FORECAST] = sites.squared_errors(baseline, factors, its_labels)
-    for year, held in enumerate(held_out(sites, labels, patterns, prior)):
-        errors[year, year] = held.errors()
-    return errors
+        return sites.squared_errors(baseline, factors, its_labels)[~is_left_out].sum(axis=0, dtype=float)
+
+    once = _once_for_each_fit(elsewhere, labels)
+    return Nested(
+        np.array([held.errors() for held in held_out(sites, labels, patterns, prior)]),
+        np.array([once(year, baseline) for year, baseline in enumerate(sites.without_each_year)]),
+    )
 
 
 def _skill(errors: np.ndarray) -> np.ndarray:
@@ -189,8 +205,3 @@ def skill_of(errors: np.ndarray, rival: np.ndarray | None = None) -> Estimate:
     if rival is not None:
         value, left_out = value - _skill(rival.sum(axis=0)), left_out - _skill(rival.sum(axis=0) - rival)
     return Estimate.around(value, half_width(left_out))
-
-
-def nested_choices(errors: np.ndarray) -> np.ndarray:
-    """For each year, the candidate that is best without it, from candidates × scored year × year left out."""
-    return (errors.sum(axis=1) - np.diagonal(errors, axis1=1, axis2=2)).argmin(axis=0)
