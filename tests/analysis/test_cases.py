@@ -114,3 +114,24 @@ def test_stations_that_open_and_close_keep_the_warming():
     assert relayed == pytest.approx(whole, abs=0.03)
     plain = heat.weighted(np.cos(np.radians(heat.lat))).mean(["lat", "lon"]).groupby("time.year").mean().values
     assert every.yearly.query("field == 'whole'").total.tolist() == pytest.approx(plain - plain.mean(), abs=0.02)
+
+
+def test_a_case_says_how_many_of_its_analogues_a_short_field_has(caplog):
+    weather = flow(5)
+    late = weather.tas.sel(time=slice("1995", None))
+    case = etesian.analogues(features_of(weather.mslp), "2005-06-01", fields={"late": late})
+    held = int((case.analogues.time >= "1995").sum())
+    assert 0 < held < 20 and case.weather.analogues_used.tolist() == [held, 20]
+    assert f"'late' has only {held} of the 20 analogues" in caplog.text
+
+
+def test_stations_without_a_shared_year_are_refused_only_where_periods_are_compared():
+    weather = flow(5)
+    year = weather.time.dt.year
+    is_open = xr.where(weather.lon == 0, year <= 1991, year >= 1994)
+    relayed = (weather.tas * 0 + weather.lon).where(is_open).assign_attrs(units="K")
+    settings = {"features": features_of(weather.mslp), "date": "2005-06-01", "fields": {"relayed": relayed}}
+    row = etesian.analogues(**settings).weather.iloc[0]
+    assert [row.case, row.usual, row.analogues] == pytest.approx([float(weather.lon.mean())] * 3)
+    with pytest.raises(StudyError, match="share no year"):
+        etesian.analogues(periods=PERIODS, **settings)

@@ -43,6 +43,15 @@ def test_a_name_finds_its_pattern_by_a_day_a_map_or_a_place(seed):
     assert patterns.table.name.tolist() == np.array(list(names))[weather.regime].tolist()
 
 
+def test_gaps_in_the_field_do_not_spoil_a_name_by_a_map():
+    weather = climate(0, years=3)
+    weather.psl[weather.regime == 1].mean("time", keep_attrs=True).to_netcdf("typical.nc")
+    gappy = weather.psl.where(np.random.default_rng(0).random(weather.psl.shape) > 0.1)
+    features = etesian.extract_features({"mslp": gappy}, modes=3, gaps="mean")
+    patterns = etesian.classify(features, method="kmeans", k=3, names={"North": {"path": "typical.nc"}})
+    assert np.mean((patterns.table.get("name", "") == "North") == (weather.regime.values == 1)) > 0.99
+
+
 def test_names_reach_the_links_and_two_on_one_pattern_are_refused():
     study = small_study()
     study["patterns"]["som"]["names"] = {"Stormy": "2002-01-15"}

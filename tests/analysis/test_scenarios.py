@@ -146,3 +146,20 @@ def test_dry_days_count_although_the_models_threshold_is_zero():
     found = etesian.compare(patterns, events=etesian.find_events(reference.tas, below=1), runs=runs).scenarios
     total = found.query("quantity == 'event_rate' and part == 'total'").iloc[0]
     assert [total.baseline, total.value] == pytest.approx([0.55, 0.2], abs=0.02)
+
+
+def test_weather_types_are_correlated_with_the_reference_from_a_models_own_grid():
+    def pressure(lat, lon):
+        flows = np.random.default_rng(0).normal(0, 100, (2, 3652, 1, 1))
+        values = 101300 + flows[0] * (lat[:, None] - 45) + flows[1] * lon
+        places = {"time": pd.date_range("1981", periods=3652), "lat": lat, "lon": lon}
+        return xr.DataArray(values, places, name="psl", attrs={"units": "Pa"})
+
+    reference = pressure(np.arange(30.0, 61, 5), np.arange(-20.0, 21, 5))
+    for experiment in ("historical", "future"):
+        own = pressure(np.arange(62.0, 27, -4.25), np.arange(-24.0, 25, 8))
+        own = own.assign_coords(time=own.time + pd.Timedelta(days=14610 * (experiment == "future")))
+        write_run(own.to_dataset(), "M", experiment, variables=["psl"])
+    types = etesian.classify(reference, method="jenkinson-collison", centre={"lat": 45, "lon": 0}, types=11)
+    found = etesian.compare(types, runs={"fields": {"psl": in_runs("psl")}})
+    assert found.ranking.correlation.item() == pytest.approx(1, abs=1e-3)

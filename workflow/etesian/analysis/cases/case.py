@@ -96,6 +96,11 @@ def _change_table(search: Search, periods: Sequence[Analogues], weather: Mapping
 def _weather_table(weather: Mapping[str, Weather]) -> pd.DataFrame:
     def row(name: str, own: Weather) -> dict[str, Any]:
         season, analogues = (values[~np.isnan(values)] for values in (own.season, own.of_analogues))
+        if len(analogues) < len(own.of_analogues):
+            log.warning(
+                f"'{name}' has only {len(analogues)} of the {len(own.of_analogues)} analogues, and its means are of "
+                f"those; it covers {own.field.times.in_words()}"
+            )
         return {
             "field": name,
             "case": own.case,
@@ -103,6 +108,7 @@ def _weather_table(weather: Mapping[str, Weather]) -> pd.DataFrame:
             "analogues": ratio(analogues.sum(), np.array(len(analogues))),
             "rarity": np.nan if np.isnan(own.case) else np.mean(season < own.case),
             "units": own.field.meta.units,
+            "analogues_used": len(analogues),
         }
 
     return pd.DataFrame([row(*item) for item in weather.items()]).astype({"analogues": float})

@@ -95,7 +95,8 @@ class Weather:
 
         parts, sums, overlaps, has_gaps = passed(np.zeros(year.max() + 1))
         if any(has_gaps):
-            parts, sums, *_ = passed(year_effects(overlaps))
+            # Unless periods are compared, sites that share no year can each keep the level of their own time.
+            parts, sums, *_ = passed(year_effects(overlaps) if len(periods) > 1 else reduce(add, overlaps).effects())
         self.sites = SiteWeather(*(np.concatenate(own, axis=-1) for own in zip(*parts, strict=True)))
         (total, weight), area = np.sum(sums, axis=0), field.sites.area * ~np.isnan(self.sites.usual)
         # Through departures, so that a cold station which opens does not cool the mean.

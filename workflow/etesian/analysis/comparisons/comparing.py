@@ -17,7 +17,7 @@ from etesian.analysis.patterns.result import Patterns
 from etesian.analysis.result import Result, SavedModel
 from etesian.config.comparisons import ComparisonsNode
 from etesian.data.field import Field
-from etesian.data.labelled import off_sites
+from etesian.data.labelled import SiteValues, off_sites
 from etesian.errors import StudyError
 from etesian.sources.derived.mapped import regridded
 from etesian.sources.derived.means import mean_series
@@ -44,10 +44,10 @@ def _named_models(
             quantities["mean"] = means(target, fields[model.target])
             if events:
                 quantities["event_rate"] = indicators(settings, events.settings, quantities["mean"], runs)
+        sites = {key: off_sites(composites[key]).sites for key in circulation if key in composites}
         anomalies = {
-            key: class_anomalies(found, regridded(field, off_sites(composites[key]).sites))[0]
-            for key, field in circulation.items()
-            if key in composites
+            key: [SiteValues(class_anomalies(found, regridded(circulation[key], own))[0], own)]
+            for key, own in sites.items()
         }
         result = compared(name, [Pair(runs, quantities)], patterns, anomalies)
         result.ranking.update(assignment.shifts)

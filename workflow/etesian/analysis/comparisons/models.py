@@ -12,17 +12,22 @@ from etesian.analysis.patterns.anomalies import map_correlation
 from etesian.analysis.patterns.classification import Classification
 from etesian.analysis.patterns.result import Patterns
 from etesian.config.base import Period
-from etesian.data.field import MemoryField
-from etesian.data.labelled import off_sites
+from etesian.data.field import MemoryField, Meta
+from etesian.data.labelled import SiteValues, off_sites
 from etesian.data.meeting import meeting
+from etesian.data.sites import Sites
 from etesian.data.times import DAY, Times
 from etesian.errors import StudyError
 from etesian.methods.statistics.behaviour import difference, frequency_noise, persistence, split_change, yearly_counts
 from etesian.methods.statistics.contingency import Counts, ratio
 from etesian.methods.statistics.judging import above_noise, beside_zero
+from etesian.sources.derived.mapped import regridded
 
 PARTS = ("bias", "circulation", "within")
 BIAS_COLUMNS = ["model", "quantity", "part", "value", "low", "high", "verdict"]
+
+type Anomalies = Mapping[str, list[SiteValues]]
+"""For each classified field and each of a model's members: patterns × its own sites."""
 
 
 class Sides[T](NamedTuple):
@@ -128,18 +133,23 @@ def _spell_days(runs: list[Run]) -> np.ndarray:
     return ratio(np.append(steps, steps.sum()), np.append(spells, spells.sum()))
 
 
-def _correlations(patterns: Patterns, anomalies: Mapping[str, np.ndarray]) -> np.ndarray:
-    """For each pattern, the mean over the classified fields that have a composite."""
+def _moved(maps: SiteValues, onto: Sites) -> np.ndarray:
+    rows = np.arange(len(maps.values))
+    return regridded(MemoryField(maps.values, Times(rows * DAY), maps.sites, Meta()), onto).read(rows)
+
+
+def _correlations(patterns: Patterns, anomalies: Anomalies) -> np.ndarray:
+    """For each pattern, the mean over the classified fields that have a composite, on its sites."""
     composites, found = patterns.datasets.get("composites", xr.Dataset()), []
     for name in anomalies.keys() & composites.keys():
         theirs, sites = off_sites(composites[f"{name}_anomaly"])
-        if theirs.shape == anomalies[name].shape:
-            found.append(map_correlation(anomalies[name], theirs, sites.area))
+        members = np.array([_moved(member, sites) for member in anomalies[name]])
+        mean = ratio(np.nansum(members, axis=0), np.isfinite(members).sum(axis=0))
+        found.append(map_correlation(mean, theirs, sites.area))
     return np.sort(found, axis=0).mean(axis=0) if found else np.full(patterns.classification.count, np.nan)
 
 
-def compared(name: str, pairs: list[Pair], patterns: Patterns, anomalies: Mapping[str, np.ndarray]) -> Compared:
-    """`anomalies` are the model's in each pattern, on the sites of each classified field."""
+def compared(name: str, pairs: list[Pair], patterns: Patterns, anomalies: Anomalies) -> Compared:
     runs, names = pairs[0].runs, patterns.classification.names
     classes = pd.DataFrame({"model": name, "pattern": np.arange(len(names)) + 1})
     bias, totals = [], {}

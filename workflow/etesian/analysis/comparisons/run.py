@@ -17,7 +17,7 @@ from etesian.config.base import Period
 from etesian.config.definitions import code_named
 from etesian.config.scenarios import RunNode
 from etesian.data.field import Field, MemoryField, Source
-from etesian.data.labelled import site_values
+from etesian.data.labelled import on_sites, site_values
 from etesian.data.times import DAY, Times
 from etesian.errors import StudyError, naming
 from etesian.methods.statistics.contingency import ratio
@@ -251,10 +251,8 @@ def summarise(
         "season": ("time", found.years),
     }
     for name, field in biased.items() if earlier is None else ():
-        variables[f"anomaly_{name}"] = (
-            ("member", "pattern", f"site_{name}"),
-            class_anomalies(found, field).astype(np.float32),
-        )
+        anomalies = class_anomalies(found, field).astype(np.float32)
+        variables[f"anomaly_{name}"] = on_sites(anomalies, field.sites, ["member", "pattern"], f"_{name}")
     del fields, biased
     if own.target and (reference := events.source if events else target):
         with naming("target"):

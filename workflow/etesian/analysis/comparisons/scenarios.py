@@ -28,7 +28,7 @@ from etesian.config.base import Period
 from etesian.config.comparisons import ComparisonsNode
 from etesian.config.scenarios import PROBLEM
 from etesian.data.field import MemoryField
-from etesian.data.labelled import times_of
+from etesian.data.labelled import off_sites, times_of
 from etesian.errors import StudyError, naming
 from etesian.methods.statistics.behaviour import risk_ratios, split_change
 from etesian.methods.statistics.judging import beside_zero
@@ -185,7 +185,7 @@ class Scenarios:
                 means = {"mean": Sides(self.reference, own.series()["mean"])} if self.reference else {}
                 pairs.append(Pair(Sides(Run(trained, theirs), Run(own.patterns, is_used)), means))
             held = [name for name in self.patterns.fields if f"anomaly_{name}" in members[0].dataset]
-            anomalies = {name: np.nanmean([own.dataset[f"anomaly_{name}"] for own in members], axis=0) for name in held}
+            anomalies = {name: [off_sites(own.dataset[f"anomaly_{name}"]) for own in members] for name in held}
             with naming(model):
                 yield compared(model, pairs, self.patterns, anomalies)
 

@@ -17,6 +17,7 @@ from etesian.data.field import Source
 from etesian.data.sites import Sites
 from etesian.data.units import conversion
 from etesian.errors import StudyError, naming
+from etesian.methods.statistics.contingency import ratio
 from etesian.sources.derived.interpolation import interpolation, nearest
 from etesian.sources.gridded.single_map import SingleMap
 
@@ -54,7 +55,8 @@ def _like_map(picture: SingleMap, anomalies: np.ndarray, field: Source) -> np.nd
     values = np.where(matrix.sum(axis=1) > 0, matrix @ picture.values, np.nan)
     gain, offset = conversion(picture.units, field.meta.units)
     steps = np.unique(np.linspace(0, len(field.times) - 1, 1000).astype(int))
-    mean = sum(np.nansum(field.read(steps[rows]), axis=0) for rows in field.batches(len(steps))) / len(steps)
+    batches = (field.read(steps[rows]) for rows in field.batches(len(steps)))
+    mean = ratio(*np.sum([(np.nansum(own, axis=0, dtype=float), (~np.isnan(own)).sum(axis=0)) for own in batches], 0))
     departure = min(gain * values, gain * values + offset - mean, key=lambda own: np.nanmean(own**2))
     return map_correlation(anomalies, departure, field.sites.area)
 
