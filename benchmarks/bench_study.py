@@ -41,12 +41,17 @@ def study(stores, **som):
     return config
 
 
-def with_snakemake(folder, config, *targets):
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
+def snakemake(folder, config, *targets):
+    """Its seconds and GB."""
+    folder.mkdir(exist_ok=True)
     (folder / "study.yaml").write_text(yaml.safe_dump(config))
     command = [sys.executable, "-m", "snakemake", *targets, "-s", WORKFLOW / "Snakefile", "--configfile", "study.yaml"]
     return watched([*command, "--cores", "all"], folder)[:2]
+
+
+def with_snakemake(folder, config, *targets):
+    shutil.rmtree(folder, ignore_errors=True)
+    return snakemake(folder, config, *targets)
 
 
 def agreement(ours, theirs):

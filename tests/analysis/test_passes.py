@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -9,12 +10,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from etesian.analysis.events import scanning
 from etesian.errors import StudyError
 from etesian.methods.events import tails
+from etesian.sources.gridded import files
 from etesian.storage import event_store
 from etesian.storage import field_store as store
-from support.helpers import grid, result, run
+from support.helpers import grid, result, run, saved
 
 TIMES = pd.date_range("2001-01-01", "2007-02-28")
 
@@ -24,7 +25,7 @@ def decoded(monkeypatch):
     """Counts the decodings of each chunk, by its year. Small fields then have many chunks and blocks."""
     monkeypatch.setattr(store, "CHUNK_VALUES", 6 * 366)
     monkeypatch.setattr(tails, "BUFFER_BYTES", 12_000)
-    monkeypatch.setattr(scanning, "FEWEST_SHELVED", 0)
+    monkeypatch.setattr("etesian.data.field.FEWEST_REMEMBERED", 0)
     counts, chunk = Counter(), store.StoredField.chunk
 
     def counted(field, row, column):
@@ -46,7 +47,7 @@ def weather(seed):
 
 
 def save(dataset, end):
-    """A file for each year. Those that are there and whole stay as they are."""
+    """A file for each year."""
     for year, part in dataset.sel(time=slice(None, end)).groupby("time.year"):
         part.to_netcdf(f"x{year}.nc")
 
@@ -147,3 +148,42 @@ def test_a_record_that_was_replaced_is_not_read_as_the_old_one():
     events_of({"above": "p95"})
     with pytest.raises(StudyError, match="replaced since it was opened"):
         record.blocks[0]
+
+
+@pytest.mark.parametrize("units", ["Pa", "K"])
+def test_frozen_patterns_read_only_the_last_year_and_open_only_the_new_file(units, decoded, monkeypatch):
+    """A temperature's warming is removed, and changes the earlier years' features with each month."""
+    times = pd.date_range("1991-01-01", "2007-02-28")
+    values = np.random.default_rng(0).normal(280, 2, (len(times), 3, 4)) + np.linspace(0, 3, len(times))[:, None, None]
+    dataset = grid(values, times, units=units)
+    study = {
+        "fields": {
+            "old": saved(dataset.sel(time=slice("1991", "1992")), "old.nc"),
+            "x": {"source": "files", "path": "x[12]*.nc", "variable": "x"},
+        },
+        "features": {"pcs": {"method": "eof", "fields": "old", "modes": 3}},
+        "patterns": {
+            "fit": {"method": "kmeans", "features": "pcs", "k": 3, "stability": 0, "composites": ["old"]},
+            "now": {"method": "assign", "patterns": "fit", "fields": {"old": "x"}},
+        },
+    }
+    Path(".snakemake").mkdir()
+    save(dataset, "2006-11")
+    time.sleep(0.06)  # until then, a file's time of change may not move with the next edit
+    run(study)
+    opened, find_layout = [], files.find_layout
+    monkeypatch.setattr(files, "find_layout", lambda *given: opened.append(1) or find_layout(*given))
+    for end in ("2006-12", "2007-01"):
+        dataset.sel(time=slice(end[:4], end)).to_netcdf(f"x{end[:4]}.nc")
+        time.sleep(0.06)
+        decoded.clear()
+        opened.clear()
+        run(study)
+        assert len(opened) == 2
+        # Where earlier labels change, the composite reads those years again.
+        assert all(count <= (units == "K") for (year, *_), count in decoded.items() if year < 2006)
+    grown = {path: path.read_bytes() for path in Path("results/test/patterns/now").glob("[!.]*")}
+    for folder in ("results", "resources", ".snakemake"):
+        shutil.rmtree(folder)
+    run(study)
+    assert grown == {path: path.read_bytes() for path in grown}

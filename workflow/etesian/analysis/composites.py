@@ -10,15 +10,16 @@ import xarray as xr
 from etesian.analysis.patterns.classification import Classification
 from etesian.analysis.patterns.result import Patterns
 from etesian.analysis.result import Result
+from etesian.analysis.running import Shelf, Shelves
 from etesian.config.patterns import refuse_anomaly_names
 from etesian.data.blocks import map_blocks
-from etesian.data.field import Field
+from etesian.data.field import Field, array_digest
 from etesian.data.labelled import grid_suffixes, on_sites
 from etesian.data.meeting import meeting
 from etesian.data.sites import Sites
 from etesian.data.times import DAY
 from etesian.errors import StudyError
-from etesian.methods.statistics.composites import Composite, Grouping
+from etesian.methods.statistics.composites import Composite, Grouping, Totals
 from etesian.methods.statistics.lifts import resampling_blocks
 from etesian.methods.statistics.significance import false_discovery_rate
 
@@ -49,15 +50,44 @@ def _meets(found: Classification, name: str, field: Field, required: bool) -> bo
     return True
 
 
-def _composite(found: Classification, field: Field, by_month: bool) -> Composite:
+class _Summing:
+    """A shelf keeps the sums of all years but the last, which hold for as long as their values and labels do."""
+
+    def __init__(self, grouping: Grouping, field: Field, steps: np.ndarray, shelf: Shelf | None) -> None:
+        self.grouping, self.field, self.steps, self.shelf = grouping, field, steps, shelf
+        self.last_year = int(field.year_edges(steps).max(initial=0)) if shelf else 0
+
+    def _origin(self, rows: int) -> str:
+        groups = (part[..., :rows] for part in (self.grouping.labels, self.grouping.strata, self.grouping.folds))
+        return self.field.digest_of(self.steps[:rows]) + array_digest(*groups)
+
+    def _add(self, totals: Totals, sites: slice, start: int, stop: int) -> None:
+        self.grouping.add(totals, sites, self.field.stream_between(self.steps, sites, start, stop))
+
+    def of(self, sites: slice) -> tuple[np.ndarray, np.ndarray]:
+        totals, seen = self.grouping.no_totals(sites.stop - sites.start), 0
+        held = self.shelf.get(str(sites.start)) if self.shelf else None
+        if held and held["rows"] <= self.last_year and held["origin"] == self._origin(int(held["rows"])):
+            totals, seen = Totals(*(held[name] for name in Totals._fields)), int(held["rows"])
+        if self.shelf and seen < self.last_year:
+            self._add(totals, sites, seen, self.last_year)
+            seen = self.last_year
+            mark = {"rows": np.array(seen), "origin": np.array(self._origin(seen))}
+            self.shelf.put(str(sites.start), totals._asdict() | mark)
+        self._add(totals, sites, seen, len(self.steps))
+        return self.grouping.sums(totals)
+
+
+def _composite(found: Classification, name: str, field: Field, by_month: bool, shelves: Shelves | None) -> Composite:
     classified, steps = meeting(found.times, field.times)
     labels, strata = np.atleast_2d(found.labels)[:, classified], found.times.strata[classified] * by_month
     folds = resampling_blocks(found.years[classified], found.times.month[classified]) % MOST_FOLDS
     grouping = Grouping(labels, strata, folds, found.count, len(field.sites), field.meta.circular)
-    blocks = field.column_blocks(grouping.block_width)
-    return Composite(
-        grouping, blocks, map_blocks(lambda block: grouping.sums(block, field.stream(steps, block)), blocks)
-    )
+    blocks, shelf = field.column_blocks(grouping.block_width), None
+    if shelves and field.is_worth_remembering(steps):
+        shape = [found.count, grouping.layers, grouping.fold_count, field.width]
+        shelf = shelves([name, shape, [block.start for block in blocks]])
+    return Composite(grouping, blocks, map_blocks(_Summing(grouping, field, steps, shelf).of, blocks))
 
 
 def _examples(found: Classification, field: Field, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -81,7 +111,12 @@ def _examples(found: Classification, field: Field, count: int) -> tuple[np.ndarr
 
 
 def composites(
-    patterns: Patterns, fields: Mapping[str, Field], required: bool, anomalies_from: str = "month", examples: int = 0
+    patterns: Patterns,
+    fields: Mapping[str, Field],
+    required: bool,
+    anomalies_from: str = "month",
+    examples: int = 0,
+    shelves: Shelves | None = None,
 ) -> Result:
     """Unless they are `required`, fields that the patterns do not meet are left out."""
     refuse_anomaly_names(fields)
@@ -93,7 +128,7 @@ def composites(
     maps, explained = {}, []
     for name in names:
         sites, units = fields[name].sites, fields[name].meta.units
-        composite = _composite(found, fields[name], anomalies_from == "month")
+        composite = _composite(found, name, fields[name], anomalies_from == "month", shelves)
         for key, values in ((name, composite.mean()), (f"{name}_anomaly", composite.anomaly())):
             maps[key] = on_sites(values.astype(np.float32), sites, ["pattern"], suffixes[name], units=units)
         q = false_discovery_rate(composite.p_values()).astype(np.float32)

@@ -15,13 +15,17 @@ from etesian.methods import UnfitInput
 from etesian.methods.events.exceedances import Exceedances
 from etesian.methods.numerics.parallel import one_blas_thread
 
+Arrays = dict[str, np.ndarray]
+Remember = Callable[[Any, Callable[[], Arrays]], Arrays]
+"""Takes all that some arrays depend on, as JSON, and what computes them. A later job may get them back."""
+
 
 class Shelf(Protocol):
     """Named sets of arrays that outlast a job. Any may be gone, and tasks in other processes can use it."""
 
-    def get(self, name: str) -> dict[str, np.ndarray] | None: ...
+    def get(self, name: str) -> Arrays | None: ...
 
-    def put(self, name: str, arrays: dict[str, np.ndarray]) -> None: ...
+    def put(self, name: str, arrays: Arrays) -> None: ...
 
 
 Shelves = Callable[[Any], Shelf]
@@ -37,8 +41,7 @@ class Workspace:
     """Takes the blocks of an event record as they come."""
     scratch: Path
     """A folder, made on use. A training that finds its checkpoint there goes on from it."""
-    remember: Callable[[Any, Callable[[], dict[str, np.ndarray]]], dict[str, np.ndarray]]
-    """Takes all that some arrays depend on, as JSON, and what computes them. A later job may get them back."""
+    remember: Remember
     shelves: Shelves | None = None
 
 

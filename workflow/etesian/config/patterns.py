@@ -381,6 +381,7 @@ class AssignedPatterns(BasePatterns, Period):
         files="probabilities.csv direct.nc",
         reader=MODEL_READER,
         takes_ensembles=True,
+        needs_workspace=True,
     )
     method: Literal["assign"]
     patterns: Name | None = Field(None, description="The fitted classification.")

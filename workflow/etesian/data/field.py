@@ -15,6 +15,8 @@ from etesian.data.times import Times
 from etesian.planning.identity import digest
 
 CHUNK_VALUES = 4 * 2**20
+FEWEST_REMEMBERED = 2**24
+"""Of a stored field with fewer values, reading again is as quick as keeping what was worked out."""
 EXTREMES = ("max", "min")
 UNEVEN_TIMES = (
     "the table's times are so uneven that it may list only what happened, such as losses. If a step that it does not "
@@ -103,6 +105,15 @@ class Field(Source):
     is_stored = False
     """Whether it lies on disk, where its `origin` alone tells its values."""
 
+    def year_edges(self, steps: np.ndarray) -> np.ndarray:
+        """Where among these steps a new year begins with a new chunk, as each does in a store."""
+        rows = np.searchsorted(self.row_edges, steps, side="right")
+        return np.flatnonzero((np.diff(self.times.year[steps]) > 0) & (np.diff(rows) > 0)) + 1
+
+    def is_worth_remembering(self, steps: np.ndarray) -> bool:
+        """Whether a job should keep what it works out from these steps, for its successor."""
+        return self.is_stored and len(steps) * self.width >= FEWEST_REMEMBERED
+
     def chunk(self, row: int, column: int) -> np.ndarray:
         raise NotImplementedError
 
@@ -127,6 +138,13 @@ class Field(Source):
         for row, values in zip(rows, self.chunks(rows, column), strict=True):
             own = slice(*edges[row : row + 2].tolist())
             yield own, values[:, columns.start - left : columns.stop - left][as_slice(steps[own] - self.row_edges[row])]
+
+    def stream_between(
+        self, steps: np.ndarray, columns: slice, start: int, stop: int
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        """The part of `stream` for `steps[start:stop]`."""
+        for rows, values in self.stream(steps[start:stop], columns):
+            yield slice(start + rows.start, start + rows.stop), values
 
     def read(self, steps: np.ndarray, columns: slice | None = None) -> np.ndarray:
         left = columns.start if columns else 0

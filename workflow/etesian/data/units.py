@@ -54,6 +54,7 @@ _RANGES: dict[str, tuple[list[tuple[float, float]], dict[str, float]]] = {
 }
 
 
+@cache
 def spelled(units: str) -> str:
     for pattern, name in _SPELLINGS.items():
         if re.fullmatch(pattern, units.strip().lower()):

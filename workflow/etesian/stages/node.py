@@ -1,7 +1,6 @@
 """Open what a node names, run its analysis, and write the result."""
 
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 
 from etesian.analysis.running import Workspace, analyse
@@ -9,18 +8,16 @@ from etesian.config.base import FORECAST_FIELDS
 from etesian.config.scenarios import RUN
 from etesian.planning.identity import digest
 from etesian.planning.jobs import Job
-from etesian.planning.logic import stage_logic
-from etesian.planning.places import CHECKPOINTS, STEPS
+from etesian.planning.places import CHECKPOINTS
 from etesian.sources.given import content_of
-from etesian.stages.stored import missing_runs, opened, write_result
+from etesian.stages.stored import missing_runs, opened, pieces_of, write_result
 from etesian.storage.event_store import store_blocks
-from etesian.storage.pieces import Pieces
 
 
 def run(job: Job, out: Path) -> None:
     settings, inputs = job.node(), opened(job.inputs)
     scratch = CHECKPOINTS / digest([job.target, job.identity, job.fetched()])
-    pieces = Pieces(STEPS / digest(job.target), [stage_logic(*job.modules()), version("numpy")])
+    pieces = pieces_of(job)
     if job.forecasts:
         from etesian.sources.forecasts.opening import open_forecasts
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,13 @@ from etesian.config.definitions import code_named
 from etesian.config.kinds import KINDS
 from etesian.config.loading import load_node
 from etesian.config.scenarios import PROBLEM, RUN
+from etesian.planning.identity import digest
+from etesian.planning.jobs import Job
+from etesian.planning.logic import stage_logic
+from etesian.planning.places import STEPS
 from etesian.storage import event_store
 from etesian.storage.field_store import open_field
+from etesian.storage.pieces import Pieces
 from etesian.storage.result_files import files_in, read_csv, read_netcdf, write_files
 from etesian.support.lazy import LazyMapping
 
@@ -27,6 +33,12 @@ def write_result(result: Result, folder: Path) -> None:
     write_files(folder, result.tables, result.datasets)
     if record := getattr(result, "record", None):
         event_store.store_index(folder, record)
+
+
+def pieces_of(job: Job) -> Pieces:
+    """A composite shares its folder of results with its patterns, but not this one."""
+    name = job.target if job.stage in KINDS else [job.target, job.stage]
+    return Pieces(STEPS / digest(name), [stage_logic(*job.modules()), version("numpy")])
 
 
 def missing_runs(reasons: Mapping[str, str]) -> dict[str, xr.Dataset]:

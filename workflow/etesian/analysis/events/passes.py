@@ -27,9 +27,8 @@ class Pass:
         self, field: Field, steps: np.ndarray, upper: bool, shelf: Shelf | None, least: float | None = None
     ) -> None:
         self.field, self.steps, self.upper, self.shelf, self.least = field, steps, upper, shelf, least
-        years, edges = field.times.year[steps], np.searchsorted(steps, field.row_edges)
-        self.last_year = int(edges[edges <= np.searchsorted(years, years[-1])][-1])
-        """The rows before the chunks of the last year."""
+        self.last_year = int(field.year_edges(steps).max(initial=0))
+        """The rows before it."""
         self._origins: dict[int, str] = {}
 
     def most_extreme(self, sites: slice, count: int) -> Scan:
@@ -75,16 +74,12 @@ class Pass:
                 return rows
         return 0
 
-    def _feed(self, sites: slice, scan: Scan, start: int, stop: int) -> None:
-        stream = self.field.stream(self.steps[start:stop], sites)
-        scan.feed((slice(start + rows.start, start + rows.stop), values) for rows, values in stream)
-
     def _finish(self, sites: slice, scan: Scan, seen: int) -> None:
         """Feeds the scan the rows that it has not seen, and shelves it."""
         last_year, end = max(seen, self.last_year), len(self.steps)
-        self._feed(sites, scan, seen, last_year)
+        scan.feed(self.field.stream_between(self.steps, sites, seen, last_year))
         before_last_year = scan.counters()
-        self._feed(sites, scan, last_year, end)
+        scan.feed(self.field.stream_between(self.steps, sites, last_year, end))
         if not self.shelf or seen == end or (scan.keep or scan.count.mean()) > LARGEST_SHELVED_SHARE * end:
             return
         held = scan.held()

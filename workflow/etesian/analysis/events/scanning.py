@@ -23,8 +23,6 @@ from etesian.methods.events.tails import Scan, block_width, tail_length
 
 BLOCKS_AT_ONCE = 8
 """Their buffers then take up to 1 GB."""
-FEWEST_SHELVED = 2**24
-"""A field with fewer values is scanned in no time."""
 
 
 def refuse_unfit(field: Source, name: str) -> None:
@@ -112,7 +110,7 @@ def scan(
     columns = field.column_blocks(width if isinstance(field, MemoryField) else BLOCKS_AT_ONCE * width)
 
     def new_pass(purpose: str, over: np.ndarray, least: float | None = None) -> Pass:
-        if not (shelves and field.is_stored and len(over) * field.width >= FEWEST_SHELVED):
+        if not (shelves and field.is_worth_remembering(over)):
             return Pass(field, over, upper, None, least)
         layout = [sites.start for sites in columns]
         return Pass(field, over, upper, shelves([purpose, field.sites.digest, layout, upper, least]), least)

@@ -3,14 +3,17 @@
 import logging
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
 from etesian.analysis.features.preparing import IN_MEMORY_VALUES, Prepared, prepare, removed_at, shared_steps
 from etesian.analysis.features.result import Encoder, Features, Part, Reading, Samples, Uniform, joined, ordinary
 from etesian.analysis.features.warming import rises_with_warming
+from etesian.analysis.running import Arrays
 from etesian.config.features import BaseFeatures, BlockFeatures, EofFeatures, RawFeatures
-from etesian.data.field import Field
+from etesian.data.field import Field, array_digest
 from etesian.data.labelled import grid_suffixes, off_sites, on_sites, times_of
 from etesian.data.sites import Sites, block_centres
 from etesian.data.times import DAY
@@ -121,11 +124,35 @@ def by_blocks(settings: BlockFeatures, fields: Mapping[str, Field]) -> Features:
     return linear_features(settings, fields, lambda _, prepared: _block_means(prepared, settings.size))
 
 
+def _end_to_end(parts: list[Arrays]) -> Arrays:
+    return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+
+
 class Preparer(Encoder):
     """Puts new data on the training sites, and prepares them as the training data were."""
 
     def prepared(self, name: str, new: Reading) -> Iterator[np.ndarray]:
         """Batches of steps × members × sites."""
+        return self._preparing(name, new)(new.steps)
+
+    def _by_year(self, name: str, new: Reading, purpose: Any, summed: Callable[[np.ndarray], Arrays]) -> Arrays:
+        """What `summed` makes of each prepared batch, end to end. A year that was worked on before is not read."""
+        preparing = cache(partial(self._preparing, name, new))
+
+        def compute(steps: np.ndarray) -> Arrays:
+            return _end_to_end([summed(values) for values in preparing()(steps)])
+
+        if not isinstance(new.field, Field):
+            return compute(new.steps)
+        years = np.split(new.steps, new.field.year_edges(new.steps))
+        if not (self.remember and new.field.is_worth_remembering(new.steps)):
+            return _end_to_end(list(map(compute, years)))
+        arrays = [self.model[key].values for key in (f"removed_{name}", f"factor_{name}", "time")]
+        trained = [name, self.model.attrs["settings"], array_digest(*arrays), purpose]
+        return _end_to_end([self.remember([trained, new.field.digest_of(own)], partial(compute, own)) for own in years])
+
+    def _preparing(self, name: str, new: Reading) -> Callable[[np.ndarray], Iterator[np.ndarray]]:
+        """What prepares any of its steps."""
         from etesian.sources.derived.mapped import regridded
 
         field, settings, trained, removed = (
@@ -153,27 +180,31 @@ class Preparer(Encoder):
         )
         gain, offset = conversion(field.meta.units, removed.attrs["units"])
         preparation, area = Preparation(coefficients[:, kept], factor[kept]), grid.area[kept]
-        for rows in source.batches(len(new.steps)):
-            values = source.read(new.steps[rows]).reshape(rows.stop - rows.start, -1, len(source.sites))
-            values = values[..., kept] if is_same and not kept.all() else values
-            shift = np.full(values.shape[:2], float(offset))
-            if settings.detrend == "area-mean":
-                shift = -gain * np.nansum(values * area, axis=-1) / np.maximum(~np.isnan(values) @ area, 1e-30)
-            columns = removed_at(settings, field.times[new.steps[rows]], trained).columns
-            values, gaps = preparation.applied_to_members(values, columns, gain, shift)
-            is_empty = gaps == len(area)
-            if gaps[~is_empty].any():
-                is_gap = np.isnan(values) & ~is_empty[..., None]
-                is_lacking = is_gap[~is_empty].all(axis=0)
-                if settings.gaps == "drop" and field.has_gaps_judged and not is_lacking.any():
-                    values[gaps > 0], is_gap[:] = np.nan, False
-                elif settings.gaps == "drop" or (settings.gaps == "mean" and is_lacking.mean() > 0.5):
-                    raise StudyError(
-                        f"the new '{name}' ({field.sites.describe()}) lacks values at training sites "
-                        f"({grid.describe()}); widen its area, or narrow that of the training field"
-                    )
-                values[is_gap] = np.nan if settings.gaps == "keep" else 0
-            yield values
+
+        def batches(steps: np.ndarray) -> Iterator[np.ndarray]:
+            for rows in source.batches(len(steps)):
+                values = source.read(steps[rows]).reshape(rows.stop - rows.start, -1, len(source.sites))
+                values = values[..., kept] if is_same and not kept.all() else values
+                shift = np.full(values.shape[:2], float(offset))
+                if settings.detrend == "area-mean":
+                    shift = -gain * np.nansum(values * area, axis=-1) / np.maximum(~np.isnan(values) @ area, 1e-30)
+                columns = removed_at(settings, field.times[steps[rows]], trained).columns
+                values, gaps = preparation.applied_to_members(values, columns, gain, shift)
+                is_empty = gaps == len(area)
+                if gaps[~is_empty].any():
+                    is_gap = np.isnan(values) & ~is_empty[..., None]
+                    is_lacking = is_gap[~is_empty].all(axis=0)
+                    if settings.gaps == "drop" and field.has_gaps_judged and not is_lacking.any():
+                        values[gaps > 0], is_gap[:] = np.nan, False
+                    elif settings.gaps == "drop" or (settings.gaps == "mean" and is_lacking.mean() > 0.5):
+                        raise StudyError(
+                            f"the new '{name}' ({field.sites.describe()}) lacks values at training sites "
+                            f"({grid.describe()}); widen its area, or narrow that of the training field"
+                        )
+                    values[is_gap] = np.nan if settings.gaps == "keep" else 0
+                yield values
+
+        return batches
 
     def bias(self, name: str, reference: Reading | None) -> np.ndarray | float:
         """The mean prepared map, which is zero for the training data."""
@@ -191,12 +222,11 @@ class Preparer(Encoder):
 
     def domain_mean(self, name: str, new: Reading) -> np.ndarray:
         factor = self._factor(name)
-        return np.concatenate(
-            [
-                ratio(np.nansum(values, axis=1) @ factor, np.isfinite(values).sum(axis=1) @ factor**2)
-                for values in self.prepared(name, new)
-            ]
-        )
+
+        def means(values: np.ndarray) -> Arrays:
+            return {"mean": ratio(np.nansum(values, axis=1) @ factor, np.isfinite(values).sum(axis=1) @ factor**2)}
+
+        return self._by_year(name, new, "domain mean", means)["mean"]
 
     def departures(self, name: str, new: Reading, reference: Reading | None, shift: np.ndarray) -> Iterator[np.ndarray]:
         bias, factor, done = self.bias(name, reference), self._factor(name), 0
@@ -215,11 +245,18 @@ class Projector(Preparer):
         loadings = self.model[f"eof_{name}"]
         components, _ = off_sites(loadings)
         components = components[:, ~np.isnan(components[0])]
-        projections, squares = [], []
-        for values in self.departures(name, new, reference, shift):
-            projections.append((values.reshape(-1, values.shape[-1]) @ components.T).reshape(*values.shape[:2], -1))
-            squares.append(np.vecdot(values, values))
-        scores, whole = np.concatenate(projections, dtype=float), np.concatenate(squares, dtype=float)
+        bias, factor = self.bias(name, reference), self._factor(name)
+
+        def sums(values: np.ndarray) -> Arrays:
+            if reference:
+                values -= bias
+            scores = (values.reshape(-1, values.shape[-1]) @ components.T).reshape(*values.shape[:2], -1)
+            return {"scores": scores, "squares": np.vecdot(values, values), "along": values @ factor.astype(np.float32)}
+
+        found = self._by_year(name, new, ["scores", array_digest(components, np.asarray(bias))], sums)
+        # The shift changes with each new year, so it is taken off the sums and not off the maps.
+        scores = found["scores"] - shift[:, None, None] * (components @ factor)
+        whole = found["squares"] + shift[:, None] * (shift[:, None] * (factor @ factor) - 2 * found["along"])
         residual, largest = whole * (1 - 1e-4) - np.vecdot(scores, scores), loadings.attrs["largest_residual"]
         foreignness = np.where(residual > FOREIGN_SHARE * whole, residual / max(largest, 1e-30), 0)
         outside = residual.clip(0) / max(loadings.attrs.get("mean_residual", np.inf), 1e-30)

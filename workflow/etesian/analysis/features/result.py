@@ -13,6 +13,7 @@ import xarray as xr
 
 from etesian.analysis.features.warming import DomainMean, Shift, Warming, rises_with_warming
 from etesian.analysis.result import Result, Tables
+from etesian.analysis.running import Remember
 from etesian.config.definitions import code_named
 from etesian.config.features import FieldFeatures
 from etesian.config.loading import load_node
@@ -64,6 +65,7 @@ class Encoder:
 
     def __init__(self, model: xr.Dataset, settings: Any) -> None:
         self.model, self.settings = model, settings
+        self.remember: Remember | None = None
 
     def encode(self, name: str, new: Reading, reference: Reading | None, shift: np.ndarray) -> Samples:
         """One field's part, before scaling, without the mean departure of `reference` and each step's `shift`."""
@@ -104,6 +106,12 @@ class Features(Result):
     @cached_property
     def encoder(self) -> Any:
         return code_named(self.described.definition.model)(self.dataset, self.described)
+
+    def remembering(self, remember: Remember) -> Features:
+        """These features, with an encoder that keeps its work on each year of a stored field."""
+        features = replace(self)
+        features.encoder.remember = remember
+        return features
 
     def source_of(self, name: str) -> dict[str, Any]:
         """The level, filter, kind and units of a training field, as far as they were stored."""

@@ -12,9 +12,10 @@ from etesian.analysis.features.result import Reading, Readings
 from etesian.analysis.patterns.chances import probabilities
 from etesian.analysis.patterns.classification import Classification
 from etesian.analysis.patterns.direct import Direct, date_columns
-from etesian.analysis.patterns.fitting import index_table
+from etesian.analysis.patterns.fitting import FeatureClassifier, index_table
 from etesian.analysis.patterns.result import Patterns, patterns_of
 from etesian.analysis.result import Result, SavedModel, Tables
+from etesian.analysis.running import Remember, Workspace
 from etesian.config.base import Period
 from etesian.config.definitions import code_named
 from etesian.config.patterns import AssignedPatterns
@@ -92,11 +93,17 @@ def _steps_seen(trained: Classification, found: Classification) -> int:
 
 
 def assigned(
-    settings: AssignedPatterns, patterns: Patterns, fields: Fields, remove_bias: Fields | None = None
+    settings: AssignedPatterns,
+    patterns: Patterns,
+    fields: Fields,
+    remove_bias: Fields | None = None,
+    remember: Remember | None = None,
 ) -> Assignment:
     settings.check_fitted(patterns.settings)
     settings.check_fields(patterns.fields)
     trained, classifier = patterns.classification, code_named(patterns.settings.classifier)(patterns)
+    if remember and isinstance(classifier, FeatureClassifier):
+        classifier.features = classifier.features.remembering(remember)
     months = settings.months or np.unique(trained.times.month).tolist()
     new = readings_of(fields, Period(start=settings.start, end=settings.end, months=months))
     if classifier.removes_cycle and set(_first(new).times.month) <= set(trained.times.month):
@@ -164,6 +171,7 @@ def assign(
     settings: AssignedPatterns,
     fields: Fields,
     links: Mapping[str, Result],
+    workspace: Workspace,
     patterns: Any = None,
     remove_bias: Fields | None = None,
     given: SavedModel | None = None,
@@ -171,7 +179,7 @@ def assign(
     if given:
         patterns = given.patterns(settings.fitted)
         links = {given.name: given.content} if given.kind == "links" and settings.links is None else {}
-    assignment = assigned(settings, patterns, fields, remove_bias)
+    assignment = assigned(settings, patterns, fields, remove_bias, workspace.remember)
     found, is_unusual = assignment.classification, assignment.is_unusual
     if is_unusual.any():
         log.warning(

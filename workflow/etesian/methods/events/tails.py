@@ -48,10 +48,10 @@ def _push(
             bits, held, hits[site] = np.uint64(hits[site]), np.uint64(count[site]), 0
             while bits > 0:
                 rest = bits & (bits - np.uint64(1))
-                t = np.uint64(_PLACE_OF_BIT[np.uint32((bits ^ rest) * np.uint64(_DE_BRUIJN)) >> np.uint32(27)])
-                values[site, held] = sign * run[t, site]
+                row = np.uint64(_PLACE_OF_BIT[np.uint32((bits ^ rest) * np.uint64(_DE_BRUIJN)) >> np.uint32(27)])
+                values[site, held] = sign * run[row, site]
                 if steps.size:
-                    steps[site, held] = first + start + np.int64(t)
+                    steps[site, held] = first + start + np.int64(row)
                 bits, held = rest, held + np.uint64(1)
             count[site] = held
             if count[site] + _RUN > values.shape[1]:
@@ -67,7 +67,7 @@ def _push(
 
 
 @compiled
-def _kept(values: np.ndarray, steps: np.ndarray, cut: float) -> int:
+def _kept(values: np.ndarray, steps: np.ndarray, cut: float) -> np.int64:
     """Moves one site's values beyond the cut to the front, and counts them."""
     kept = np.uint64(0)
     for i in range(len(values)):
@@ -97,6 +97,13 @@ def _above(row: np.ndarray, limit: float) -> int:
 def _count_above(values: np.ndarray, count: np.ndarray, cut: np.ndarray, above: np.ndarray) -> None:
     for site in range(len(values)):
         above[site] = _above(values[site, : count[site]], cut[site])
+
+
+def _widened(rows: np.ndarray, capacity: int, count: np.ndarray) -> np.ndarray:
+    """Pages that are never written take no memory."""
+    wider, used = np.empty((len(rows), capacity if rows.size else 0), rows.dtype), count.max()
+    wider[:, :used] = rows[:, :used]
+    return wider
 
 
 def _end_to_end(rows: np.ndarray, count: np.ndarray) -> np.ndarray:
@@ -223,8 +230,8 @@ class Scan:
 
     def _make_room(self, held: int) -> None:
         if held + _RUN > (capacity := self.values.shape[1]):
-            more = ((0, 0), (0, min(max(2 * capacity, held), self.length) + _RUN - capacity))
-            self.values, self.steps = np.pad(self.values, more), np.pad(self.steps, more)
+            wanted = min(max(2 * capacity, held), self.length) + _RUN
+            self.values, self.steps = (_widened(rows, wanted, self.count) for rows in (self.values, self.steps))
 
     def counters(self) -> dict[str, np.ndarray]:
         """What it has counted so far."""

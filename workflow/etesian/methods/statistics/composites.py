@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -24,6 +25,16 @@ def _accumulate(
             cell_seen[site] += present
             cell_total[site] += value
             squares[site] += value * value
+
+
+class Totals(NamedTuple):
+    """Running sums. Sites run along the last axis."""
+
+    by_layer: np.ndarray
+    """Count, sum and, for directions, the sum of cosines: for each pattern and stratum."""
+    by_fold: np.ndarray
+    """Count and sum, for each pattern and fold."""
+    squares: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -58,12 +69,16 @@ class Grouping:
         anomaly = np.nan_to_num(ratio(excess.sum(axis=1), seen.sum(axis=1)))
         return ((excess - seen * anomaly[:, None]) ** 2).sum(axis=1), (seen > 0).sum(axis=1)
 
-    def sums(self, columns: slice, stream: Iterable[tuple[slice, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
-        """Count, sum, the sum that climatology expects (for directions: sine, cosine), and the scatter; the squares."""
-        width, layers = columns.stop - columns.start, self.layers
-        seen, total, other = np.zeros((3, self.patterns * layers, width))
-        squares, unused = np.zeros((2, width))
-        by_fold = np.zeros((2, self.patterns * self.fold_count, width))
+    def no_totals(self, width: int) -> Totals:
+        by_layer, by_fold = (
+            np.zeros((3, self.patterns * self.layers, width)),
+            np.zeros((2, self.patterns * self.fold_count, width)),
+        )
+        return Totals(by_layer, by_fold, np.zeros(width))
+
+    def add(self, totals: Totals, columns: slice, stream: Iterable[tuple[slice, np.ndarray]]) -> None:
+        (seen, total, other), by_fold, squares = totals
+        layers, unused = self.layers, np.zeros_like(squares)
         for rows, values in stream:
             for member in range(columns.start // self.sites, (columns.stop - 1) // self.sites + 1):
                 its_sites = slice(
@@ -76,11 +91,15 @@ class Grouping:
                 _accumulate(block, cells, seen[:, its_sites], total[:, its_sites], squares[its_sites])
                 cells = self.labels[member, rows] * self.fold_count + self.folds[rows]
                 _accumulate(block, cells, *by_fold[..., its_sites], unused[its_sites])
-        seen, total, other = (part.reshape(self.patterns, layers, width) for part in (seen, total, other))
+
+    def sums(self, totals: Totals) -> tuple[np.ndarray, np.ndarray]:
+        """Count, sum, the sum that climatology expects (for directions: sine, cosine), and the scatter; the squares."""
+        width = len(totals.squares)
+        seen, total, other = totals.by_layer.reshape(3, self.patterns, self.layers, width)
         usual = np.nan_to_num(ratio(total.sum(axis=0), seen.sum(axis=0)))
         sums = [part.sum(axis=1) for part in (seen, total, other if self.circular else seen * usual)]
-        fold_seen, fold_total = by_fold.reshape(2, self.patterns, -1, width)
-        return np.array([*sums, *self._scatter(fold_seen, fold_total, usual)]), squares
+        fold_seen, fold_total = totals.by_fold.reshape(2, self.patterns, -1, width)
+        return np.array([*sums, *self._scatter(fold_seen, fold_total, usual)]), totals.squares
 
 
 class Composite:

@@ -3,6 +3,7 @@
 import math
 import os
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,10 @@ from etesian.config.fields import FilesField, GriddedField
 from etesian.data.codes import Codes
 from etesian.data.field import CHUNK_VALUES, Source, as_slice
 from etesian.data.notes import note
-from etesian.data.sites import Selection, select_sites
+from etesian.data.sites import Selection, Sites, select_sites
 from etesian.data.times import DAY, Times
 from etesian.data.units import conversion, is_amount
-from etesian.errors import StudyError
+from etesian.errors import StudyError, naming
 from etesian.planning.places import UNPACKED
 from etesian.planning.states import state_of, states_of
 from etesian.sources.given import Given
@@ -31,6 +32,7 @@ from etesian.sources.gridded.attributes import (
     valid_range,
 )
 from etesian.sources.gridded.containers import opened, unpacked
+from etesian.sources.gridded.headers import Headers
 from etesian.sources.gridded.layout import Layout, NotInFile, find_layout, read_box, years_in
 
 
@@ -86,6 +88,14 @@ def _comparable(layouts: list[Layout]) -> list[Times]:
     raise StudyError("some of the files have time bounds and others none; set stamp to start, middle or end")
 
 
+def _are_alike(sites: Sites, others: Sites) -> bool:
+    return (
+        len(sites) == len(others)
+        and np.allclose([sites.lat, sites.lon], [others.lat, others.lon], rtol=0, atol=1e-3, equal_nan=True)
+        and np.array_equal(sites.labels, others.labels)
+    )
+
+
 class FilesSource(Source):
     """Its steps are in the order of their ends, as the files state them. See `etesian.sources.spans`."""
 
@@ -126,21 +136,30 @@ class FilesSource(Source):
         states = (
             dict.fromkeys(paths, "") if scratch else {path: state.digest for path, state in states_of(paths).items()}
         )
+        # A download of a subset holds what was selected, and nothing else.
+        variable, level, select = (None, None, {}) if field.is_remote else (field.variable, field.level, field.select)
+        choices = repr([variable, level, select, field.uses_bounds])
+        headers = Headers(choices) if len(paths) > 1 and not scratch else None
+
+        def find(path: str, member: str) -> Layout:
+            with opened(member) as datasets:
+                try:
+                    return find_layout(datasets, variable, level, select, field.uses_bounds)
+                except NotInFile:
+                    years[path] = years_in(datasets)
+                    raise
+                except StudyError as error:
+                    raise StudyError(f"{path}: {error}") from None
+
         for path, state in states.items():
             for member in unpacked(path, scratch or UNPACKED):
-                with opened(member) as datasets:
-                    try:
-                        # A download of a subset holds what was selected, and nothing else.
-                        if field.is_remote:
-                            layout = find_layout(datasets, None, None, {}, field.uses_bounds)
-                        else:
-                            layout = find_layout(datasets, field.variable, field.level, field.select, field.uses_bounds)
-                        self._add(member, state, layout)
-                    except NotInFile as error:
-                        skipped[path] = f"{path}: {error}"
-                        years[path] = years_in(datasets)
-                    except StudyError as error:
-                        raise StudyError(f"{path}: {error}") from None
+                try:
+                    layout = headers.layout(member, partial(find, path, member)) if headers else find(path, member)
+                except NotInFile as error:
+                    skipped[path] = f"{path}: {error}"
+                    continue
+                with naming(path):
+                    self._add(member, state, layout)
         if not self.parts:
             raise StudyError(list(skipped.values())[-1] if skipped else f"{paths[0]} holds no NetCDF or GRIB file")
         held = {
@@ -171,18 +190,14 @@ class FilesSource(Source):
         return select_sites(layout.lat, layout.lon, layout.names, self.field.area, self.field.stride)
 
     def _add(self, path: str, state: str, layout: Layout) -> None:
-        selection = self._selection(layout)
+        shares_grid = bool(self.parts) and layout.lat is self.parts[0].layout.lat
+        selection = Selection(self.sites, self.parts[0].indices) if shares_grid else self._selection(layout)
         sites, convert = selection.sites, (1.0, 0.0)
         if not self.parts:
             self.sites = sites
         else:
             first, known = self.parts[0], self.sites
-            if (
-                len(sites) != len(known)
-                or layout.members != first.layout.members
-                or not np.allclose([sites.lat, sites.lon], [known.lat, known.lon], rtol=0, atol=1e-3, equal_nan=True)
-                or not np.array_equal(sites.labels, known.labels)
-            ):
+            if layout.members != first.layout.members or not (shares_grid or _are_alike(sites, known)):
                 raise StudyError(
                     f"its sites ({sites.describe()}) differ from those of {first.path} ({known.describe()}); "
                     "choose an area that both cover, or make them two fields"
