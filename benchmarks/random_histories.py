@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 os.environ["OMP_NUM_THREADS"] = "1"
 
-from etesian.runtime import forkserver
+from etesian.runtime import serving
 from support.histories import live
 
 
@@ -22,7 +22,7 @@ def one(seed):
 
 
 def main(count=500, first=0):
-    forkserver.start()
+    serving.start()
     with ProcessPoolExecutor(int(os.environ.get("WORKERS", 2))) as pool:
         stories = list(pool.map(one, range(first, first + count)))
     lines = [line for story in stories for line in story or []]

@@ -6,16 +6,16 @@ import sys
 
 import pytest
 
-from etesian.runtime.forkserver import OFF_SWITCH
+from etesian.runtime.serving import OFF_SWITCH
 from support.helpers import run, small_study, tables
 
 SCRIPT = """
 import subprocess, sys
 from etesian.config.loading import load_study
 from etesian.planning.plan import Plan
-from etesian.runtime import forkserver
+from etesian.runtime import serving
 
-forkserver.start()
+serving.start()
 for job in Plan(load_study({study!r})).jobs()[:2]:
     launch = [sys.executable, "-X", "importtime", "-m", "etesian.runtime.launch", job.label, job.log, job.spec]
     done = subprocess.run(launch + job.needs, capture_output=True, text=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from etesian.planning import resources as needs
 from etesian.planning.job_types import DOWNLOAD, OUTPUTS
-from etesian.runtime import forkserver
+from etesian.runtime import serving
 from etesian.study.snakefile import causes, check_unchanged, claim_cache, command, declared_files, optional_files, summary
 
 STARTED = time.time()
@@ -89,9 +89,9 @@ for stage, jobs in optional_files(plan).items():
 
 onstart:
     if workflow.local_exec:
-        forkserver.start()
+        serving.start()
     else:
-        forkserver.stop()
+        serving.stop()
 
 
 onsuccess:

@@ -1,6 +1,5 @@
 """Holds the libraries loaded during one local run, and forks a fresh process for each job. See `launch.py`."""
 
-import atexit
 import gc
 import json
 import os
@@ -8,7 +7,6 @@ import select
 import shutil
 import signal
 import socket
-import subprocess
 import sys
 import tempfile
 from contextlib import suppress
@@ -17,42 +15,9 @@ from importlib import import_module
 from threading import Thread
 from typing import NoReturn
 
-from etesian.runtime.launch import ADDRESS, prepare_process
+from etesian.runtime.launch import prepare_process
 
-OFF_SWITCH = "ETESIAN_NO_FORKSERVER"
 _NEARLY_ALWAYS = ("etesian.stages.node", "netCDF4", "dask.array", "distributed")
-_started: dict[str, subprocess.Popen] = {}
-"""By its address."""
-
-
-def warm_up() -> None:
-    """The server loads while the graph is built. Only Linux forks safely once libraries are loaded."""
-    if _started or sys.platform != "linux" or os.environ.get(OFF_SWITCH):
-        return
-    with suppress(OSError), socket.socket(socket.AF_UNIX) as listener:
-        # The folder is private, so no other user can have jobs run.
-        address = os.path.join(tempfile.mkdtemp(prefix="etesian-"), "jobs")
-        listener.bind(address)
-        listener.listen(1024)
-        command = [sys.executable, "-m", "etesian.runtime.forkserver", str(listener.fileno())]
-        _started[address] = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()])
-        atexit.register(stop)
-
-
-def start() -> None:
-    """Have jobs use the server. It ends with this process."""
-    warm_up()
-    os.environ.pop(ADDRESS, None)
-    for address in _started:
-        os.environ[ADDRESS] = address
-
-
-def stop() -> None:
-    while _started:
-        address, server = _started.popitem()
-        server.kill()
-        server.communicate()
-        shutil.rmtree(os.path.dirname(address), ignore_errors=True)
 
 
 @cache

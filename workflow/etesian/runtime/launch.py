@@ -9,7 +9,7 @@ import os
 import socket
 import sys
 
-ADDRESS = "ETESIAN_FORKSERVER"
+from etesian.runtime import ADDRESS
 
 
 def _forked(argv: list[str]) -> int | None:

@@ -20,7 +20,7 @@ from etesian.planning.places import RESULTS
 from etesian.planning.plan import Plan
 from etesian.planning.review import Review, mark_report
 from etesian.planning.user_files import named
-from etesian.runtime import forkserver
+from etesian.runtime import serving
 from etesian.study.config_files import as_typed, read_config
 
 log = logging.getLogger(__name__)
@@ -59,7 +59,7 @@ def start_run(config: Mapping, workflow: Any) -> Run:
             return Run(_plan(config, workflow), set())
         only_looks = workflow.output_settings.dryrun or any(map(_ONLY_LOOKS.fullmatch, sys.argv[1:]))
         if not only_looks:
-            forkserver.warm_up()
+            serving.warm_up()
         try:
             plan = _plan(config, workflow)
         except StudyError as error:
