@@ -30,7 +30,7 @@ from etesian.errors import StudyError
 from etesian.methods import UnfitInput
 from etesian.planning.plan import Plan
 from etesian.runtime import execution as jobs
-from etesian.runtime import serving
+from etesian.runtime.serving import start as start_fork_server
 from support.helpers import ROOT, grid
 from support.servers import KEY, Cds, serving
 
@@ -692,6 +692,6 @@ def live(seed, steps=5, with_report=0.0):
 
 
 if __name__ == "__main__":
-    serving.start()
+    start_fork_server()
     for given in sys.argv[1:]:
         print(*live(int(given)), sep="\n", flush=True)
