@@ -1,4 +1,4 @@
-"""The one rule that all jobs follow. Each job of the plan gets a copy, named after its node."""
+"""The one rule that jobs follow. Each job of the plan gets a copy, named after its node; downloads share theirs."""
 
 import re
 import sys
@@ -8,7 +8,16 @@ from pathlib import Path
 from etesian.planning import resources as needs
 from etesian.planning.job_types import DOWNLOAD, OUTPUTS
 from etesian.runtime import serving
-from etesian.study.snakefile import causes, check_unchanged, claim_cache, command, declared_files, optional_files, summary
+from etesian.study.snakefile import (
+    causes,
+    check_unchanged,
+    claim_cache,
+    command,
+    declared_files,
+    download_groups,
+    optional_files,
+    summary,
+)
 
 STARTED = time.time()
 
@@ -27,11 +36,10 @@ def snakemakes_environment(wildcards):
     return sys.prefix if uses_conda and Path(sys.prefix, "conda-meta").is_dir() else None
 
 
-def declare(job, local=False, **limits):
+def declare(job):
     rule:
         name:
             job.rule
-        localrule: local
         input:
             needs=job.needs,
             ticket=[] if job.is_shared else etesian_run.ticket if job.stamp in etesian_run.due else ancient(etesian_run.ticket),
@@ -47,11 +55,38 @@ def declare(job, local=False, **limits):
         resources:
             mem_mb=lambda wildcards, input, threads, attempt: needs.memory_mb(job, threads, attempt),
             runtime=lambda wildcards, input, attempt: needs.minutes(job, attempt),
-            **limits,
         conda:
             snakemakes_environment
         shell:
             "{params.call:q} {log:q} {params.spec:q} {input.needs:q}"
+
+
+def declare_downloads(group):
+    """One rule for many, since Snakemake's time for each job grows with the number of rules."""
+    first = next(iter(group.jobs.values()))
+
+    rule:
+        name:
+            group.rule
+        localrule: plan.study.cluster.downloads == "login"
+        output:
+            group.target,
+        wildcard_constraints:
+            piece="|".join(map(re.escape, group.jobs)),
+        params:
+            spec=lambda wildcards, input: group.jobs[wildcards.piece].spec,
+            call=lambda wildcards, input: command(plan, group.jobs[wildcards.piece], None),
+        log:
+            f"{plan.folder}/logs/{group.rule}.{{piece}}.log",
+        resources:
+            mem_mb=lambda wildcards, attempt: needs.memory_mb(first, 1, attempt),
+            runtime=needs.minutes(first, 1),
+            cds=int(first.settings["service"] == "cds"),
+            downloads=1,
+        conda:
+            snakemakes_environment
+        shell:
+            "{params.call:q} {log:q} {params.spec:q}"
 
 
 def declare_optional_files(stage, jobs):
@@ -78,10 +113,11 @@ def declare_optional_files(stage, jobs):
 
 
 for job in plan.jobs():
-    if job.type is DOWNLOAD:
-        declare(job, plan.study.cluster.downloads == "login", cds=int(job.settings["service"] == "cds"), downloads=1)
-    else:
+    if job.type is not DOWNLOAD:
         declare(job)
+
+for group in download_groups(plan):
+    declare_downloads(group)
 
 for stage, jobs in optional_files(plan).items():
     declare_optional_files(stage, jobs)

@@ -8,11 +8,12 @@ import textwrap
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from etesian.config.loading import load_study
 from etesian.errors import StudyError, error_line, leaving_on_error
 from etesian.planning import runs
+from etesian.planning.identity import digest
 from etesian.planning.job_types import OUTPUTS
 from etesian.planning.jobs import Job
 from etesian.planning.open_data import Latest
@@ -86,6 +87,26 @@ def start_run(config: Mapping, workflow: Any) -> Run:
 
 def declared_files(job: Job) -> list[str]:
     return [*(f"{job.target}/{name}" for name in job.type.declared), job.stamp]
+
+
+class DownloadGroup(NamedTuple):
+    """What one field lacks, of one kind of file. A download that exists belongs to no rule."""
+
+    rule: str
+    target: str
+    """With the wildcard `piece`."""
+    jobs: dict[str, Job]
+    """By their piece."""
+
+
+def download_groups(plan: Plan) -> list[DownloadGroup]:
+    groups: dict[str, DownloadGroup] = {}
+    for job in plan.jobs("download"):
+        path = Path(job.target)
+        field, target = job.label.removesuffix(f".{path.stem}"), f"{path.parent}/{{piece}}{path.suffix}"
+        rule = f"download.{field}@{digest(target)[:6]}"
+        groups.setdefault(rule, DownloadGroup(rule, target, {})).jobs[path.stem] = job
+    return list(groups.values())
 
 
 def optional_files(plan: Plan) -> dict[str, dict[str, Job]]:
