@@ -43,9 +43,15 @@ def _unfold(values: Tensor) -> Tensor:
 
 
 def _fold(images: Tensor) -> Tensor:
-    count, rows, columns = images.shape
-    cells = images.reshape(count, rows // 2, 2, columns // 2, 2).transpose(2, 3)
-    return cells.reshape(count, rows // 2, columns // 2, 4).permute(0, 3, 1, 2)
+    phases = [images[:, row::2, column::2] for row, column in product(range(2), range(2))]
+    return torch.stack(phases, dim=-1).permute(0, 3, 1, 2)
+
+
+def _pool_phases(values: Tensor) -> Tensor:
+    """Pools a folded image. Its phases are read as four neighbours in a row, which needs no copy."""
+    count, channels, rows, columns = values.shape
+    in_a_row = values.permute(0, 2, 3, 1).reshape(count, rows, 4 * columns, channels // 4).permute(0, 3, 1, 2)
+    return functional.max_pool2d(in_a_row, (1, 4)).relu_()
 
 
 def _pool(values: Tensor) -> Tensor:
@@ -73,7 +79,7 @@ class Autoencoder(nn.Module):
     def encode(self, images: Tensor) -> Tensor:
         if any(padding := [0, -self.shape[1] % SHRINK, 0, -self.shape[0] % SHRINK]):
             images = functional.pad(images, padding, mode="replicate")
-        values = _pool(_unfold(_folded(self.down[0], _fold(images))))
+        values = _pool_phases(_folded(self.down[0], _fold(images)))
         for layer in self.down[1:3]:
             values = _pool(layer(values))
         for layer in self.down[3:-1]:
@@ -86,7 +92,7 @@ class Autoencoder(nn.Module):
         for layer in self.up[1:3]:
             values = _unfold(_folded(layer, values, upsampled=True).relu_())
         values = _folded(self.up[4], _folded(self.up[3], values, upsampled=True).relu_())
-        return _unfold(values)[:, 0, : self.shape[0], : self.shape[1]]
+        return functional.pixel_shuffle(values.contiguous(), 2)[:, 0, : self.shape[0], : self.shape[1]]
 
     def forward(self, images: Tensor) -> Tensor:
         return self.decode(self.encode(images))
