@@ -45,22 +45,32 @@ def mixture():
     return Row("a mixture of 9, 43,824 × 15, 3 starts", "scikit-learn", ours, theirs, quality)
 
 
-def link(years):
+def links(years):
     rng, time = np.random.default_rng(0), xr.date_range("1001", periods=365 * years, calendar="noleap")
     modes = red_series(len(time), 2, 0.7, rng)
     places = {"time": time, "lat": np.linspace(40, 50, 4), "lon": np.linspace(0, 10, 5)}
     wind = xr.DataArray(20 + 0.3 * modes[:, :1, None] + rng.normal(size=(len(time), 4, 5)), places, name="wind")
     flow = xr.DataArray((modes @ rng.normal(size=(2, 20))).reshape(-1, 4, 5), places)
-    patterns = etesian.classify(
-        etesian.extract_features({"flow": flow}, modes=2), method="equal-area", shape=(3, 3), stability=0
-    )
-    events = etesian.find_events(wind, above="p98")
-    seconds, _ = best_time(lambda: etesian.link(patterns, events), 2)
-    return Row(f"a link of {years:,} years, 20 sites", "none", seconds, None, f"{1000 * seconds / years:.1f} ms a year")
+    features, events = etesian.extract_features({"flow": flow}, modes=2), etesian.find_events(wind, above="p98")
+    patterns = etesian.classify(features, method="equal-area", shape=(3, 3), stability=0)
+    sizes = etesian.classify(features, method="kmeans", k=[4, 6, 9], k_max=3, starts=1, stability=0)
+
+    def targeted():
+        return etesian.link(etesian.classify(features, method="targeted", events=events, k=9, stability=0), events)
+
+    jobs = {
+        "a link": lambda: etesian.link(patterns, events),
+        "a sweep of three sizes": lambda: etesian.link(sizes, events),
+        "`targeted` and its link": targeted,
+    }
+    for job, function in jobs.items():
+        seconds, _ = best_time(function, 2 if years < 1000 else 1)
+        yield Row(f"{job}, {years:,} years, 20 sites", "none", seconds, None, f"{1000 * seconds / years:.1f} ms a year")
 
 
 def run(folder):
     yield table(folder, 230, is_wide=False)
     yield table(folder, 1200, is_wide=True)
     yield mixture()
-    yield from map(link, (30, 300, 1000))
+    for years in (30, 300, 1000):
+        yield from links(years)
