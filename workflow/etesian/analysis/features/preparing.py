@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +29,13 @@ def removed_at(settings: BaseFeatures, times: Times, trained: Times) -> Regresso
     return regressors_at(times, trained, settings.anomaly, settings.detrend == "linear")
 
 
+class Survey(NamedTuple):
+    has_values: np.ndarray
+    """For each step."""
+    gaps: np.ndarray
+    """For each site."""
+
+
 class Reader:
     """A field's values at chosen steps, in blocks of sites that are kept if they fit in memory."""
 
@@ -47,8 +56,26 @@ class Reader:
     def forget(self, columns: slice) -> None:
         self._held.pop(columns.start, None)
 
-    def has_values(self) -> np.ndarray:
-        return np.any(list(map_blocks(lambda c: ~np.isnan(np.fmax.reduce(self.raw(c), axis=1)), self.blocks)), axis=0)
+    @cached_property
+    def survey(self) -> Survey:
+        """Of all its steps."""
+
+        def block(columns: slice) -> Survey:
+            values = self.raw(columns)
+            if not np.isnan(values.max()):
+                return Survey(np.ones(len(values), bool), np.zeros(values.shape[1], int))
+            is_gap = np.isnan(values)
+            return Survey(~is_gap.all(axis=1), is_gap.sum(axis=0))
+
+        has_values, gaps = zip(*map_blocks(block, self.blocks), strict=True)
+        return Survey(np.any(has_values, axis=0), np.concatenate(gaps))
+
+    def gaps(self) -> np.ndarray:
+        """Each site's, in the chosen rows."""
+        has_values, gaps = self.survey
+        if has_values.sum() == len(self.rows) or not gaps.any():
+            return gaps - (~has_values).sum()
+        return np.concatenate(list(map_blocks(lambda c: np.isnan(self.raw(c)).sum(axis=0), self.blocks)))
 
 
 @dataclass(frozen=True)
@@ -69,7 +96,7 @@ class Prepared:
 
 
 def _usable_sites(name: str, reader: Reader, settings: BaseFeatures) -> np.ndarray:
-    gaps = np.concatenate(list(map_blocks(lambda c: np.isnan(reader.raw(c)).sum(axis=0), reader.blocks)))
+    gaps = reader.gaps()
     alive = gaps < len(reader.rows)
     kept = alive if settings.gaps != "drop" else gaps == 0
     if 2 * kept.sum() < alive.sum():
@@ -136,7 +163,7 @@ def shared_steps(settings: BaseFeatures, fields: Mapping[str, Field]) -> tuple[T
     for name, reader in readers.items():
         if fields[name].meta.circular:
             raise StudyError(f"'{name}' holds directions, which have no EOFs; use the wind's components")
-        present &= reader.has_values()
+        present &= reader.survey.has_values
         if present.sum() < 2:
             raise StudyError(f"'{name}' has no values at the times that the fields share; check its source")
         # One field in memory at a time.

@@ -146,7 +146,7 @@ def _krylov(
     rng = np.random.default_rng(0)
     basis = np.full((rows, 1), rows**-0.5)
     probe, width = np.empty((rows, 0)), 16 * -(-((modes or 20) + 10) // 16)
-    spatial, temporal = np.empty((0, columns)), np.empty((0, rows))
+    spatial, temporal = list[np.ndarray](), np.empty((0, rows))  # each pass's loadings stay in their own precision
     overlap, energy = np.empty((2, 0, 0))
     previous, previous_change, passes = np.empty(0), np.inf, 0
     while True:
@@ -156,8 +156,9 @@ def _krylov(
         probe = _orthonormal(probe, basis)
         basis = np.hstack([basis, probe])
         loadings, probe = _pass(blocks, probe)
-        spatial, temporal = np.vstack([spatial, loadings]), np.vstack([temporal, probe.T])
-        overlap, energy = _extended(overlap, loadings @ spatial.T), _extended(energy, probe.T @ temporal.T)
+        spatial, temporal = [*spatial, loadings], np.vstack([temporal, probe.T])
+        overlap = _extended(overlap, _products(loadings, spatial))
+        energy = _extended(energy, probe.T @ temporal.T)
         values, rotation = _ritz(overlap, energy)
         needed = modes_needed(values, blocks.squares, modes, fraction)
         count, passes = min(needed, len(values)), passes + 1
@@ -172,7 +173,8 @@ def _krylov(
         previous, previous_change = values, max(change, 1e-30)
         if modes is None and passes > 1 and needed + 8 > width:
             width = min(2 * width, needed + 16)
-    components, scores = rotation[:, :count].T @ spatial, temporal.T @ rotation[:, :count]
+    kept = rotation[:, :count]
+    components, scores = np.hstack([kept.T @ part for part in _in_double(spatial)]), temporal.T @ kept
     if modes and count < modes and not max_passes:
         raise UnfitInput(f"the data vary in only {count} independent ways; ask for at most that many modes")
     return components, scores
@@ -201,7 +203,18 @@ def _pass(blocks: Blocks, probe: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     for part_loadings, part_image in chain.from_iterable(found):
         loadings.append(part_loadings)
         image += part_image
-    return np.concatenate(loadings, axis=1, dtype=np.float64), image - image.mean(axis=0)
+    return np.hstack(loadings), image - image.mean(axis=0)
+
+
+def _in_double(blocks: list[np.ndarray]) -> Iterator[np.ndarray]:
+    """Stacked, a few columns at a time."""
+    for columns in slices(blocks[0].shape[1], 2**13):
+        yield np.vstack([block[:, columns] for block in blocks], dtype=np.float64)
+
+
+def _products(last: np.ndarray, blocks: list[np.ndarray]) -> np.ndarray:
+    """Of the last block's rows with those of all."""
+    return np.sum([part[-len(last) :] @ part.T for part in _in_double(blocks)], axis=0)
 
 
 def _extended(gram: np.ndarray, new_rows: np.ndarray) -> np.ndarray:
