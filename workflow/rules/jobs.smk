@@ -20,6 +20,7 @@ from etesian.study.snakefile import (
 )
 
 STARTED = time.time()
+PRIORITIES = needs.priorities(plan.jobs())
 
 # Caps that hold even when the command line sets other resources. The CDS rejects more queued requests.
 workflow.register_resource("cds", 2)
@@ -52,6 +53,7 @@ def declare(job):
         log:
             job.log,
         threads: needs.threads(job)
+        priority: PRIORITIES[job.stamp]
         resources:
             mem_mb=lambda wildcards, input, threads, attempt: needs.memory_mb(job, threads, attempt),
             runtime=lambda wildcards, input, attempt: needs.minutes(job, attempt),

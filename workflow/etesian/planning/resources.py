@@ -1,6 +1,8 @@
 """The threads, memory and time that a job asks of a cluster, from the size of the fields behind it."""
 
 import math
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -62,3 +64,13 @@ def minutes(job: Job, attempt: int) -> int:
     need, gb, training = job.type.need, _extent(job).mb / 1000, _method(job).minutes
     estimate = math.ceil(need.minutes + training + (need.minutes_each_gb + training) * gb)
     return estimate if job.type is DOWNLOAD else estimate * 2 ** (attempt - 1)
+
+
+def priorities(jobs: Sequence[Job]) -> dict[str, int]:
+    """By stamp: the work in the longest chain that a job begins. Figures then fill the gaps, and end no run late."""
+    chain: dict[str, int] = defaultdict(int)
+    for job in reversed(jobs):
+        chain[job.stamp] += 1 + math.ceil(_method(job).minutes)
+        for need in job.needs:
+            chain[need] = max(chain[need], chain[job.stamp])
+    return chain

@@ -17,7 +17,7 @@ from typing import NoReturn
 
 from etesian.runtime.launch import prepare_process
 
-_NEARLY_ALWAYS = ("etesian.stages.node", "netCDF4", "dask.array", "distributed")
+_NEARLY_ALWAYS = ("etesian.stages.node", "etesian.runtime.cache:libraries", "netCDF4", "dask.array", "distributed")
 
 
 @cache
