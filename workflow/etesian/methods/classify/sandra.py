@@ -1,8 +1,7 @@
 """Simulated annealing and diversified randomisation (SANDRA): k-means that can leave local minima."""
 
-from itertools import product
-
 import numpy as np
+import scipy.linalg  # noqa: F401  (numba's products use this BLAS, whose threads are limited only once it is loaded)
 
 from etesian.methods.classify.kmeans import centred_single, check_size, lloyd
 from etesian.methods.classify.models import Model
@@ -70,6 +69,21 @@ def _move(
             centres[cluster, feature] = sums[cluster, feature] / sizes[cluster]
 
 
+@kernel
+def _sweep(
+    samples: np.ndarray, lengths: np.ndarray, labels: np.ndarray, sums: np.ndarray, sizes: np.ndarray,
+    centres: np.ndarray, edges: np.ndarray, noise: np.ndarray, offsets: np.ndarray, temperatures: np.ndarray,
+) -> None:  # fmt: skip
+    """At each temperature in turn. In one kernel, since threads would else spend their time waiting for Python."""
+    for sweep, temperature in enumerate(temperatures):
+        for batch, offset in enumerate(offsets[sweep]):
+            first, last = edges[batch], edges[batch + 1]
+            own, own_labels = samples[first:last], labels[first:last]
+            products = np.dot(centres, own.T)
+            choice = _choose(products, lengths[first:last], own_labels, centres, sizes, noise[offset:], temperature)
+            _move(own, choice, own_labels, sums, sizes, centres)
+
+
 def _annealed(
     samples: np.ndarray, labels: np.ndarray, temperatures: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
@@ -77,12 +91,9 @@ def _annealed(
     labels, k = labels.astype(np.int32), len(sizes := np.bincount(labels))
     sums, centres = group_sums(samples, labels, k), group_means(samples, labels, k).astype(np.float32)
     noise, lengths = rng.gumbel(size=DRAWS + k * BATCH).astype(np.float32), np.vecdot(samples, samples)
-    batches = [(samples[rows], lengths[rows], labels[rows]) for rows in slices(len(samples), BATCH)]
-    offsets = iter(rng.integers(DRAWS, size=len(temperatures) * len(batches)).tolist())
-    for temperature, (batch, own_lengths, own_labels) in product(temperatures.astype(np.float32), batches):
-        own_noise = noise[next(offsets) :]
-        choice = _choose(centres @ batch.T, own_lengths, own_labels, centres, sizes, own_noise, temperature)
-        _move(batch, choice, own_labels, sums, sizes, centres)
+    edges = np.array([0, *(rows.stop for rows in slices(len(samples), BATCH))])
+    offsets = rng.integers(DRAWS, size=(len(temperatures), len(edges) - 1))
+    _sweep(samples, lengths, labels, sums, sizes, centres, edges, noise, offsets, temperatures.astype(np.float32))
     return centres
 
 
