@@ -27,6 +27,8 @@ class EventRecord:
     """The sites at which the blocks begin, and the last one ends."""
     blocks: Sequence[Exceedances]
     """In memory, or read on use."""
+    is_complete: bool = False
+    """Whether every site is known to have a value at every step."""
 
     @cached_property
     def _recent(self) -> Callable[[int], Exceedances]:

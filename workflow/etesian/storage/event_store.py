@@ -79,6 +79,7 @@ def store_index(folder: Path, record: EventRecord) -> None:
         "kind": record.kind or "",
         "counts": record.counts,
         "edges": record.edges,
+        "is_complete": record.is_complete,
     }
     with zipfile.ZipFile(folder / FILE, "a") as archive:
         _put(archive, index | record.times.arrays() | record.sites.arrays())
@@ -95,4 +96,5 @@ def read_record(folder: Path) -> EventRecord:
             counts=archive["counts"],
             edges=archive["edges"],
             blocks=StoredBlocks(folder / FILE, len(archive["edges"]) - 1),
+            is_complete=bool(archive.get("is_complete", False)),
         )

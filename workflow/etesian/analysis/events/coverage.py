@@ -15,6 +15,8 @@ from etesian.methods.statistics.contingency import ratio
 
 def observed_weight(record: EventRecord, weights: np.ndarray) -> np.ndarray:
     """Steps × columns, from sites × columns."""
+    if record.is_complete:
+        return np.tile(weights.sum(axis=0), (len(record.times), 1))
     return reduce(add, record.map(lambda sites, events: events.observed_sum(weights[sites], len(record.times))))
 
 

@@ -67,8 +67,9 @@ def find_events(
     tally = Tally(found, bool(settings.merge_gap) or (first is not None and bool(first.attrs["has_bridges"])))
     blocks = workspace.keep(map(tally.add, lasting(found, settings) if settings.has_spells else found.blocks))
     maps, summary = _with_severity(settings, found, first, given, tally.maps(settings)), tally.summary()
+    is_complete = bool((summary.observed == len(found.times)).all())
     record = EventRecord(
-        found.times, found.sites, found.meta.units, found.meta.kind, summary.counts, tally.edges(), blocks
+        found.times, found.sites, found.meta.units, found.meta.kind, summary.counts, tally.edges(), blocks, is_complete
     )
     episodes = catalogue(settings, Severity(record, maps))
     tables = tally.tables() | {"episodes": episodes.table}

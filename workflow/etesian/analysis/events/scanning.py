@@ -1,6 +1,7 @@
 """The event rule on a field: each site's threshold, and the values beyond it."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 
 import numpy as np
 
@@ -130,7 +131,14 @@ def scan(
 
     is_wide = any(sites.stop - sites.start > width for sites in columns)
     found = map_blocks(block, columns, each_thread=1 if is_wide else 2)
-    return (part for whole in found for part in whole.split(width))
+    return _in_blocks(found, width) if is_wide else found
+
+
+def _in_blocks(found: Iterator[Block], width: int) -> Iterator[Block]:
+    """Copies, since a view would keep all of a wide block in memory while the next ones are scanned."""
+    for whole in found:
+        yield from map(deepcopy, whole.split(width))
+        del whole
 
 
 def of_field(settings: EventsNode, field: Field, name: str, shelves: Shelves | None = None) -> Found:

@@ -89,7 +89,7 @@ class Pairing:
     def values_in(self, is_chosen: np.ndarray, events: Exceedances) -> np.ndarray:
         """How many of the record's own values each site has within the chosen steps."""
         is_inside = np.isin(self.meeting.target, self.meeting.rows[is_chosen])
-        return events.totals(is_inside.astype(int), 2).observed[1]
+        return events.observed_steps(is_inside.astype(int), 2)[1]
 
     def of_folds(self, values: np.ndarray) -> np.ndarray:
         """Fits × steps from the classification, narrowed to the steps here, and in the turn of the years here."""

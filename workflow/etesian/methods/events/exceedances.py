@@ -123,8 +123,8 @@ class Exceedances:
     def _pieces(self, rows: int) -> list[slice]:
         return slices(rows, 2**21 // self.width)
 
-    def totals(self, group: np.ndarray, count: int) -> Gathered:
-        """For each group of steps and each site, with the number of its observed steps."""
+    def observed_steps(self, group: np.ndarray, count: int) -> np.ndarray:
+        """For each group of steps and each site."""
         ones = np.ones(len(group))
         observed = np.repeat(np.bincount(group, ones, count)[:, None], self.width, axis=1)
         if self.missing.size:
@@ -132,9 +132,13 @@ class Exceedances:
             in_group = sparse.csc_array((ones, (group, run)), (count, len(distinct)))
             for rows in self._pieces(len(distinct)):
                 observed -= in_group[:, rows] @ np.unpackbits(distinct[rows], axis=1, count=self.width)
+        return observed
+
+    def totals(self, group: np.ndarray, count: int) -> Gathered:
+        """For each group of steps and each site, with the number of its observed steps."""
         events, values = np.zeros((2, count, self.width))
         _gather(self.offsets, self.steps, self.values, group, events, values)
-        return Gathered(observed, events, values)
+        return Gathered(self.observed_steps(group, count), events, values)
 
     def without(self, sites: np.ndarray, length: int) -> Exceedances:
         """With all steps missing at these sites, which have no events."""

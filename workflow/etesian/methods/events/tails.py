@@ -189,6 +189,8 @@ class Scan:
         self.sign = dtype.type(1 if upper else -1)
         self.cut = np.full(width, -np.inf, dtype) if limit is None else self._as_cut(limit, dtype)
         capacity = _capacity(keep or length // 32)
+        if width > block_width(keep):
+            capacity -= keep // 2  # it then makes room twice as often
         self.values = np.empty((width, capacity), dtype)
         self.steps = np.empty((width, capacity if timed else 0), np.int32)
         self.count, self.gaps, self.too_small = np.zeros((3, width), np.int32)
