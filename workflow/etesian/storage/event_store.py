@@ -22,11 +22,11 @@ FILE, FORMAT = "record.npz", 1
 
 
 _LOCAL_HEADER = struct.Struct("<14xI8xHH")
-"""Of a zip archive's member: its checksum, and the lengths of its name and its extra field, which its content follows."""
+"""Of a zip's member: its checksum, and the lengths of the name and the extra field that come before its content."""
 
 
 class StoredBlocks(Sequence):
-    """Members are read where they lie, which is faster than zipfile's checking. The job's record has a checksum."""
+    """Members are read where they lie. zipfile's checksums are slow, and the job's record has one."""
 
     def __init__(self, path: Path, length: int) -> None:
         self.path, self.length = path.absolute(), length
