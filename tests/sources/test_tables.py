@@ -121,7 +121,7 @@ def test_inspect_prints_an_entry_that_loads(capsys):
     Path("my file.csv").write_text(SPELLINGS["semicolons"])
     assert main(["inspect", "my file.csv"]) == 0
     output = capsys.readouterr().out
-    assert "2001-01-02 to 2001-01-13" in output and "2 stations" in output
+    assert "2001-01-02 to 2001-01-13" in output and "2 stations, whose positions need `sites`" in output
     assert load(yaml.safe_load(output.split("\n\n")[-1])["fields"]["gust"])[1][0, 0] == 1.5
     assert main(["inspect", "absent.csv"]) == 1
 

@@ -1,6 +1,7 @@
 """What a study would read, download and store, and whether its parts fit, found without running it."""
 
 from collections.abc import Iterator, Mapping
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -87,6 +88,15 @@ def _opened(review: Review, name: str, known: Mapping[str, Source]) -> tuple[Sou
     return source, list(_shown(field, source, record, f"stores {readable(4 * len(source.times) * source.width)}"))
 
 
+def lacking_libraries(study: Study) -> list[str]:
+    """A run would find this out only after its downloads."""
+    return [
+        f"features.{name}: the autoencoder needs PyTorch, which is not installed; run `pip install torch`"
+        for name, node in study.features.items()
+        if node.method == "autoencoder" and find_spec("torch") is None
+    ]
+
+
 def check(study: Study) -> Iterator[str]:
     plan = Plan(study)
     review, rehearsal = Review(plan), Rehearsal(plan)
@@ -110,3 +120,4 @@ def check(study: Study) -> Iterator[str]:
             raise StudyError(f"{kind}.{name}: {error}") from None
     rehearsal.take_composites()
     yield f"{study.name} is valid, with {len(study.nodes)} nodes. Sizes are before compression."
+    yield from (f"warning: {line}" for line in lacking_libraries(study))

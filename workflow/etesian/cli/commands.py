@@ -7,6 +7,7 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import yaml
@@ -51,9 +52,14 @@ def _init(arguments: argparse.Namespace) -> None:
 
 
 def _try(arguments: argparse.Namespace) -> int:
-    folder = Path(arguments.directory or f"{arguments.study}-trial")
-    _make_folder(folder, yaml.safe_dump(trial(arguments.study), sort_keys=False))
-    return subprocess.call([sys.executable, "-m", "snakemake", "--cores", "all", "--quiet", "rules"], cwd=folder)
+    from etesian.cli.check import lacking_libraries
+
+    folder, config = Path(arguments.directory or f"{arguments.study}-trial"), trial(arguments.study)
+    if lacking := lacking_libraries(load_study(config)):
+        raise StudyError(lacking[0])
+    _make_folder(folder, yaml.safe_dump(config, sort_keys=False))
+    command = [sys.executable, "-m", "snakemake", "--cores", str(arguments.cores), "--quiet", "rules"]
+    return subprocess.call(command, cwd=folder)
 
 
 def _check(arguments: argparse.Namespace) -> None:
@@ -90,6 +96,7 @@ def _schema(arguments: argparse.Namespace) -> None:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="etesian", description=__doc__)
+    parser.add_argument("--version", action="version", version=f"etesian {version('etesian')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     init = commands.add_parser("init", help="make a working directory in which `snakemake --cores N` runs")
     init.add_argument("directory")
@@ -98,6 +105,7 @@ def _parser() -> argparse.ArgumentParser:
     attempt = commands.add_parser("try", help="run a shipped study offline, in small, on generated data")
     attempt.add_argument("study", help=f"one of {', '.join(STUDIES)}")
     attempt.add_argument("directory", nargs="?", help="a new folder; STUDY-trial by default")
+    attempt.add_argument("--cores", type=int, default=os.process_cpu_count(), help="all by default")
     attempt.set_defaults(run=_try)
     check = commands.add_parser("check", help="check a study, and say what it would read, download and store")
     check.add_argument("study", help="the study's YAML file")

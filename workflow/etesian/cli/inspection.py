@@ -86,7 +86,9 @@ def _table(path: str, encoding: str) -> Iterator[Finding]:
                 TableField.model_validate({"source": "table", "path": path, **entry}), Given({"path": [path]})
             )
             units = f" [{source.meta.units}]" if source.meta.units and source.meta.units not in name else ""
-            yield f"{name}{units}\n  {_period(source.times)}; {source.sites.describe()}", entry
+            is_placeless = len(source.sites) > 1 and np.isnan(source.sites.lat).all()
+            hint = ", whose positions need `sites`" if is_placeless else ""
+            yield f"{name}{units}\n  {_period(source.times)}; {source.sites.describe()}{hint}", entry
         except StudyError as error:
             yield f"{name}\n  needs more settings, or is no field: {error}", entry
     if others := names[MOST_COLUMNS:]:
