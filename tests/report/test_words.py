@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from etesian.report import climate_words
+from etesian.report import climate_words, findings
 from etesian.report.figures import scenarios
 from etesian.report.outlook_words import Latest
 
@@ -30,3 +30,9 @@ def test_a_chance_that_equals_the_usual_is_not_below_it(peak, words):
     events = pd.DataFrame({"region": "all", "probability": [0.005, peak], "climatology": 0.02})
     latest = SimpleNamespace(events=events, has_sites=False, legend=SimpleNamespace(attrs={"events": "gales"}))
     assert words in Latest.risk(latest)
+
+
+def test_a_share_of_the_severity_comes_with_its_share_of_the_time():
+    impacts = pd.DataFrame({"region": "all", "name": ["1", "2"], "steps": [10, 90], "total": 1.0, "share": [0.4, 0.6]})
+    (text,) = findings._impact(SimpleNamespace(table=lambda name: impacts))
+    assert text == "Pattern 2 holds the largest share of the severity: 60%, in 90% of the time."

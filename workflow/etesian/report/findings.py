@@ -206,7 +206,11 @@ def _impact(link: Node) -> list[str]:
     if not rows.total.any():
         return []
     most = rows.loc[rows.share.idxmax()]
-    return [f"Pattern {most['name']} holds the most of the severity, {most.share:.0%}."]
+    time_share = most.steps / rows.steps.sum()
+    return [
+        f"Pattern {most['name']} holds the largest share of the severity: {most.share:.0%}, in "
+        f"{time_share:.{int(time_share < 0.1)}%} of the time."
+    ]
 
 
 def link_summary(study: Study, link: Node) -> str:
