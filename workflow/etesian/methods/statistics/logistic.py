@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from etesian.methods.numerics.compiling import compiled
 from etesian.methods.numerics.nearest import kernel
 from etesian.methods.statistics.slots import Line
 
@@ -57,12 +56,11 @@ def _newton(
 
 @kernel
 def _fit_one(
-    seen: np.ndarray, events: np.ndarray, season: Line, trend: Line, has_trend: bool,
+    seen: np.ndarray, events: np.ndarray, level: float, season: Line, trend: Line, has_trend: bool,
     season_knots: np.ndarray, trend_knots: np.ndarray, by_slot: np.ndarray, by_year: np.ndarray, work: np.ndarray,
 ) -> None:  # fmt: skip
-    """The two lines take Newton steps in turn. `seen` and `events` are years × slots."""
+    """The two lines take Newton steps in turn. `seen` and `events` are years × slots, with the log odds `level`."""
     years, slots = seen.shape
-    level = np.log((events.sum() + 0.01) / (seen.sum() - events.sum() + 0.01))
     if season_knots[0] == 0:
         season_knots[:] = level
     excess, information = np.empty(max(years, slots), np.float32), np.empty(max(years, slots), np.float32)
@@ -96,22 +94,37 @@ def _fit_one(
             break
 
 
-@compiled
+@kernel
+def _masked(counts: np.ndarray, kept: np.ndarray, out: np.ndarray, totals: np.ndarray) -> None:
+    """Years × slots, and each year's total."""
+    for year in range(len(counts)):
+        own, is_kept, row, total = counts[year], kept[year], out[year], np.float32(0)
+        for slot in range(len(row)):
+            row[slot] = own[slot] * is_kept[slot]
+            total += row[slot]
+        totals[year] = total
+
+
+@kernel
 def fit_sites(
     seen: np.ndarray, events: np.ndarray, kept: np.ndarray, season: Line, trend: Line, has_trend: bool,
     season_knots: np.ndarray, trend_knots: np.ndarray, by_slot: np.ndarray, by_year: np.ndarray,
 ) -> None:  # fmt: skip
     """Sites run along the first axis. The knots come in as a first guess."""
     work = np.empty((4, max(season_knots.shape[1], trend_knots.shape[1])))
+    its_seen, its_events = np.empty_like(kept), np.empty_like(kept)
+    seen_by_year, events_by_year = np.empty(len(kept)), np.empty(len(kept))
     for site in range(len(seen)):
-        its_seen, its_events = seen[site] * kept, events[site] * kept
-        years = np.flatnonzero(its_seen.sum(axis=1))
-        if not its_events.any():
+        _masked(seen[site], kept, its_seen, seen_by_year)
+        _masked(events[site], kept, its_events, events_by_year)
+        steps, count = seen_by_year.sum(), events_by_year.sum()
+        if not count:
             by_slot[site], by_year[site] = 0, 1
             continue
         _fit_one(
-            its_seen, its_events, season, trend, has_trend,
+            its_seen, its_events, np.log((count + 0.01) / (steps - count + 0.01)), season, trend, has_trend,
             season_knots[site], trend_knots[site], by_slot[site], by_year[site], work,
         )  # fmt: skip
         # Beyond the site's record, its trend is held.
+        years = np.flatnonzero(seen_by_year)
         by_year[site, : years[0]], by_year[site, years[-1] :] = by_year[site, years[0]], by_year[site, years[-1]]

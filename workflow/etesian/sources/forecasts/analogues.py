@@ -35,12 +35,14 @@ class AnalogueForecasts(ForecastField):
         self.length, self.is_synthetic = seconds(field.lead) // times.step + 1, self.record.meta.synthetic
         every = np.arange(len(times))
         maps = like.read(every)
-        has_map = ~np.isnan(maps).all(axis=1)
-        is_whole = ~np.isnan(maps[has_map]).any(axis=0)
-        maps = maps[:, is_whole] * np.sqrt(like.sites.area[is_whole])
-        if not maps.size:
+        is_gap = np.isnan(maps)
+        has_map = ~is_gap.all(axis=1)
+        is_whole = ~is_gap[has_map].any(axis=0)
+        self.maps = maps if is_whole.all() else maps.compress(is_whole, axis=1)
+        if not self.maps.size:
             raise StudyError(f"each site of '{field.like or field.field}' has gaps; give like a field without")
-        self.maps = (maps - maps[has_map].mean(axis=0)).astype(np.float32)
+        self.maps -= self.maps.mean(axis=0, dtype=float, where=has_map[:, None]).astype(np.float32)
+        self.maps *= np.sqrt(like.sites.area[is_whole]).astype(np.float32)
         breaks = np.cumsum(~times.joined | ~has_map)
         self.goes_on = np.append(breaks, np.full(self.length, -1))[every + self.length - 1] == np.where(
             has_map, breaks, -2
