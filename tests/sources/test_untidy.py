@@ -173,6 +173,8 @@ def test_codes_in_netcdf():
 
 
 def test_directions_stay_on_the_circle():
+    coded = rows({"time": DAYS[[0, 0, 1, 2, 2]], "wind_direction (deg)": [990, 30, 990, 10, 20]}, duplicates="mean")
+    np.testing.assert_allclose(load(coded)[1].ravel(), [30, np.nan, 15])
     twice = rows({"time": DAYS.repeat(2), "wind_direction (deg)": [350, 30] * 12}, duplicates="mean")
     assert values(twice) == pytest.approx([10] * 12)
     wind = point([350.0, 30] * 72, HOURS, "degree", standard_name="wind_from_direction")

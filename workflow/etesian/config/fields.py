@@ -238,7 +238,7 @@ class TableTimes(Settings):
 
 class TableField(BaseField, TableTimes):
     reads = ("path", "sites")
-    definition = Reader("sources.tables.table:open_table", version=2, selects_sites=True, memory_factor=25)
+    definition = Reader("sources.tables.table:open_table", version=3, selects_sites=True, memory_factor=25)
     source: Literal["table"]
     path: Texts = Field(description="CSV or Excel files: paths or globs, also gzipped or zipped.")
     variable: str | None = Field(None, description="Column of values; in a wide table, only a label.")

@@ -143,14 +143,16 @@ class LowPassed(Wrapper):
         ]
 
 
-class Directions(Wrapper):
+def as_directions(values: np.ndarray) -> np.ndarray:
     """From 0 to under 360. Codes for a variable wind, such as 990, are no directions."""
+    if (is_code := (values < -180) | (values > 360)).any():
+        note("values that are no directions, such as 990 for a variable wind, are read as missing")
+    return np.where(is_code, np.float32(np.nan), values % 360)
 
+
+class Directions(Wrapper):
     def read(self, steps: np.ndarray) -> np.ndarray:
-        values = self.inner.read(steps)
-        if (is_code := (values < -180) | (values > 360)).any():
-            note("values that are no directions, such as 990 for a variable wind, are read as missing")
-        return np.where(is_code, np.float32(np.nan), values % 360)
+        return as_directions(self.inner.read(steps))
 
 
 def unchanged(source: Source) -> tuple[Source, np.ndarray]:

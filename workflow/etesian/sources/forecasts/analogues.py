@@ -21,7 +21,7 @@ from etesian.sources.given import Given
 
 SEASON_DAYS, OTHER_YEAR_DAYS, APART_DAYS = 30, 180, 5
 """An analogue lies within the first of the start's time of year, the second from it, and the third from the others."""
-MOST_VALUES = 2**28
+MOST_VALUES, FEW_STARTS = 2**28, 3
 
 
 class AnalogueForecasts(ForecastField):
@@ -53,6 +53,10 @@ class AnalogueForecasts(ForecastField):
         if not len(chosen := chosen[has_map[chosen]]):
             raise StudyError("the record has no values at any start; choose other ones")
         self.starts = times[chosen[(times.seconds[chosen] - times.seconds[chosen[0]]) % seconds(field.spacing) == 0]]
+        self._values: Source = self.record
+        if len(self.starts) > FEW_STARTS and 2 * len(times) * self.record.width <= MOST_VALUES:
+            # Each start's members lie in as many years, and would each decode a chunk.
+            self._values = MemoryField(self.record.read(every), times, self.record.sites, self.record.meta)
         self._origin = id(self) if given.scratch else [one.traced(every) for one in (self.record, like)]
 
     def origin(self, start: int) -> Any:
@@ -78,7 +82,7 @@ class AnalogueForecasts(ForecastField):
     def ensemble(self, starts: Sequence[int], near: Sites | None = None) -> Source:
         (start,), record = starts, self.record
         steps, place = np.unique(np.arange(self.length)[:, None] + self._analogues(start), return_inverse=True)
-        values = record.read(steps)[place].reshape(self.length, -1)
+        values = self._values.read(steps)[place].reshape(self.length, -1)
         times = record.times[np.zeros(self.length, int)]
         times = times.shifted(start - times.seconds + np.arange(self.length) * record.times.step)
         meta = replace(record.meta, members=numbered(self.field.members))

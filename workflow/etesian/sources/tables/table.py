@@ -22,6 +22,7 @@ from etesian.sources.tables.dates import open_sheets
 from etesian.sources.tables.sheet import NoRows, Sheet
 from etesian.sources.tables.stations import located, positions_in
 from etesian.sources.tables.values import Part, parts_of, units_and_factor
+from etesian.sources.temporal import as_directions
 
 EVEN_SHARE, FEWEST_ROWS = 0.6, 10
 """A station with so many rows, of which fewer follow at its usual step, may be a list of what happened."""
@@ -95,7 +96,8 @@ def _one_value_each(rows: pd.DataFrame, duplicates: str, is_circular: bool) -> p
     if duplicates != "refuse" and is_circular:
         if duplicates != "mean":
             raise StudyError(f"directions have no {duplicates}; set duplicates: mean, or circular: false")
-        vectors = np.exp(1j * np.radians(rows.value)).groupby([rows.step, rows.column]).sum()
+        angles = pd.Series(np.radians(as_directions(rows.value.to_numpy())), rows.index)
+        vectors = np.exp(1j * angles).groupby([rows.step, rows.column]).sum()
         degrees = np.where(vectors.abs() < 1e-9, np.nan, np.degrees(np.angle(vectors)).round(9) % 360)
         return pd.Series(degrees, vectors.index, name="value").reset_index()
     if duplicates != "refuse":
