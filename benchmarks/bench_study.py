@@ -14,6 +14,7 @@ from etesian.study.config_files import read_config
 from etesian.study.shipped import WORKFLOW, study_file
 from harness import Row, watched
 from inputs import weather_store
+from support.helpers import tables
 
 LAST_YEARS = (1991, 2018)
 CIRCULATION = {"mslp": "pressure", "z500": "height", "t850": "temperature"}
@@ -80,6 +81,11 @@ def compare(folder, stores, years):
     same = agreement(here / "results/turkey-extreme-winds", folder / "plain")
     quality = f"{memory:.1f} GB against {their_memory:.1f} GB; {same}"
     yield Row(f"{years} years, to the link table", f"script ({steps} s)", seconds, theirs, quality)
+    stricter = paired | {"events": {"gales": {"field": "wind", "above": "p99"}}}
+    edited, found = snakemake(here, stricter, table)[0], tables(here)
+    with_snakemake(here, stricter, table)
+    same = f"{sum(found[path] == own for path, own in tables(here).items())} of {len(found)} tables equal a fresh run's"
+    yield Row(f"{years} years, p98 changed to p99", "the first run", edited, seconds, same)
     seconds, memory = with_snakemake(here, study(stores))
     yield Row(f"{years} years as shipped, to the report", "none", seconds, None, f"{memory:.1f} GB")
 
