@@ -92,5 +92,6 @@ def compare(folder, stores, years):
 
 def run(folder):
     for last_year in LAST_YEARS:
-        write_stores(folder, last_year)
-        yield from compare(folder, folder, last_year - 1988)
+        if not (stores := folder / str(last_year)).exists():
+            write_stores(stores, last_year)
+        yield from compare(folder, stores, last_year - 1988)
