@@ -8,6 +8,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial import KDTree
 from sklearn import cluster, metrics, mixture
 
+import etesian
 from etesian.errors import StudyError
 from etesian.methods.classify import lamb
 from etesian.methods.classify.kmeans import kmeans
@@ -110,6 +111,21 @@ def test_annealing_beats_many_starts_of_kmeans():
     samples = np.random.default_rng(0).normal(size=(800, 8)) * np.linspace(2, 1, 8)
     model = fit_sandra(samples, 12, 2, 400, 0)
     assert ((samples - model.centres[model.assign(samples)]) ** 2).sum() < kmeans(samples, 12, 50, 0).inertia
+
+
+def test_annealing_is_no_worse_than_kmeans_where_most_steps_are_equal():
+    rng = np.random.default_rng(0)
+    samples = rng.gamma(1, size=(1000, 6)) * (rng.random((1000, 1)) < 0.2)
+    model = fit_sandra(samples, 12, 3, 400, 0)
+    assert ((samples - model.centres[model.assign(samples)]) ** 2).sum() < 1.0001 * kmeans(samples, 12, 3, 0).inertia
+
+
+def test_a_gap_in_new_data_is_named():
+    data = grid(times=200).x
+    patterns = etesian.classify(etesian.extract_features({"x": data}, modes=3), method="kmeans", k=3, stability=0)
+    data[100, 0, 1] = np.nan
+    with pytest.raises(StudyError, match="gap on 2001-04-11 at 40, -5"):
+        patterns.predict({"x": data})
 
 
 def test_a_regime_must_be_strong_and_last():

@@ -75,6 +75,31 @@ def test_valid_range_and_default_fill_values_are_missing():
         assert flat(ZARR | {"path": "unwritten.nc"})[1] == approx([7, 7, 7, np.nan], nan_ok=True)
 
 
+@pytest.mark.parametrize("endian", ["little", "big"])
+@pytest.mark.parametrize(
+    ("fill", "attrs", "code"),
+    [
+        (-2, {"_Unsigned": "true"}, -2),
+        (None, {"_Unsigned": "true", "missing_value": np.int16(-2)}, -2),
+        (-1, {"_Unsigned": "true", "valid_range": np.int16([0, -6])}, -2),
+        (None, {}, -32767),
+    ],
+)
+def test_packed_codes_are_missing_in_either_byte_order_and_sign(endian, fill, attrs, code):
+    grid(times=10).drop_vars("x").to_netcdf("x.nc")
+    raw = np.append(code, np.arange(119) * 300).astype(np.int16)
+    with netCDF4.Dataset("x.nc", "a") as file:
+        dtype = ">i2" if endian == "big" else "<i2"
+        variable = file.createVariable("x", dtype, ("time", "lat", "lon"), fill_value=fill, endian=endian)
+        variable.set_auto_maskandscale(False)
+        variable.setncatts(attrs | {"scale_factor": 0.001, "add_offset": 250.0, "units": "K"})
+        variable[:] = raw.reshape(10, 3, 4)
+    expected = 250 + (raw.view(np.uint16) if attrs else raw) / 1000
+    expected[0] = np.nan
+    _, values = load({"source": "files", "path": "x.nc", "variable": "x"})
+    np.testing.assert_allclose(values.ravel(), expected, rtol=1e-6)
+
+
 def test_impossible_values_are_kept_and_counted():
     run({"fields": {"t": series([280, 285, 1200, 290], DAYS[:4], units="K")}})
     assert result("fields.csv").loc[0, ["impossible", "highest"]].tolist() == [1, 1200]

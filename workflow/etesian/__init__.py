@@ -21,6 +21,8 @@ __all__ = list(_PUBLIC)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("etesian")
     if name not in _PUBLIC:
         raise AttributeError(f"module 'etesian' has no attribute {name!r}")
     return getattr(import_module(f"etesian.{_PUBLIC[name]}"), name)

@@ -172,8 +172,8 @@ class Area(Settings):
 
 
 class Place(Settings):
-    lat: Latitude
-    lon: Longitude
+    lat: Latitude = Field(description="In degrees north.")
+    lon: Longitude = Field(description="In degrees east.")
 
 
 def _names_in(value: Any) -> dict[str, str]:

@@ -174,6 +174,7 @@ class ArchiveField(FilesField):
 
     definition = Reader("sources.gridded.reanalysis:open_era5", selects_sites=True)
     source: Literal["arco", "weatherbench"]  # type: ignore[assignment]
+    path: Texts = Field([], description="Another Zarr store than the archive's own.")
 
     @model_validator(mode="before")
     @classmethod

@@ -24,7 +24,7 @@ def _row(key: str, field: FieldInfo) -> str:
     default = field.default.model_dump() if isinstance(field.default, BaseModel) else field.default
     shown = "needed" if field.is_required() else "" if default in (None, [], {}) else f"`{json.dumps(default)}`"
     choices = ", ".join(f"`{choice}`" for choice in _choices(field.annotation))
-    keys = ", ".join(f"`{name}`" for model in models_in(field.annotation) for name in model.model_fields)
+    keys = ", ".join(dict.fromkeys(f"`{key}`" for own in models_in(field.annotation) for key in own.model_fields))
     notes = (f" Takes {choices}." if choices else "") + (f" Keys: {keys}." if keys else "")
     return f"| `{key}` | {shown.replace(chr(34), '')} | {field.description}{notes} |"
 
@@ -71,6 +71,4 @@ def _as_typed(schema: Any) -> Any:
 
 
 def json_schema() -> dict[str, Any]:
-    schema = _as_typed(Study.model_json_schema())
-    schema["$defs"]["ArchiveField"]["required"].remove("path")
-    return schema
+    return _as_typed(Study.model_json_schema())

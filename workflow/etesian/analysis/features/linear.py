@@ -196,6 +196,13 @@ class Preparer(Encoder):
                     is_lacking = is_gap[~is_empty].all(axis=0)
                     if settings.gaps == "drop" and field.has_gaps_judged and not is_lacking.any():
                         values[gaps > 0], is_gap[:] = np.nan, False
+                    elif settings.gaps == "drop" and not is_lacking.any():
+                        step, _, site = np.argwhere(is_gap)[0]
+                        raise StudyError(
+                            f"the new '{name}' has a gap on {field.times.text_at(steps[rows])[step]} at "
+                            f"{grid.lat[kept][site]:g}, {grid.lon[kept][site]:g}, which the features cannot take; "
+                            "fit them with gaps: mean, or leave that step out"
+                        )
                     elif settings.gaps == "drop" or (settings.gaps == "mean" and is_lacking.mean() > 0.5):
                         raise StudyError(
                             f"the new '{name}' ({field.sites.describe()}) lacks values at training sites "

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.linalg  # noqa: F401  (numba's products use this BLAS, whose threads are limited only once it is loaded)
 
-from etesian.methods.classify.kmeans import centred_single, check_size, lloyd
+from etesian.methods.classify.kmeans import centred_single, check_size, kmeans, lloyd
 from etesian.methods.classify.models import Model
 from etesian.methods.numerics.nearest import group_means, group_sums, in_registers, kernel
 from etesian.methods.numerics.parallel import ordered_map, slices
@@ -112,5 +112,7 @@ def fit_sandra(samples: np.ndarray, k: int, starts: int, sweeps: int, seed: int)
             return found
         return lloyd(centred, _annealed(centred[order], found[0][order], temperatures[sweeps // 3 :: BRISKER], rng))
 
-    labels, _ = min(ordered_map(run, range(starts)), key=lambda found: found[1])
+    # Where most samples are equal, as dry days are, annealing can end worse than k-means does.
+    plain = lloyd(centred, group_means(centred, kmeans(samples, k, starts, seed).labels, k).astype(np.float32))
+    labels, _ = min([*ordered_map(run, range(starts)), plain], key=lambda found: found[1])
     return Model(group_means(samples, labels, k)).by_frequency(samples)

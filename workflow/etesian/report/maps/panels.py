@@ -204,7 +204,7 @@ class Panels:
             elif is_flagged.any():
                 mesh = self.frame.smooth(1.0 * is_flagged, self.sites, self._points, order=1)
                 parts = list(bands(mesh, [0.5, 2]).values())
-                panel.paths(parts, facecolors="none", edgecolors="none", hatch="/////", hatchcolors="#00000060")
+                panel.paths(parts, facecolors="none", edgecolors="none", hatch="/////", hatchcolors="#808080")
         return self
 
     def _thinned(self, most: int, rim: bool = True) -> np.ndarray:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -78,6 +79,27 @@ def _unpacked(layout: Layout, raw: np.ndarray) -> np.ndarray:
     return raw * float(layout.encoding.get("scale_factor", 1)) + float(layout.encoding.get("add_offset", 0))
 
 
+def _as_stored(layout: Layout, raw: Any) -> np.ndarray:
+    """Under `_Unsigned`, attributes hold the upper half of the numbers as negative ones."""
+    raw, dtype = np.asarray(raw, float), np.dtype(layout.encoding.get("dtype", "f4"))
+    is_unsigned = str(layout.encoding.get("_Unsigned")).lower() == "true" and dtype.kind == "i"
+    return np.where(np.isfinite(raw) & (raw < 0), raw + 2.0 ** (8 * dtype.itemsize), raw) if is_unsigned else raw
+
+
+def _missed_codes(layout: Layout) -> list[float]:
+    """Those that xarray leaves in the data: text, and negative ones of unsigned numbers."""
+    codes = []
+    for key in ("missing_value", "_FillValue"):
+        given = layout.encoding.get(key, layout.attrs.get(key))
+        with suppress(ValueError):
+            if isinstance(given, str):
+                codes.append(float(given.rstrip("fF")))
+            elif given is not None:
+                stored = np.ravel(_as_stored(layout, given))
+                codes += stored[stored > np.ravel(given)].tolist()
+    return codes
+
+
 def unpacked_nines(layout: Layout) -> list[float]:
     if not grain_of(layout) or {"_FillValue", "missing_value"} & set(layout.encoding):
         return []
@@ -94,7 +116,7 @@ def valid_range(layout: Layout) -> tuple[float, float] | None:
         [open_end if bound is None else bound for bound, open_end in zip(given, (-np.inf, np.inf), strict=True)], float
     )
     if grain_of(layout) and all(bound is None or isinstance(bound, int | np.integer) for bound in given):
-        bounds = np.sort(_unpacked(layout, bounds))
+        bounds = np.sort(_unpacked(layout, _as_stored(layout, bounds)))
     slack = grain_of(layout) / 2 + 1e-6 * np.abs(bounds)
     return float(bounds[0] - slack[0]), float(bounds[1] + slack[1])
 
@@ -102,11 +124,9 @@ def valid_range(layout: Layout) -> tuple[float, float] | None:
 def blank_invalid(values: np.ndarray, layout: Layout, sample: Callable[[], np.ndarray]) -> None:
     """In place: what the file itself calls invalid, and NetCDF's fill value where the file names none."""
     encoding = layout.encoding
-    if isinstance(text := encoding.get("missing_value", layout.attrs.get("missing_value")), str):
-        with suppress(ValueError):
-            code = np.float32(_unpacked(layout, np.array(float(text.rstrip("fF")))))
-            values[np.abs(values - code) <= grain_of(layout) / 2] = np.nan
-    fill = _DEFAULT_FILLS.get(str(encoding.get("dtype")))
+    for code in _missed_codes(layout):
+        values[np.abs(values - np.float32(_unpacked(layout, np.array(code)))) <= grain_of(layout) / 2] = np.nan
+    fill = _DEFAULT_FILLS.get(np.dtype(encoding.get("dtype", "f4")).name)
     if fill and "_FillValue" not in encoding and "compressors" not in encoding:
         is_fill = np.abs(values - np.float32(_unpacked(layout, np.array(fill)))) <= grain_of(layout) / 2
         if is_fill.any():
