@@ -97,7 +97,9 @@ def test_blocks_that_share_a_chunk_decode_it_once(decoded):
     save(dataset, "2007")
     events_of({"above": "p90"})
     assert tails.block_width(len(TIMES) // 10) < 6 and set(decoded.values()) == {1} and len(decoded) == 14
-    np.testing.assert_allclose(result("events/e/threshold.nc").threshold, dataset.x.astype(float).quantile(0.9, "time"))
+    np.testing.assert_allclose(
+        result("events/e/threshold.nc").threshold, np.nanpercentile(dataset.x.astype(float), 90, axis=0)
+    )
 
 
 @pytest.mark.parametrize("rule", [{"above": "p95"}, {"above": "p95", "months": [1, 2, 11, 12]}, {"above": 14}])
