@@ -9,6 +9,7 @@ from etesian.planning import resources as needs
 from etesian.planning.job_types import DOWNLOAD, OUTPUTS
 from etesian.runtime import serving
 from etesian.study.snakefile import (
+    cancel_timers,
     causes,
     check_unchanged,
     claim_cache,
@@ -133,6 +134,7 @@ onstart:
 
 
 onsuccess:
+    cancel_timers()
     check_unchanged(plan, {job.rule.name for job in workflow.dag.jobs})
     print(summary(plan))
 

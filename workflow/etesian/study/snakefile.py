@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import textwrap
+import threading
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -148,6 +149,13 @@ def check_unchanged(plan: Plan, rules_asked: Collection[str]) -> None:
             mark_report(Path(plan.folder), "An input changed during the run.")
         if job := next((job for job in changed if job.rule in rules_asked), None):
             raise StudyError(f"{job.label}: {named(job.user_paths())} changed during the run; run again")
+
+
+def cancel_timers() -> None:
+    """Snakemake's scheduler leaves some behind, for which Python would wait a second before it exits."""
+    for thread in threading.enumerate():
+        if isinstance(thread, threading.Timer):
+            thread.cancel()
 
 
 def causes(plan: Plan, since: float) -> list[str]:
