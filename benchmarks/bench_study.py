@@ -1,18 +1,21 @@
 """The whole extreme-winds study, from Zarr stores to the link table, at a tenth to all of the paper's size."""
 
 import json
+import os
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import yaml
+import zarr
 
 import etesian
 from etesian.study.config_files import read_config
 from etesian.study.shipped import WORKFLOW, study_file
-from harness import Row, watched
+from harness import Row, isolated, watched
 from inputs import weather_store
 from support.helpers import tables
 
@@ -70,6 +73,13 @@ def agreement(ours, theirs):
     )
 
 
+def only_reading(store):
+    """Each chunk through Zarr, on all cores."""
+    array = zarr.open_array(store, path=Path(store).stem, mode="r")
+    with ThreadPoolExecutor(os.process_cpu_count()) as pool:
+        return sum(pool.map(lambda place: array.blocks[place].size, np.ndindex(array.cdata_shape)))
+
+
 def compare(folder, stores, years):
     """With MiniSom on both sides, since only the same random draws give the same labels."""
     table, here = "results/turkey-extreme-winds/links/gales-by-pattern/table.csv", folder / "run"
@@ -81,6 +91,8 @@ def compare(folder, stores, years):
     same = agreement(here / "results/turkey-extreme-winds", folder / "plain")
     quality = f"{memory:.1f} GB against {their_memory:.1f} GB; {same}"
     yield Row(f"{years} years, to the link table", f"script ({steps} s)", seconds, theirs, quality)
+    reading, _, _ = isolated(only_reading, str(stores / "wind.zarr"), repeats=2)
+    yield Row(f"{years} years, to the link table", "only reading the winds", seconds, reading, "")
     stricter = paired | {"events": {"gales": {"field": "wind", "above": "p99"}}}
     edited, found = snakemake(here, stricter, table)[0], tables(here)
     with_snakemake(here, stricter, table)
