@@ -35,7 +35,9 @@ def _inflated(stored: Any, corner: tuple[int, ...], is_shuffled: bool) -> np.nda
     if place.byte_offset is None or place.filter_mask:
         return None
     size, count = stored.dtype.itemsize, math.prod(stored.chunks)
-    raw = np.frombuffer(isal_zlib.decompress(stored.id.read_direct_chunk(corner)[1], bufsize=size * count), np.uint8)
+    _, packed = stored.id.read_direct_chunk(corner)
+    # Without the spare byte, ISA-L would double its full buffer to find the end.
+    raw = np.frombuffer(isal_zlib.decompress(packed, bufsize=size * count + 1), np.uint8)
     if is_shuffled:
         planes, raw = raw.reshape(size, count), np.empty(count, f"<u{size}")
         _unshuffle(planes, raw)
