@@ -17,8 +17,8 @@ from etesian.report.maps.panels import Panels
 from etesian.report.output.canvas import draw
 from etesian.report.output.images import png, small_webp
 from etesian.report.output.pdf_page import UNITS
+from etesian.report.preloading import preload
 from etesian.report.style import Scale
-from etesian.report.warming import warm
 from support.helpers import grid
 
 
@@ -106,4 +106,4 @@ def test_cells_look_alike_as_paths_and_as_an_image(monkeypatch):
 
 def test_the_fork_server_can_warm_up():
     """It would pass over a failure in silence."""
-    warm()
+    preload()

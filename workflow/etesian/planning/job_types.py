@@ -43,7 +43,7 @@ JOB_TYPES: dict[str, JobType] = {
         stage="bulletin",
         need=Need(1000, each_site=6, minutes_each_gb=0.1, threads=1),
         files="outlook.html",
-        loads_late=("etesian.report.warming:warm", *JobType.loads_late),
+        loads_late=("etesian.report.preloading:preload", *JobType.loads_late),
     ),
     "inventory": JobType(
         stage="inventory", need=Need(500, minutes_each_gb=0, threads=1), files="fields.csv stations.csv provenance.json"
@@ -58,7 +58,7 @@ JOB_TYPES: dict[str, JobType] = {
         need=Need(1000, each_site=6, minutes_each_gb=0.1, threads=1),
         files="figures.json",
         optional_files=r"[^/]+\.(png|pdf|webp)",
-        loads_late=("etesian.report.warming:warm", *JobType.loads_late),
+        loads_late=("etesian.report.preloading:preload", *JobType.loads_late),
     ),
     "report": REPORT,
 }

@@ -12,7 +12,7 @@ from etesian.report.output.images import PIXELS_PER_INCH, small_webp
 from etesian.report.style import Scale, charts
 
 
-def warm() -> None:
+def preload() -> None:
     """Loads fonts, coasts, the projections' database and image formats, by drawing a chart and a map."""
     for resolution in RESOLUTIONS:
         shorelines(resolution)
