@@ -102,10 +102,11 @@ def study(shape):
 
 
 def is_shown(job):
-    """One classification stands for the composites and figures of all. `targeted` has its own benchmark."""
+    """One classification stands for the composites, models and figures of all. `targeted` has its own benchmark."""
     if job.label.endswith(".targeted"):
         return False
-    return job.stage not in ("composites", "figures") or job.label.endswith((".som", ".gales", "regions.kmeans"))
+    stands_for_all = job.label.endswith((".som", ".gales", "regions.kmeans"))
+    return stands_for_all or job.stage not in ("composites", "model", "figures")
 
 
 def in_python(plan):
