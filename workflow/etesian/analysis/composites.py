@@ -55,7 +55,7 @@ class _Summing:
 
     def __init__(self, grouping: Grouping, field: Field, steps: np.ndarray, shelf: Shelf | None) -> None:
         self.grouping, self.field, self.steps, self.shelf = grouping, field, steps, shelf
-        self.last_year = int(field.year_edges(steps).max(initial=0)) if shelf else 0
+        self.before_last_year = field.before_last_year(steps) if shelf else 0
 
     def _origin(self, rows: int) -> str:
         groups = (part[..., :rows] for part in (self.grouping.labels, self.grouping.strata, self.grouping.folds))
@@ -67,11 +67,11 @@ class _Summing:
     def of(self, sites: slice) -> tuple[np.ndarray, np.ndarray]:
         totals, seen = self.grouping.no_totals(sites.stop - sites.start), 0
         held = self.shelf.get(str(sites.start)) if self.shelf else None
-        if held and held["rows"] <= self.last_year and held["origin"] == self._origin(int(held["rows"])):
+        if held and held["rows"] <= self.before_last_year and held["origin"] == self._origin(int(held["rows"])):
             totals, seen = Totals(*(held[name] for name in Totals._fields)), int(held["rows"])
-        if self.shelf and seen < self.last_year:
-            self._add(totals, sites, seen, self.last_year)
-            seen = self.last_year
+        if self.shelf and seen < self.before_last_year:
+            self._add(totals, sites, seen, self.before_last_year)
+            seen = self.before_last_year
             mark = {"rows": np.array(seen), "origin": np.array(self._origin(seen))}
             self.shelf.put(str(sites.start), totals._asdict() | mark)
         self._add(totals, sites, seen, len(self.steps))

@@ -110,6 +110,10 @@ class Field(Source):
         rows = np.searchsorted(self.row_edges, steps, side="right")
         return np.flatnonzero((np.diff(self.times.year[steps]) > 0) & (np.diff(rows) > 0)) + 1
 
+    def before_last_year(self, steps: np.ndarray) -> int:
+        """How many of these steps stay in their chunks when the last year grows."""
+        return int(self.year_edges(steps).max(initial=0))
+
     def is_worth_remembering(self, steps: np.ndarray) -> bool:
         """Whether a job should keep what it works out from these steps, for its successor."""
         return self.is_stored and len(steps) * self.width >= FEWEST_REMEMBERED

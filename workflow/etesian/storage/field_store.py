@@ -8,6 +8,7 @@ import json
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -125,8 +126,8 @@ class UsersArray(Field):
         return self.codes.blanked(values, lambda: values[:0], self.place["path"])
 
     def chunks(self, rows: Sequence[int], column: int) -> Iterator[np.ndarray]:
-        for number, row in enumerate(rows):
-            for following in rows[number + 1 : number + 2]:
+        for row, following in zip_longest(rows, rows[1:]):
+            if following is not None:
                 self.bands.announce(int(self.steps[self.row_edges[following]]) // self.length, column)
             yield self.chunk(row, column)
 

@@ -55,7 +55,7 @@ def _analogues_table(
     columns = {
         "period": np.repeat([found.label for found in periods], counts),
         "rank": np.concatenate([np.arange(count) + 1 for count in counts]),
-        "time": np.array(search.times.text())[steps],
+        "time": search.times.text_at(steps),
         "distance": np.concatenate([found.distance[found.chosen] for found in periods]),
         "correlation": search.correlation(steps),
         **_names(patterns, search.times[steps]),

@@ -27,8 +27,7 @@ class Pass:
         self, field: Field, steps: np.ndarray, upper: bool, shelf: Shelf | None, least: float | None = None
     ) -> None:
         self.field, self.steps, self.upper, self.shelf, self.least = field, steps, upper, shelf, least
-        self.last_year = int(field.year_edges(steps).max(initial=0))
-        """The rows before it."""
+        self.before_last_year = field.before_last_year(steps)
         self._origins: dict[int, str] = {}
 
     def most_extreme(self, sites: slice, count: int) -> Scan:
@@ -76,14 +75,14 @@ class Pass:
 
     def _finish(self, sites: slice, scan: Scan, seen: int) -> None:
         """Feeds the scan the rows that it has not seen, and shelves it."""
-        last_year, end = max(seen, self.last_year), len(self.steps)
+        last_year, end = max(seen, self.before_last_year), len(self.steps)
         scan.feed(self.field.stream_between(self.steps, sites, seen, last_year))
-        before_last_year = scan.counters()
+        earlier = scan.counters()
         scan.feed(self.field.stream_between(self.steps, sites, last_year, end))
         if not self.shelf or seen == end or (scan.keep or scan.count.mean()) > LARGEST_SHELVED_SHARE * end:
             return
         held = scan.held()
-        for mark, rows, counters in zip(_MARKS, (end, last_year), (scan.counters(), before_last_year), strict=True):
+        for mark, rows, counters in zip(_MARKS, (end, last_year), (scan.counters(), earlier), strict=True):
             counters |= {"rows": np.array(rows), "origin": np.array(self._origin(rows))}
             held |= {f"{mark}.{name}": values for name, values in counters.items()}
         self.shelf.put(str(sites.start), held)

@@ -180,7 +180,7 @@ def _dataset(trial: Trial, model: JointMap, forecast: np.ndarray) -> xr.Dataset:
         "step": trial.times.step,
         "calendar": trial.times.calendar,
     }
-    coords = {"pattern": np.arange(len(model.targets)) + 1, "case": np.array(trial.times.text())[cases]}
+    coords = {"pattern": np.arange(len(model.targets)) + 1, "case": trial.times.text_at(cases)}
     return xr.Dataset(variables, coords, attrs)
 
 

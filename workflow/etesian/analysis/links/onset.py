@@ -126,6 +126,6 @@ def onset_maps(settings: LinksNode, onsets: Onsets, events: Events, fields: Mapp
             units = {} if key.endswith("_anomaly_q") else {"units": field.meta.units}
             maps[key] = on_sites(values.astype(np.float32), field.sites, ["lag"], suffixes[name], **units)
         maps[name].attrs["episodes"] = int(count.max())
-    starts = np.array(onsets.times.text())[onsets.steps]
+    starts = onsets.times.text_at(onsets.steps)
     coords = {"lag": ("lag", onsets.lags / HOUR, {"long_name": "hours from the start"})}
     return xr.Dataset(maps | {"start": xr.DataArray(starts, dims="episode")}, coords, {"fields": " ".join(fields)})

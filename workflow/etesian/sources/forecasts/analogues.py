@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -53,11 +54,15 @@ class AnalogueForecasts(ForecastField):
         if not len(chosen := chosen[has_map[chosen]]):
             raise StudyError("the record has no values at any start; choose other ones")
         self.starts = times[chosen[(times.seconds[chosen] - times.seconds[chosen[0]]) % seconds(field.spacing) == 0]]
-        self._values: Source = self.record
-        if len(self.starts) > FEW_STARTS and 2 * len(times) * self.record.width <= MOST_VALUES:
-            # Each start's members lie in as many years, and would each decode a chunk.
-            self._values = MemoryField(self.record.read(every), times, self.record.sites, self.record.meta)
         self._origin = id(self) if given.scratch else [one.traced(every) for one in (self.record, like)]
+
+    @cached_property
+    def _held(self) -> Source:
+        """In memory if that pays: each start's members lie in as many years, and would each decode a chunk."""
+        record = self.record
+        if len(self.starts) <= FEW_STARTS or 2 * len(record.times) * record.width > MOST_VALUES:
+            return record
+        return MemoryField(record.read(np.arange(len(record.times))), record.times, record.sites, record.meta)
 
     def origin(self, start: int) -> Any:
         return [for_one_start(self.field).choices(), self._origin]
@@ -82,7 +87,7 @@ class AnalogueForecasts(ForecastField):
     def ensemble(self, starts: Sequence[int], near: Sites | None = None) -> Source:
         (start,), record = starts, self.record
         steps, place = np.unique(np.arange(self.length)[:, None] + self._analogues(start), return_inverse=True)
-        values = self._values.read(steps)[place].reshape(self.length, -1)
+        values = self._held.read(steps)[place].reshape(self.length, -1)
         times = record.times[np.zeros(self.length, int)]
         times = times.shifted(start - times.seconds + np.arange(self.length) * record.times.step)
         meta = replace(record.meta, members=numbered(self.field.members))

@@ -125,8 +125,7 @@ def _in_order(rows: pd.DataFrame, columns: int, duplicates: str, is_circular: bo
     order, kept = np.argsort(place), rows[["step", "column", "value"]]
     if (is_new := np.diff(place[order]) > 0).all():
         return kept.take(order)
-    # A mean of directions also brings the single ones to between 0 and 360.
-    is_shared = np.full(len(rows), is_circular and duplicates == "mean")
+    is_shared = np.zeros(len(rows), bool)
     is_shared[order[1:][~is_new]] = is_shared[order[:-1][~is_new]] = True
     shared = rows[is_shared]
     known = _one_value_each(shared.dropna(subset="value"), duplicates, is_circular)
